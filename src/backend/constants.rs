@@ -1,0 +1,98 @@
+//! Every threshold and coefficient of the kernels, defined once for the SIMD code and the shader.
+
+use super::lanes::Lanes;
+use fearless_simd::prelude::*;
+
+/// Defines each entry in Rust, and `wgsl()` to give the same under the same names in WGSL.
+macro_rules! twins {
+    (
+        $($(#[$constant_doc:meta])* const $constant:ident: $type:ident = $value:expr;)*
+        @polynomials
+        $($(#[$polynomial_doc:meta])* fn $polynomial:ident = $coefficients:expr;)*
+    ) => {
+        $($(#[$constant_doc])* pub(crate) const $constant: $type = $value;)*
+        $(
+            $(#[$polynomial_doc])*
+            #[inline(always)]
+            pub(crate) fn $polynomial<S: Simd>(x: Lanes<S>) -> Lanes<S> {
+                horner(x, $coefficients)
+            }
+        )*
+        pub(crate) fn wgsl() -> String {
+            [
+                $(format!("const {}: {} = {:?};\n", stringify!($constant), stringify!($type), $constant),)*
+                $(wgsl_horner(stringify!($polynomial), &$coefficients),)*
+            ]
+            .concat()
+        }
+    };
+}
+
+twins! {
+    /// A count below this is noise from an FFT or lossy compression, and counts as 0.
+    const NOISE_BELOW: f32 = 0.001;
+    /// Stands for a count of 0 inside a logarithm.
+    const NEARLY_ZERO: f32 = 1e-30;
+    const LN_2: f32 = std::f32::consts::LN_2;
+    const LN_ROOT_TWO_PI: f32 = 0.918_938_5;
+
+    /// Z_Bi comes from the series where both counts reach this, else from its p-value.
+    const SERIES_FROM: f32 = 10.0;
+    /// The series' closed forms cancel for |eta| below this, so polynomials stand in.
+    const NEAR_BELOW: f32 = 0.75;
+    /// Enough for 3e-6 in Z wherever the continued fraction is used.
+    const FRACTION_DEPTH: u32 = 8;
+    /// The continued fraction is slow where n_on, n p and p are all below these; a power series is not.
+    const POWER_SERIES_N_ON_BELOW: f32 = 1.0;
+    const POWER_SERIES_MEAN_BELOW: f32 = 1.5;
+    const POWER_SERIES_P_BELOW: f32 = 0.5;
+    const POWER_SERIES_TERMS: u32 = 10;
+    /// Above this ln p_Bi the quantile is taken from 1 - p_Bi.
+    const COMPLEMENT_ABOVE: f32 = -0.4;
+    const QUANTILE_CENTRE: f32 = 0.625;
+
+    const WORKGROUP_SIZE: u32 = 256;
+
+    // Lowest power first. All but `exp_slope` are fitted by data/generate/polynomials.py.
+    @polynomials
+
+    /// `(2 atanh(s) - 2 s) / s³` in `s²`, for |s| <= 0.2.
+    fn atanh_rest = [0.66666836, 0.39966965, 0.30197075];
+    /// `a` times the error of Stirling's formula for `ln Gamma(a)`, in `1 / a`, for a >= 1.
+    fn stirling_rest = [
+        0.08333225, 2.1158834e-05, -0.0029122368, 0.0003664433, 0.00041255006, -0.00015871588,
+    ];
+    /// `Z - r` in `1 / sqrt(r) - QUANTILE_CENTRE`, where `r = sqrt(-2 ln tail)`, for tail <= 0.8.
+    fn quantile_rest = [
+        -0.7825712, -1.4384451, 0.30272803, 0.32302356, -0.5258054, 0.39851263, -0.19504207,
+        0.06794038, -0.031034172, 0.45120004, -1.098779, 0.7380919,
+    ];
+    /// `(exp(x) - 1) / x`, for |x| <= 0.4.
+    fn exp_slope = [1.0, 1.0 / 2.0, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0, 1.0 / 720.0, 1.0 / 5040.0];
+
+    // `cI_etaJ` is the factor of eta^J in the series' term cI, in skew, for |eta| < NEAR_BELOW.
+    fn c1_eta0 = [0.50000453, 0.16666208];
+    fn c1_eta1 = [0.06250703, 0.08336143, -0.006920389];
+    fn c1_eta2 = [0.010394617, 0.0145810535, 0.0035079273, -5.621885e-05];
+    fn c1_eta3 = [0.0012657344, 0.0019948871, 0.001602487, -0.0002483964];
+    fn c1_eta4 = [8.633675e-05, 0.00034642854];
+    fn c2_eta0 = [-0.010458744, -0.022881955, -0.0035138002, 0.0010334207];
+    fn c2_eta1 = [-0.0033128648, -0.0084546795, -0.0026818572, -0.00060217874];
+    fn c2_eta2 = [-0.0010316524, -0.0019238273, -0.0023831925];
+    fn c3_eta0 = [-0.00090012245, 4.064306e-05, -0.0023285164];
+}
+
+#[inline(always)]
+fn horner<S: Simd, const N: usize>(x: Lanes<S>, coefficients: [f32; N]) -> Lanes<S> {
+    let mut sum = Lanes::splat(x.simd, coefficients[N - 1]);
+    for power in (0..N - 1).rev() {
+        sum = sum.mul_add(x, coefficients[power]);
+    }
+    sum
+}
+
+fn wgsl_horner(name: &str, coefficients: &[f32]) -> String {
+    let terms = coefficients.iter().rev().map(|c| format!("{c:e}f"));
+    let body = terms.reduce(|sum, c| format!("fma({sum}, x, {c})")).unwrap_or_default();
+    format!("fn {name}(x: f32) -> f32 {{ return {body}; }}\n")
+}

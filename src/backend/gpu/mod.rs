@@ -1,0 +1,120 @@
+//! The host's side of the compute shader. It prepares inputs and moves bytes; every value, the table
+//! for small counts included, is computed on the device.
+
+mod adapter;
+mod batch;
+mod device;
+mod upload;
+
+pub use adapter::Adapter;
+
+use super::{Backend, Kind, Pixels, Schedule, Significances, constants};
+use crate::Result;
+use batch::Batch;
+use device::Device;
+use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// The whole shader as the device gets it.
+pub fn shader_source() -> String {
+    [
+        &constants::wgsl(),
+        include_str!("../../../shaders/logarithm.wgsl"),
+        include_str!("../../../shaders/likelihood.wgsl"),
+        include_str!("../../../shaders/series.wgsl"),
+        include_str!("../../../shaders/tail.wgsl"),
+        include_str!("../../../shaders/significance.wgsl"),
+    ]
+    .concat()
+}
+
+/// The GPU back end.
+pub struct Gpu {
+    idle: Mutex<Vec<Batch>>,
+    device: Device,
+    description: String,
+}
+
+impl Gpu {
+    /// The most pixels in one dispatch: their inputs just fill wgpu's default limit for a binding.
+    pub const DISPATCH_PIXELS: usize = 1 << 23;
+    /// More threads than this would only queue for the bus, each holding its own buffers.
+    pub(super) const MAX_THREADS: usize = 8;
+
+    /// Opens the adapter and compiles the shader.
+    pub fn new(adapter: &Adapter) -> Result<Self> {
+        Ok(Self {
+            idle: Mutex::default(),
+            device: Device::open(adapter)?,
+            description: adapter.description(),
+        })
+    }
+
+    /// The underlying device.
+    pub fn handle(&self) -> &wgpu::Device {
+        &self.device.handle
+    }
+
+    /// Like [`Backend::evaluate`], but leaves the pixels on the device so that the shader can be
+    /// timed without transfers.
+    pub fn evaluate_and_keep(&self, pixels: Pixels, mut out: Significances) -> Result<Resident<'_>> {
+        let batches = dispatches(out.len()).map(|range| {
+            let mut batch = Batch::new(&self.device, range.len())?;
+            batch.evaluate(&self.device, pixels.slice(range.clone()), out.slice(range))?;
+            Ok(batch)
+        });
+        Ok(Resident { device: &self.device, batches: batches.collect::<Result<_>>()? })
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Batch>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn dispatches(len: usize) -> impl Iterator<Item = Range<usize>> {
+    crate::parallel::chunks(0..len, Gpu::DISPATCH_PIXELS)
+}
+
+impl Backend for Gpu {
+    fn kind(&self) -> Kind {
+        Kind::Gpu
+    }
+
+    fn device(&self) -> &str {
+        &self.description
+    }
+
+    fn evaluate(&self, pixels: Pixels, mut out: Significances) -> Result<()> {
+        for range in dispatches(out.len()) {
+            let reusable = self.idle().pop().filter(|batch| batch.capacity >= range.len());
+            let mut batch = reusable.map_or_else(|| Batch::new(&self.device, range.len()), Ok)?;
+            batch.evaluate(&self.device, pixels.slice(range.clone()), out.slice(range))?;
+            self.idle().push(batch);
+        }
+        Ok(())
+    }
+
+    fn schedule(&self, threads: usize) -> Schedule {
+        // Large enough that a submission's fixed cost is small beside its transfers.
+        Schedule { threads: threads.clamp(1, Self::MAX_THREADS), block_pixels: 1 << 19 }
+    }
+}
+
+/// Pixels that are on the device.
+pub struct Resident<'a> {
+    device: &'a Device,
+    batches: Vec<Batch>,
+}
+
+impl Resident<'_> {
+    /// Runs the shader over all the pixels so many times, and waits for it.
+    pub fn recompute(&self, times: usize) -> Result<()> {
+        let mut encoder = self.device.encoder();
+        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
+        for batch in (0..times).flat_map(|_| &self.batches) {
+            batch.dispatch(self.device, &mut pass);
+        }
+        drop(pass);
+        self.device.run(encoder, &[])
+    }
+}

@@ -1,0 +1,35 @@
+//! The small whole counts whose results are worth tabulating when all pixels share one alpha.
+
+use super::pixels::{Pixels, Values};
+
+const INDEX_BITS: u32 = 16;
+pub(crate) const GRID_PIXELS: usize = 1 << INDEX_BITS;
+
+/// All pairs of whole counts below two limits. A pair's index is `n_on * n_off_limit + n_off`.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Grid {
+    pub alpha: f64,
+    pub n_on_limit: u32,
+    pub n_off_limit: u32,
+}
+
+impl Grid {
+    /// Shaped like the background, where n_on is near alpha n_off.
+    pub fn new(alpha: f64) -> Self {
+        let n_on_bits = ((f64::from(INDEX_BITS) + alpha.log2()) / 2.0).round() as u32;
+        let n_on_bits = n_on_bits.clamp(5, INDEX_BITS - 5);
+        Self { alpha, n_on_limit: 1 << n_on_bits, n_off_limit: 1 << (INDEX_BITS - n_on_bits) }
+    }
+
+    /// Calls `evaluate` with every pair, in order of index.
+    pub fn with_pixels<T>(self, evaluate: impl FnOnce(Pixels) -> T) -> T {
+        let pairs = (0..self.n_on_limit)
+            .flat_map(|n_on| (0..self.n_off_limit).map(move |n_off| (n_on as f32, n_off as f32)));
+        let (n_on, n_off): (Vec<f32>, Vec<f32>) = pairs.unzip();
+        evaluate(Pixels {
+            n_on: Values::F32(&n_on),
+            n_off: Values::F32(&n_off),
+            alpha: Values::Scalar(self.alpha),
+        })
+    }
+}

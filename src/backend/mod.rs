@@ -1,0 +1,64 @@
+//! Z_PL and Z_Bi for runs of pixels: on a GPU, in SIMD, or in plain f64.
+
+mod choice;
+mod constants;
+mod cpu;
+mod gpu;
+mod grid;
+mod lanes;
+mod pixels;
+mod reference;
+
+pub use choice::{Choice, Work};
+pub use cpu::Cpu;
+pub use gpu::{Adapter, Gpu, Resident, shader_source};
+pub use pixels::{MAX_ALPHA, MAX_COUNT, MIN_ALPHA, Pixels, Significances, Values};
+pub use reference::{Measurement, Reference, TOLERANCE, relative_error};
+
+use crate::Result;
+
+/// Evaluates pixels. Each result depends on its own pixel alone, so any split of the work gives the
+/// same bits. Several threads may call at once.
+pub trait Backend: Sync {
+    /// Which of the three this is.
+    fn kind(&self) -> Kind;
+
+    /// The adapter or instruction set, for people to read.
+    fn device(&self) -> &str;
+
+    /// Fills `out`.
+    ///
+    /// # Panics
+    /// If a slice in `pixels` or `out` is shorter than `out.z_pl`.
+    fn evaluate(&self, pixels: Pixels, out: Significances) -> Result<()>;
+
+    /// How best to feed this back end with at most so many threads.
+    fn schedule(&self, threads: usize) -> Schedule {
+        // A block stays in a core's cache from read to write, and all together hold at most 2^21
+        // pixels, however many cores there are.
+        let threads = threads.clamp(1, 512);
+        Schedule { threads, block_pixels: ((1 << 21) / threads.next_power_of_two()).min(1 << 15) }
+    }
+}
+
+/// How work is split. It changes the time and the memory, never a result.
+#[derive(Clone, Copy, Debug)]
+pub struct Schedule {
+    /// Each thread takes a block at a time from read to write.
+    pub threads: usize,
+    /// The most pixels in a block.
+    pub block_pixels: usize,
+}
+
+/// The three back ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Kind {
+    /// The compute shader.
+    Gpu,
+    /// Its twin in SIMD.
+    Cpu,
+    /// Plain f64, by another method.
+    Reference,
+}

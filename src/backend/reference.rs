@@ -1,0 +1,97 @@
+//! The rule for every pixel in plain f64, and the accuracy that the other back ends owe it.
+
+use super::constants::NOISE_BELOW;
+use super::{Backend, Kind, Pixels, Significances};
+use crate::Result;
+use crate::stats;
+use std::collections::HashMap;
+
+/// The f64 back end: some thousand times slower than the others, and right to 1e-9.
+#[derive(Default)]
+pub struct Reference;
+
+/// One pixel that has data, with noise in its counts set to 0.
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+pub struct Measurement {
+    /// Counts in the on region.
+    pub n_on: f64,
+    /// Counts in the off region.
+    pub n_off: f64,
+    /// On exposure over off exposure.
+    pub alpha: f64,
+}
+
+impl Measurement {
+    /// `None` if the pixel has no data.
+    #[inline]
+    pub fn new(n_on: f64, n_off: f64, alpha: f64) -> Option<Self> {
+        // Compared in f32, as the kernels do, so that all agree on a count at the very edge.
+        let denoise = |count: f64| if (count as f32) < NOISE_BELOW { 0.0 } else { count };
+        let has_data = n_on.is_finite() & n_off.is_finite() & alpha.is_finite() & (alpha > 0.0);
+        has_data.then_some(Self { n_on: denoise(n_on), n_off: denoise(n_off), alpha })
+    }
+
+    /// The pixel at `index`.
+    pub fn at(pixels: Pixels, index: usize) -> Option<Self> {
+        Self::new(pixels.n_on.get(index), pixels.n_off.get(index), pixels.alpha.get(index))
+    }
+
+    /// [`TOLERANCE`], or ten times that where a count is a fraction below 8.
+    pub fn z_bi_tolerance(self) -> f64 {
+        let is_small_fraction = |count: f64| count < 8.0 && count.fract() != 0.0;
+        if is_small_fraction(self.n_on) || is_small_fraction(self.n_off) {
+            10.0 * TOLERANCE
+        } else {
+            TOLERANCE
+        }
+    }
+}
+
+/// Every back end is within this of the exact Z, as measured by [`relative_error`].
+pub const TOLERANCE: f64 = 1e-5;
+
+/// `|z - exact| / max(1, |exact|)`. Equal infinities agree, as do two NaNs; any other pair that is
+/// not finite is infinitely wrong.
+pub fn relative_error(z: f64, exact: f64) -> f64 {
+    if z == exact || (z.is_nan() && exact.is_nan()) {
+        0.0
+    } else if z.is_finite() && exact.is_finite() {
+        (z - exact).abs() / exact.abs().max(1.0)
+    } else {
+        f64::INFINITY
+    }
+}
+
+impl Reference {
+    /// Z_PL and Z_Bi of each of `len` pixels, before rounding to f32.
+    pub fn values(pixels: Pixels, len: usize) -> impl Iterator<Item = [f64; 2]> {
+        // Count maps repeat few pairs of counts many times.
+        let mut known = HashMap::new();
+        (0..len).map(move |index| match Measurement::at(pixels, index) {
+            None => [f64::NAN; 2],
+            Some(Measurement { n_on, n_off, alpha }) => *known
+                .entry([n_on, n_off, alpha].map(f64::to_bits))
+                .or_insert_with(|| [stats::z_pl(n_on, n_off, alpha), stats::z_bi(n_on, n_off, alpha)]),
+        })
+    }
+}
+
+impl Backend for Reference {
+    fn kind(&self) -> Kind {
+        Kind::Reference
+    }
+
+    fn device(&self) -> &str {
+        "f64"
+    }
+
+    fn evaluate(&self, pixels: Pixels, mut out: Significances) -> Result<()> {
+        for (index, [z_pl, z_bi]) in Self::values(pixels, out.len()).enumerate() {
+            out.z_pl[index] = z_pl as f32;
+            if let Some(out) = &mut out.z_bi {
+                out[index] = z_bi as f32;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,61 @@
+//! Why a job did not finish.
+
+use std::fmt::Display;
+
+/// Each message is one line that names the file, where there is one, and the cause.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Bad input, or a file that could not be read or written.
+    #[error("{0}")]
+    Input(String),
+    /// The GPU is missing or has failed.
+    #[error("{0}")]
+    Device(String),
+    /// The [`crate::Observer`] asked to stop.
+    #[error("interrupted")]
+    Interrupted,
+}
+
+/// A result with this crate's error.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// An [`Error::Input`] from a format string.
+macro_rules! bad {
+    ($($message:tt)*) => { $crate::Error::Input(format!($($message)*)) };
+}
+pub(crate) use bad;
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::Input(error.to_string())
+    }
+}
+
+impl From<std::collections::TryReserveError> for Error {
+    fn from(_: std::collections::TryReserveError) -> Self {
+        bad!("not enough memory")
+    }
+}
+
+pub(crate) trait Context<T> {
+    /// Says what an [`Error::Input`] is about.
+    fn about(self, subject: impl Display) -> Result<T>;
+}
+
+impl<T, E: Into<Error>> Context<T> for Result<T, E> {
+    fn about(self, subject: impl Display) -> Result<T> {
+        self.map_err(|error| match error.into() {
+            Error::Input(cause) => bad!("{subject}: {cause}"),
+            other => other,
+        })
+    }
+}
+
+/// Resizes a buffer whose length comes from a file, failing instead of aborting if memory is short.
+pub(crate) fn try_resize<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> Result<&mut [T]> {
+    if buffer.len() < len {
+        buffer.try_reserve_exact(len - buffer.len())?;
+        buffer.resize(len, T::default());
+    }
+    Ok(&mut buffer[..len])
+}

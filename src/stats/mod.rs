@@ -1,0 +1,26 @@
+//! The statistics in plain f64: the definition that the fast back ends are checked against.
+//!
+//! Counts are finite and not negative, and alpha is finite and positive. What a map's pixel means
+//! outside that domain is the back ends' business.
+
+mod binomial;
+mod likelihood;
+mod quadrature;
+
+pub use binomial::z_bi;
+pub use likelihood::z_pl;
+
+/// `n_on - alpha n_off`, rounded once: at high counts the two terms share most of their digits.
+#[inline]
+pub fn excess(n_on: f64, n_off: f64, alpha: f64) -> f64 {
+    (-alpha).mul_add(n_off, n_on)
+}
+
+/// `exp(x) - 1 - x`, which cancels near 0 if taken as written.
+fn exp_rest(x: f64) -> f64 {
+    if x.abs() > 0.01 {
+        return x.exp_m1() - x;
+    }
+    let inverse_factorials = [2.0, 6.0, 24.0, 120.0, 720.0, 5040.0].map(f64::recip);
+    x * x * inverse_factorials.iter().rev().fold(0.0, |sum, c| sum * x + c)
+}
