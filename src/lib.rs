@@ -1,9 +1,27 @@
-//! Exact significance maps for gamma-ray astronomy.
+//! Exact significance maps for gamma-ray astronomy: Li & Ma's Z_PL and the binomial Z_Bi.
+//!
+//! [`significance`] works on arrays, [`analysis::run`] on FITS files, and [`stats`] on one
+//! measurement.
+
+// Each module uses only those below it.
+pub mod cli;
+
+pub mod analysis;
 
 pub mod backend;
+
 pub mod stats;
 
+mod maps;
+
+mod sky;
+
+mod fits;
+
 mod error;
+mod observer;
 mod parallel;
 
+pub use analysis::significance;
 pub use error::{Error, Result};
+pub use observer::Observer;

@@ -1,0 +1,132 @@
+//! What to do.
+
+use super::Quantity;
+use crate::backend::Choice;
+use crate::maps::{MapSpec, Role};
+use std::num::NonZeroUsize;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+/// One run of the main job.
+#[derive(Clone, Debug)]
+pub struct Job {
+    /// The counts and alpha.
+    pub counts: Counts,
+    /// Non-zero is data; zero is no data.
+    pub mask: Option<MapSpec>,
+    /// The planes to add up first. Without them each plane stands alone.
+    pub sum_planes: Option<Planes>,
+    /// What to write, in order.
+    pub maps: Vec<Quantity>,
+    /// Where to write it.
+    pub output: PathBuf,
+    /// Whether an existing output may be replaced. An input never is.
+    pub overwrite: bool,
+    /// What computes the significances.
+    pub backend: Choice,
+    /// The most CPU threads to use.
+    pub threads: NonZeroUsize,
+    /// Whether to compare every pixel with the f64 reference.
+    pub verify: bool,
+}
+
+/// Where the counts and alpha come from.
+#[derive(Clone, Debug)]
+pub enum Counts {
+    /// Separate maps.
+    Maps {
+        /// Counts in the on region.
+        on: MapSpec,
+        /// The background's measurement.
+        off: Off,
+        /// The ratio of the exposures.
+        alpha: Box<Alpha>,
+    },
+    /// A gammapy `MapDatasetOnOff`, with its masks.
+    Dataset(PathBuf),
+}
+
+/// The forms that off counts are stored in.
+#[derive(Clone, Debug)]
+pub enum Off {
+    /// n_off itself.
+    Counts(MapSpec),
+    /// alpha times n_off.
+    Background(MapSpec),
+}
+
+/// The forms that alpha is given in.
+#[derive(Clone, Debug)]
+pub enum Alpha {
+    /// On exposure over off exposure.
+    Alpha(Factor),
+    /// Its inverse.
+    Tau(Factor),
+    /// The on acceptance and the off acceptance.
+    Acceptances(Factor, Factor),
+}
+
+/// A number for all pixels, or a map.
+#[derive(Clone, Debug)]
+pub enum Factor {
+    /// Positive and finite.
+    Number(f64),
+    /// 0 is no data.
+    Map(MapSpec),
+}
+
+/// Some of a cube's planes.
+#[derive(Clone, Debug)]
+pub enum Planes {
+    /// Every one.
+    All,
+    /// Counted from 1.
+    Range(RangeInclusive<usize>),
+}
+
+impl Job {
+    /// The command's defaults: Z_PL and Z_Bi into `significance.fits`, on all cores.
+    pub fn new(counts: Counts) -> Self {
+        Self {
+            counts,
+            mask: None,
+            sum_planes: None,
+            maps: vec![Quantity::ZPl, Quantity::ZBi],
+            output: "significance.fits".into(),
+            overwrite: false,
+            backend: Choice::Auto,
+            threads: crate::parallel::cores(),
+            verify: false,
+        }
+    }
+
+    /// Each input file once, as it was spelled.
+    pub(super) fn paths(&self) -> Vec<&Path> {
+        let mut paths = vec![];
+        match &self.counts {
+            Counts::Dataset(path) => paths.push(path.as_path()),
+            Counts::Maps { on, off: Off::Counts(off) | Off::Background(off), alpha } => {
+                paths.extend([on.path.as_path(), &off.path]);
+                let factors = alpha.factors().into_iter().flatten();
+                paths.extend(factors.filter_map(|(_, factor)| {
+                    if let Factor::Map(map) = factor { Some(map.path.as_path()) } else { None }
+                }));
+            }
+        }
+        paths.extend(self.mask.as_ref().map(|mask| mask.path.as_path()));
+        let mut seen = std::collections::HashSet::new();
+        paths.retain(|path| seen.insert(*path));
+        paths
+    }
+}
+
+impl Alpha {
+    /// The numerator and the denominator, where they are not 1.
+    pub(super) fn factors(&self) -> [Option<(Role, &Factor)>; 2] {
+        match self {
+            Self::Alpha(alpha) => [Some((Role::Alpha, alpha)), None],
+            Self::Tau(tau) => [None, Some((Role::Tau, tau))],
+            Self::Acceptances(on, off) => [Some((Role::AcceptanceOn, on)), Some((Role::AcceptanceOff, off))],
+        }
+    }
+}

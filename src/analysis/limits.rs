@@ -1,0 +1,92 @@
+//! The values that are refused. A pixel with no data in some input is never at fault.
+
+use crate::Result;
+use crate::backend::{MAX_ALPHA, MAX_COUNT, MIN_ALPHA, Pixels, Values};
+use crate::error::bad;
+use fearless_simd::{Level, dispatch};
+use std::fmt;
+
+/// Less negative counts are noise from an FFT or lossy compression.
+const NEGATIVE_FROM: f64 = -0.5;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Field {
+    On,
+    Off,
+    Alpha,
+}
+
+pub(super) struct Fault {
+    pub index: usize,
+    pub field: Field,
+    pub value: f64,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let value = Shortest(self.value);
+        match (self.field, self.value < 0.0) {
+            (Field::Alpha, true) => write!(f, "the value {value} is negative"),
+            (Field::Alpha, false) => {
+                write!(f, "alpha = {value} is outside the limits of {MIN_ALPHA:e} to {MAX_ALPHA:e}")
+            }
+            (_, true) => write!(f, "the count {value} is negative"),
+            (_, false) => write!(f, "the count {value} is over the limit of {MAX_COUNT:e}"),
+        }
+    }
+}
+
+/// A value with no more digits than a float32 map gave it.
+struct Shortest(f64);
+
+impl fmt::Display for Shortest {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let narrow = self.0 as f32;
+        let text = if f64::from(narrow) == self.0 && self.0.abs() < 1e7 {
+            format!("{narrow:?}")
+        } else {
+            format!("{:?}", self.0)
+        };
+        f.write_str(text.strip_suffix(".0").unwrap_or(&text))
+    }
+}
+
+pub(super) fn check_scalar_alpha(alpha: f64) -> Result<()> {
+    if (MIN_ALPHA..=MAX_ALPHA).contains(&alpha) {
+        return Ok(());
+    }
+    Err(bad!("alpha = {} is outside the limits of {MIN_ALPHA:e} to {MAX_ALPHA:e}", Shortest(alpha)))
+}
+
+/// The first of `len` pixels that has data and a value out of bounds.
+pub(super) fn first_fault(pixels: Pixels, len: usize) -> Option<Fault> {
+    let fields = [(Field::Alpha, pixels.alpha), (Field::On, pixels.n_on), (Field::Off, pixels.n_off)];
+    if !fields.iter().any(|&(field, values)| may_be_at_fault(field, values)) {
+        return None;
+    }
+    (0..len).find_map(|index| {
+        let values = fields.map(|(field, values)| (field, values.get(index)));
+        let has_data = values.iter().all(|(_, value)| value.is_finite()) && values[0].1 != 0.0;
+        let (field, value) =
+            values.into_iter().find(|&(field, value)| has_data && is_outside(field, value))?;
+        Some(Fault { index, field, value })
+    })
+}
+
+/// A pass with no branches, which clears nearly every block.
+fn may_be_at_fault(field: Field, values: Values) -> bool {
+    dispatch!(Level::new(), _ => match values {
+        Values::Scalar(value) => is_outside(field, value),
+        Values::F32(values) => values.iter().fold(false, |any, &value| any | is_outside(field, value)),
+        Values::F64(values) => values.iter().fold(false, |any, &value| any | is_outside(field, value)),
+    })
+}
+
+#[inline(always)]
+fn is_outside<T: crate::fits::Sample>(field: Field, value: T) -> bool {
+    let bound = T::from_f64;
+    match field {
+        Field::Alpha => (value < bound(MIN_ALPHA)) & (value != T::zero()) | (value > bound(MAX_ALPHA)),
+        Field::On | Field::Off => (value <= bound(NEGATIVE_FROM)) | (value > bound(MAX_COUNT)),
+    }
+}

@@ -1,0 +1,98 @@
+//! Opening a job's maps and making sure that they belong together.
+
+use super::inputs::{Inputs, Term};
+use super::limits::check_scalar_alpha;
+use super::{Alpha, Counts, Factor, Job, Off};
+use crate::error::{Context, bad};
+use crate::fits::FitsFile;
+use crate::maps::{Geometry, Map, MapSpec, Role};
+use crate::observer::Control;
+use crate::parallel::try_fold;
+use crate::{Error, Result};
+use std::collections::HashMap;
+use std::path::Path;
+
+type Files<'a> = HashMap<&'a Path, FitsFile>;
+
+impl Inputs {
+    pub fn open(job: &Job, control: Control) -> Result<Self> {
+        // Side by side, since gzipped files are inflated here.
+        let opened = try_fold(job.paths().into_iter(), control.threads, |files: &mut Vec<_>, path| {
+            files.push((path, FitsFile::open(path, control).about(path.display())?));
+            Ok::<_, Error>(())
+        })?;
+        let files: Files = opened.into_iter().flatten().collect();
+        let (on, off, alpha, mut masks) = match &job.counts {
+            Counts::Maps { on, off, alpha } => (on.clone(), off.clone(), (**alpha).clone(), vec![]),
+            Counts::Dataset(path) => dataset_parts(path, &files[path.as_path()])?,
+        };
+        masks.extend(job.mask.clone());
+
+        // Every header is checked before any long work starts.
+        let on = Map::find(&files[on.path.as_path()], &on, Role::On)?;
+        let mut geometry = on.geometry.clone();
+        let mut find = |spec: &MapSpec, role| find_matching(&files, spec, role, &on.spec, &mut geometry);
+        let (off, off_is_background) = match &off {
+            Off::Counts(spec) => (find(spec, Role::Off)?, false),
+            Off::Background(spec) => (find(spec, Role::Background)?, true),
+        };
+        let [numerator, denominator] = alpha.factors().map(|factor| match factor {
+            None => Ok(Term::Number(1.0)),
+            Some((role, Factor::Map(spec))) => find(spec, role).map(Term::Map),
+            Some((_, &Factor::Number(number))) if number > 0.0 && number.is_finite() => {
+                Ok(Term::Number(number))
+            }
+            Some((role, Factor::Number(number))) => {
+                Err(bad!("{role} must be a positive number, not {number}"))
+            }
+        });
+        let (numerator, denominator) = (numerator?, denominator?);
+        if let (Term::Number(numerator), Term::Number(denominator)) = (&numerator, &denominator) {
+            check_scalar_alpha(numerator / denominator)?;
+        }
+        let masks = masks.iter().map(|spec| find(spec, Role::Mask)).collect::<Result<Vec<_>>>()?;
+
+        let reader = |map: Map| map.into_reader(&geometry, control);
+        let term = |term| match term {
+            Term::Number(number) => Ok(Term::Number(number)),
+            Term::Map(map) => reader(map).map(Term::Map),
+        };
+        Ok(Self {
+            on: reader(on)?,
+            off: reader(off)?,
+            off_is_background,
+            alpha: [term(numerator)?, term(denominator)?],
+            masks: masks.into_iter().map(reader).collect::<Result<_>>()?,
+            geometry,
+        })
+    }
+}
+
+fn find_matching<'a>(
+    files: &'a Files,
+    spec: &MapSpec,
+    role: Role,
+    on: &MapSpec,
+    geometry: &mut Geometry,
+) -> Result<Map<'a>> {
+    let map = Map::find(&files[spec.path.as_path()], spec, role)?;
+    geometry
+        .require_same(&map.geometry, role.spans_planes())
+        .about(format_args!("{on} and {spec} do not match"))?;
+    geometry.adopt_coordinates(&map.geometry);
+    Ok(map)
+}
+
+fn dataset_parts(path: &Path, file: &FitsFile) -> Result<(MapSpec, Off, Alpha, Vec<MapSpec>)> {
+    let part = |name: &str| {
+        file.named(name).next().map(|_| MapSpec { path: path.into(), hdu: Some(name.into()), column: None })
+    };
+    let required = |name| {
+        part(name)
+            .ok_or_else(|| bad!("{}: not a gammapy MapDatasetOnOff: it has no HDU {name}", path.display()))
+    };
+    let (on, off) = (required("COUNTS")?, Off::Counts(required("COUNTS_OFF")?));
+    let alpha =
+        Alpha::Acceptances(Factor::Map(required("ACCEPTANCE")?), Factor::Map(required("ACCEPTANCE_OFF")?));
+    Ok((on, off, alpha, ["MASK_SAFE", "MASK_FIT"].into_iter().filter_map(part).collect()))
+}

@@ -1,0 +1,85 @@
+//! The maps that can be written.
+
+use crate::backend::{Measurement, Pixels};
+use crate::fits::Sample;
+use crate::stats;
+use fearless_simd::{Level, dispatch};
+use std::ops::Range;
+
+/// A map of the output. It is displayed as its HDU's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, strum::Display, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+#[value(rename_all = "snake_case")]
+pub enum Quantity {
+    /// Li & Ma's significance
+    ZPl,
+    /// The exact binomial significance
+    ZBi,
+    /// n_on - alpha n_off
+    Excess,
+    /// alpha n_off
+    Background,
+    /// Counts in the on region
+    NOn,
+    /// Counts in the off region
+    NOff,
+    /// On exposure over off exposure
+    Alpha,
+}
+
+impl Quantity {
+    /// Whether it is written as float64 where float32 would round it.
+    pub(super) fn is_count(self) -> bool {
+        matches!(self, Self::NOn | Self::NOff)
+    }
+
+    /// Whether it comes from the back end, and not straight from the pixel's inputs.
+    pub(super) fn is_significance(self) -> bool {
+        matches!(self, Self::ZPl | Self::ZBi)
+    }
+}
+
+/// Pixels as plain f64 arrays, over which simple loops vectorise.
+#[derive(Default)]
+pub(super) struct Widened([Vec<f64>; 3]);
+
+impl Widened {
+    pub fn fill(&mut self, pixels: Pixels, len: usize) {
+        for (wide, values) in self.0.iter_mut().zip([pixels.n_on, pixels.n_off, pixels.alpha]) {
+            wide.resize(len, 0.0);
+            values.copy_to(wide);
+        }
+    }
+
+    /// n_on, n_off and alpha as read.
+    #[inline(always)]
+    pub fn iter(&self, range: Range<usize>) -> impl Iterator<Item = [f64; 3]> {
+        let [n_on, n_off, alpha] = &self.0;
+        let counts = n_on[range.clone()].iter().zip(&n_off[range.clone()]);
+        counts.zip(&alpha[range]).map(|((&n_on, &n_off), &alpha)| [n_on, n_off, alpha])
+    }
+
+    /// Fills `out` with a quantity that is no significance, and says whether `T` held it exactly.
+    pub fn derive<T: Sample>(&self, quantity: Quantity, out: &mut [T]) -> bool {
+        dispatch!(Level::new(), _ => match quantity {
+            Quantity::Excess => self.each(out, |pixel| stats::excess(pixel.n_on, pixel.n_off, pixel.alpha)),
+            Quantity::Background => self.each(out, |pixel| pixel.alpha * pixel.n_off),
+            Quantity::NOn => self.each(out, |pixel| pixel.n_on),
+            Quantity::NOff => self.each(out, |pixel| pixel.n_off),
+            Quantity::Alpha => self.each(out, |pixel| pixel.alpha),
+            Quantity::ZPl | Quantity::ZBi => false,
+        })
+    }
+
+    #[inline(always)]
+    fn each<T: Sample>(&self, out: &mut [T], value: impl Fn(Measurement) -> f64) -> bool {
+        let mut exact = true;
+        for ([n_on, n_off, alpha], out) in self.iter(0..out.len()).zip(out) {
+            let value = Measurement::new(n_on, n_off, alpha).map_or(f64::NAN, &value);
+            *out = T::from_f64(value);
+            exact &= value.is_nan() | (out.to_f64() == Some(value));
+        }
+        exact
+    }
+}

@@ -1,0 +1,153 @@
+//! From stored numbers to their values.
+
+use super::Header;
+use crate::Result;
+use crate::error::bad;
+use fearless_simd::{Level, dispatch};
+
+/// HEALPix's mark of no data. healpy also leaves it in the images that it projects.
+const UNSEEN: f64 = -1.6375e30;
+
+/// f32 or f64.
+pub trait Sample: num_traits::Float + num_traits::ToBytes + bytemuck::Pod + Default {
+    fn from_f64(value: f64) -> Self;
+}
+
+impl Sample for f32 {
+    #[inline(always)]
+    fn from_f64(value: f64) -> Self {
+        value as Self
+    }
+}
+
+impl Sample for f64 {
+    #[inline(always)]
+    fn from_f64(value: f64) -> Self {
+        value
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Format {
+    Logical,
+    U8,
+    I16,
+    I32,
+    I64,
+    F32,
+    F64,
+}
+
+impl Format {
+    pub fn from_bitpix(header: &Header, keyword: &str) -> Result<Self> {
+        match header.integer(keyword)?.ok_or_else(|| bad!("the header lacks {keyword}"))? {
+            8 => Ok(Self::U8),
+            16 => Ok(Self::I16),
+            32 => Ok(Self::I32),
+            64 => Ok(Self::I64),
+            -32 => Ok(Self::F32),
+            -64 => Ok(Self::F64),
+            other => Err(bad!("{keyword} = {other} is no FITS number format")),
+        }
+    }
+
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Logical | Self::U8 => 1,
+            Self::I16 => 2,
+            Self::I32 | Self::F32 => 4,
+            Self::I64 | Self::F64 => 8,
+        }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F32 | Self::F64)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Encoding {
+    pub format: Format,
+    scale: f64,
+    pub zero: f64,
+    null: Option<i64>,
+}
+
+impl Encoding {
+    /// Reads the scale, the zero and the null value from the cards with these keywords.
+    pub fn new(format: Format, header: &Header, [scale, zero, null]: [&str; 3]) -> Result<Self> {
+        let encoding = Self {
+            format,
+            scale: header.real(scale)?.unwrap_or(1.0),
+            zero: header.real(zero)?.unwrap_or(0.0),
+            null: if format.is_float() { None } else { header.integer(null)? },
+        };
+        if encoding.scale == 0.0 {
+            return Err(bad!("{scale} = 0 would give every pixel the same value"));
+        }
+        Ok(encoding)
+    }
+
+    /// Whether f32 holds every value exactly.
+    pub fn fits_f32(&self) -> bool {
+        self.scale == 1.0
+            && match self.format {
+                Format::Logical | Format::U8 | Format::I16 => {
+                    self.zero.fract() == 0.0 && self.zero.abs() < 1e6
+                }
+                Format::F32 => self.zero == 0.0,
+                Format::I32 | Format::I64 | Format::F64 => false,
+            }
+    }
+
+    /// Decodes one value from every `stride` bytes. No data becomes NaN.
+    pub fn decode<T: Sample>(&self, bytes: &[u8], stride: usize, out: &mut [T]) {
+        dispatch!(Level::new(), _ => self.decode_inlined(bytes, stride, out));
+    }
+
+    #[inline(always)]
+    fn decode_inlined<T: Sample>(&self, bytes: &[u8], stride: usize, out: &mut [T]) {
+        let [scale, zero, unseen, slack] = [self.scale, self.zero, UNSEEN, UNSEEN * -1e-5].map(T::from_f64);
+        let unless =
+            |no_data: bool, stored: f64| if no_data { T::nan() } else { T::from_f64(stored) * scale + zero };
+        let float = |stored: f64| unless((T::from_f64(stored) - unseen).abs() < slack, stored);
+        let (null, narrow_null) = (self.null, self.null.and_then(|null| i32::try_from(null).ok()));
+        let integer = |stored: i32| unless(Some(stored) == narrow_null, f64::from(stored));
+        match self.format {
+            Format::Logical => each(bytes, stride, out, |[byte]| unless(byte == 0, f64::from(byte == b'T'))),
+            Format::U8 => each(bytes, stride, out, |[byte]| integer(byte.into())),
+            Format::I16 => each(bytes, stride, out, |bytes| integer(i16::from_be_bytes(bytes).into())),
+            Format::I32 => each(bytes, stride, out, |bytes| integer(i32::from_be_bytes(bytes))),
+            // Unsigned integers are stored less 2^63. Adding that in f64 would round small counts to 1024s.
+            Format::I64 if self.zero == 2_f64.powi(63) && self.scale == 1.0 => {
+                each(bytes, stride, out, |bytes| {
+                    let stored = i64::from_be_bytes(bytes);
+                    if Some(stored) == null {
+                        T::nan()
+                    } else {
+                        T::from_f64(stored.abs_diff(i64::MIN) as f64)
+                    }
+                })
+            }
+            Format::I64 => each(bytes, stride, out, |bytes| {
+                let stored = i64::from_be_bytes(bytes);
+                unless(Some(stored) == null, stored as f64)
+            }),
+            Format::F32 => each(bytes, stride, out, |bytes| float(f32::from_be_bytes(bytes).into())),
+            Format::F64 => each(bytes, stride, out, |bytes| float(f64::from_be_bytes(bytes))),
+        }
+    }
+}
+
+#[inline(always)]
+fn each<const N: usize, T>(bytes: &[u8], stride: usize, out: &mut [T], decode: impl Fn([u8; N]) -> T) {
+    if stride == N {
+        for (value, &stored) in out.iter_mut().zip(bytes.as_chunks().0) {
+            *value = decode(stored);
+        }
+    } else {
+        for (value, &stored) in out.iter_mut().zip(bytes.chunks(stride).filter_map(<[u8]>::first_chunk)) {
+            *value = decode(stored);
+        }
+    }
+}

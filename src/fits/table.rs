@@ -1,0 +1,145 @@
+//! The columns of a binary table.
+
+use super::encoding::{Encoding, Format};
+use super::{Array, Card, FitsFile, Hdu};
+use crate::Result;
+use crate::error::{bad, try_resize};
+
+pub struct Table {
+    pub rows: usize,
+    pub(super) row_bytes: usize,
+    pub columns: Vec<Column>,
+}
+
+pub struct Column {
+    /// In capitals.
+    pub name: String,
+    pub unit: String,
+    /// The number of values in all rows together.
+    pub len: usize,
+    form: String,
+    /// Within a row.
+    pub(super) offset: usize,
+    array: Option<Array>,
+}
+
+impl Table {
+    pub fn new(hdu: &Hdu) -> Result<Self> {
+        let header = &hdu.header;
+        let (&[row_bytes, rows], Some(8)) = (&header.axes("NAXIS")?[..], header.integer("BITPIX")?) else {
+            return Err(bad!("a table must have BITPIX = 8 and NAXIS = 2"));
+        };
+        let mut columns = vec![];
+        let mut offset = 0_usize;
+        for number in 1..=header.size("TFIELDS", None)? {
+            let keyword = |stem: &str| format!("{stem}{number}");
+            let form = header.word(&keyword("TFORM"));
+            let (repeat, code, bytes) =
+                parse_form(&form).ok_or_else(|| bad!("TFORM{number} = '{form}' is no column format"))?;
+            let end = offset.checked_add(bytes).filter(|&end| end <= row_bytes);
+            let end = end.ok_or_else(|| bad!("the table's columns are wider than its rows"))?;
+            let keywords = ["TSCAL", "TZERO", "TNULL"].map(keyword);
+            let array = |format| -> Result<Array> {
+                let encoding = Encoding::new(format, header, keywords.each_ref().map(String::as_str))?;
+                Ok(Array { start: hdu.data_start + offset as u64, repeat, row_bytes, encoding })
+            };
+            columns.push(Column {
+                name: header.word(&keyword("TTYPE")),
+                unit: header.text(&keyword("TUNIT")).unwrap_or_default(),
+                len: rows.saturating_mul(repeat),
+                form,
+                offset,
+                array: number_format(code).filter(|_| repeat > 0).map(array).transpose()?,
+            });
+            offset = end;
+        }
+        if offset != row_bytes {
+            return Err(bad!("the table's columns are narrower than its rows"));
+        }
+        Ok(Self { rows, row_bytes, columns })
+    }
+
+    /// The cards that open a table with these names and `TFORM` codes, one number in each.
+    pub fn cards(columns: &[(String, char)], rows: usize) -> Vec<Card> {
+        let row_bytes = columns.iter().filter_map(|&(_, code)| number_format(code)).map(Format::bytes).sum();
+        let mut cards = vec![Card::word("XTENSION", "BINTABLE", "")];
+        let sizes = [
+            ("BITPIX", 8),
+            ("NAXIS", 2),
+            ("NAXIS1", row_bytes),
+            ("NAXIS2", rows),
+            ("PCOUNT", 0),
+            ("GCOUNT", 1),
+            ("TFIELDS", columns.len()),
+        ];
+        cards.extend(sizes.map(|(keyword, size)| Card::size(keyword, size)));
+        for (number, (name, code)) in (1..).zip(columns) {
+            cards.push(Card::word(&format!("TTYPE{number}"), name, ""));
+            cards.push(Card::word(&format!("TFORM{number}"), &code.to_string(), ""));
+        }
+        cards
+    }
+
+    /// The first column with one of these names.
+    pub fn column(&self, names: &[&str]) -> Option<&Column> {
+        self.columns.iter().find(|column| names.iter().any(|name| column.name.eq_ignore_ascii_case(name)))
+    }
+}
+
+impl Column {
+    pub fn holds_numbers(&self) -> bool {
+        self.array.is_some()
+    }
+
+    pub fn array(&self) -> Result<Array> {
+        self.array.ok_or_else(|| bad!("column {} holds no plain numbers", self.name))
+    }
+
+    /// For a column of variable length, the bytes in each of its descriptor's two words and in an item.
+    pub(super) fn descriptor(&self) -> Option<(usize, usize)> {
+        let mut codes = self.form.strip_prefix('1').unwrap_or(&self.form).chars();
+        let word = [('P', 4), ('Q', 8)].into_iter().find(|&(code, _)| codes.as_str().starts_with(code))?.1;
+        Some((word, number_format(codes.nth(1)?)?.bytes()))
+    }
+
+    /// The whole column.
+    pub fn values(&self, file: &FitsFile) -> Result<Vec<f64>> {
+        let mut values = vec![];
+        Array::read(
+            &[self.array()?],
+            &file.bytes,
+            0..self.len,
+            &mut vec![],
+            try_resize(&mut values, self.len)?,
+        )?;
+        Ok(values)
+    }
+}
+
+fn number_format(code: char) -> Option<Format> {
+    Some(match code {
+        'L' => Format::Logical,
+        'B' => Format::U8,
+        'I' => Format::I16,
+        'J' => Format::I32,
+        'K' => Format::I64,
+        'E' => Format::F32,
+        'D' => Format::F64,
+        _ => return None,
+    })
+}
+
+/// A `TFORM`'s repeat count, type code and width in bytes.
+fn parse_form(form: &str) -> Option<(usize, char, usize)> {
+    let (digits, rest) = form.split_at(form.find(|character: char| !character.is_ascii_digit())?);
+    let repeat: usize = if digits.is_empty() { 1 } else { digits.parse().ok()? };
+    let code = rest.chars().next()?;
+    let bytes = match code {
+        'X' => repeat.div_ceil(8),
+        'A' => repeat,
+        'C' | 'P' => repeat.checked_mul(8)?,
+        'M' | 'Q' => repeat.checked_mul(16)?,
+        _ => repeat.checked_mul(number_format(code)?.bytes())?,
+    };
+    Some((repeat, code, bytes))
+}

@@ -1,0 +1,41 @@
+//! The unit of work.
+
+use crate::parallel::chunks;
+use std::ops::Range;
+
+/// The same pixels in each of some planes. In memory, its values lie plane after plane.
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub planes: Range<usize>,
+    pub pixels: Range<usize>,
+}
+
+impl Block {
+    pub fn len(&self) -> usize {
+        self.planes.len() * self.pixels.len()
+    }
+
+    /// The plane and the pixel of the value at `index`.
+    pub fn position(&self, index: usize) -> (usize, usize) {
+        (self.planes.start + index / self.pixels.len(), self.pixels.start + index % self.pixels.len())
+    }
+
+    /// Blocks of at most so many planes and pixels, in the order of the file.
+    pub(super) fn split(self, planes: usize, pixels: usize) -> impl Iterator<Item = Self> + Send {
+        let across = self.pixels.len().div_ceil(pixels.max(1));
+        let total = across * self.planes.len().div_ceil(planes.max(1));
+        let blocks = chunks(self.planes, planes).flat_map(move |planes| {
+            chunks(self.pixels.clone(), pixels).map(move |pixels| Self { planes: planes.clone(), pixels })
+        });
+        // The known length keeps a small map from starting threads that it cannot use.
+        blocks.take(total)
+    }
+
+    /// Where the values lie in an image whose planes have so many pixels: one range, if they can.
+    pub(super) fn image_ranges(&self, plane_pixels: usize) -> impl Iterator<Item = Range<usize>> {
+        let together = if self.pixels.len() == plane_pixels { self.planes.len() } else { 1 };
+        chunks(self.planes.clone(), together).map(move |planes| {
+            planes.start * plane_pixels + self.pixels.start..(planes.end - 1) * plane_pixels + self.pixels.end
+        })
+    }
+}

@@ -1,0 +1,153 @@
+//! The pixels of a map: their sky and their planes.
+
+use super::Block;
+use super::bands::Bands;
+use crate::Result;
+use crate::error::bad;
+use crate::fits::{Card, describe_axes};
+use crate::sky::{Healpix, Wcs, require_same};
+use std::fmt;
+
+#[derive(Clone)]
+pub struct Geometry {
+    pub(super) sky: Sky,
+    /// The axes beyond the sky's, those of length 1 too. Together they count the planes.
+    pub(super) plane_axes: Vec<usize>,
+    pub(super) bands: Bands,
+    /// The input's cards that also hold for the output, each with the highest axis that it is about.
+    pub(super) cards: Vec<(usize, Card)>,
+}
+
+#[derive(Clone)]
+pub(super) enum Sky {
+    /// One or two axes.
+    Image {
+        axes: Vec<usize>,
+        wcs: Option<Box<Wcs>>,
+    },
+    Healpix(Healpix),
+}
+
+/// Where a pixel is.
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+pub struct Location {
+    /// The column in an image, from 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub x: Option<usize>,
+    /// The row in an image, from 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub y: Option<usize>,
+    /// The HEALPix number, in the on map's ordering.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pixel: Option<u64>,
+    /// The plane of a cube, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plane: Option<usize>,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if let Some((x, y)) = self.x.zip(self.y) {
+            write!(f, "pixel x = {x}, y = {y}")?;
+        }
+        self.pixel.map_or(Ok(()), |number| write!(f, "HEALPix pixel {number}"))?;
+        self.plane.map_or(Ok(()), |plane| write!(f, " of plane {plane}"))
+    }
+}
+
+impl Geometry {
+    pub fn plane_pixels(&self) -> usize {
+        match &self.sky {
+            Sky::Image { axes, .. } => axes.iter().product(),
+            Sky::Healpix(grid) => grid.pixels(),
+        }
+    }
+
+    pub fn planes(&self) -> usize {
+        self.plane_axes.iter().product()
+    }
+
+    pub fn whole(&self) -> Block {
+        Block { planes: 0..self.planes(), pixels: 0..self.plane_pixels() }
+    }
+
+    /// Blocks of about `size` values, each lying together in the file: a table keeps a pixel's planes
+    /// side by side, and an image a plane's pixels.
+    pub fn split(&self, block: Block, size: usize) -> impl Iterator<Item = Block> + Send + use<> {
+        let (planes, pixels) = (block.planes.len(), block.pixels.len());
+        match self.sky {
+            Sky::Image { .. } => block.split(size / pixels, size),
+            Sky::Healpix(_) => block.split(planes, size / planes),
+        }
+    }
+
+    pub fn locate(&self, (plane, index): (usize, usize)) -> Location {
+        let plane = (self.planes() > 1).then_some(plane + 1);
+        match &self.sky {
+            Sky::Image { axes, .. } => {
+                Location { x: Some(index % axes[0]), y: Some(index / axes[0]), pixel: None, plane }
+            }
+            Sky::Healpix(grid) => Location { x: None, y: None, pixel: Some(grid.number(index)), plane },
+        }
+    }
+
+    /// What is left when the planes are added up.
+    pub fn without_planes(&self) -> Self {
+        let cards = self.cards.iter().filter(|&&(axis, _)| axis <= 2).cloned().collect();
+        Self { sky: self.sky.clone(), plane_axes: vec![], bands: Bands::default(), cards }
+    }
+
+    /// Says what differs, unless `other` has the same sky and the same planes. With `spans_planes`, a
+    /// single plane will do.
+    pub fn require_same(&self, other: &Self, spans_planes: bool) -> Result<()> {
+        let same_shape = |same| require_same(same, "the shape", self, other);
+        match (&self.sky, &other.sky) {
+            (Sky::Healpix(ours), Sky::Healpix(theirs)) => ours.require_same(theirs)?,
+            (Sky::Image { axes, wcs }, Sky::Image { axes: other_axes, wcs: other_wcs }) => {
+                let shape = [axes[0], self.plane_pixels() / axes[0]];
+                same_shape(shape == [other_axes[0], other.plane_pixels() / other_axes[0]])?;
+                wcs.as_ref()
+                    .zip(other_wcs.as_ref())
+                    .map_or(Ok(()), |(ours, theirs)| ours.require_same(theirs, shape))?;
+            }
+            _ => return Err(bad!("one is an image and the other HEALPix")),
+        }
+        if spans_planes && other.planes() == 1 {
+            return Ok(());
+        }
+        let long_axes =
+            |geometry: &Self| geometry.plane_axes.iter().copied().filter(|&len| len > 1).collect::<Vec<_>>();
+        same_shape(long_axes(self) == long_axes(other))?;
+        self.bands.require_same(&other.bands)
+    }
+
+    /// Takes from a map of the same sky the coordinates that this one lacks, so that later maps are
+    /// held to them and the output has them.
+    pub fn adopt_coordinates(&mut self, other: &Self) {
+        match (&mut self.sky, &other.sky) {
+            (Sky::Healpix(ours), Sky::Healpix(theirs)) => ours.adopt_frame(theirs),
+            (Sky::Image { wcs: wcs @ None, .. }, Sky::Image { wcs: Some(theirs), .. }) => {
+                *wcs = Some(theirs.clone());
+                self.cards = if self.plane_axes == other.plane_axes {
+                    other.cards.clone()
+                } else {
+                    other.without_planes().cards
+                };
+            }
+            _ => {}
+        }
+    }
+}
+
+impl fmt::Display for Geometry {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.sky {
+            Sky::Image { axes, .. } => f.write_str(&describe_axes(&[&axes[..], &self.plane_axes].concat())),
+            Sky::Healpix(grid) => {
+                let coverage = if grid.listed.is_some() { "partial" } else { "full" };
+                write!(f, "{coverage} HEALPix sky of NSIDE {} ({})", grid.nside, grid.ordering)?;
+                if self.planes() > 1 { write!(f, " x {}", describe_axes(&self.plane_axes)) } else { Ok(()) }
+            }
+        }
+    }
+}

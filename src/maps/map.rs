@@ -1,0 +1,97 @@
+//! A map that has been found and described, but not yet read.
+
+use super::MapSpec;
+use super::bands::{Bands, MAX_PLANES};
+use super::geometry::{Geometry, Sky};
+use super::healpix_table::HealpixTable;
+use super::lookup::Lookup;
+use super::reader::{Reader, Source};
+use super::select::{Role, select_hdu};
+use crate::Result;
+use crate::error::{Context, bad};
+use crate::fits::{FitsFile, Hdu, TiledImage};
+use crate::observer::Control;
+use crate::sky::Wcs;
+use std::sync::Arc;
+
+/// Far more than any real cube has.
+const MAX_AXES: usize = 9;
+
+pub struct Map<'a> {
+    pub spec: MapSpec,
+    pub geometry: Geometry,
+    file: &'a FitsFile,
+    hdu: &'a Hdu,
+    /// `None` for an image.
+    table: Option<HealpixTable>,
+}
+
+impl<'a> Map<'a> {
+    pub fn find(file: &'a FitsFile, spec: &MapSpec, role: Role) -> Result<Self> {
+        let hdu = select_hdu(file, spec.hdu.as_deref(), role).about(spec)?;
+        let (geometry, table) = if hdu.is_table() {
+            let (geometry, table) =
+                HealpixTable::open(file, hdu, spec.column.as_deref(), role).about(spec)?;
+            (geometry, Some(table))
+        } else if spec.column.is_some() {
+            return Err(bad!("{spec}: an image has no columns"));
+        } else {
+            (image_geometry(file, hdu).about(spec)?, None)
+        };
+        Ok(Self { spec: spec.clone(), geometry, file, hdu, table })
+    }
+
+    /// Does the long work: tests the checksums, and unpacks tiles. The reader gives the values at the
+    /// pixels of `target`, which must be the same sky.
+    pub(crate) fn into_reader(self, target: &Geometry, control: Control) -> Result<Reader> {
+        let Self { spec, geometry, file, hdu, table } = self;
+        if let Some(keyword) = file.wrong_checksum(hdu, control).about(&spec)? {
+            control
+                .observer
+                .warn(&format!("{spec}: its {keyword} is wrong, so the file has been edited or damaged"));
+        }
+        let source = || -> Result<Source> {
+            Ok(match (table, &target.sky) {
+                (Some(table), Sky::Healpix(target)) => {
+                    let in_step = table.sparse.is_none()
+                        && table.grid.ordering == target.ordering
+                        && table.grid.listed == target.listed;
+                    if in_step {
+                        Source::Columns(file.bytes.clone(), table.columns)
+                    } else {
+                        Source::Lookup(Box::new(Lookup::new(table, target.clone(), &file.bytes)?))
+                    }
+                }
+                _ if hdu.is_tiled_image() => {
+                    let (unpacked, array) = TiledImage::new(file, hdu)?.unpack(control)?;
+                    Source::Image(Arc::new(unpacked), array)
+                }
+                _ => Source::Image(file.bytes.clone(), hdu.image_array()?),
+            })
+        };
+        let source = source().about(&spec)?;
+        Ok(Reader { spec, source, planes: geometry.planes(), plane_pixels: target.plane_pixels() })
+    }
+}
+
+fn image_geometry(file: &FitsFile, hdu: &Hdu) -> Result<Geometry> {
+    let mut axes = hdu.image_axes()?;
+    let plane_axes = axes.split_off(axes.len().min(2));
+    let planes: usize = plane_axes.iter().product();
+    if planes > MAX_PLANES || axes.len() + plane_axes.len() > MAX_AXES {
+        return Err(bad!("it exceeds the limit of {MAX_PLANES} planes or of {MAX_AXES} axes"));
+    }
+    let bands = if plane_axes.is_empty() { Bands::default() } else { Bands::find(file, hdu, Some(planes))? };
+    let axis_of_card = |keyword| {
+        Wcs::axis_of_card(keyword).or(["OBJECT", "TELESCOP", "INSTRUME"].contains(&keyword).then_some(1))
+    };
+    // A card that runs on over several would be cut short.
+    let whole = hdu.header.cards().filter(|card| card.value().is_some_and(|value| !value.ends_with('&')));
+    let cards = whole.filter_map(|card| Some((axis_of_card(card.keyword())?, card.clone()))).collect();
+    Ok(Geometry {
+        sky: Sky::Image { axes, wcs: Wcs::new(&hdu.header)?.map(Box::new) },
+        plane_axes,
+        bands,
+        cards,
+    })
+}

@@ -1,0 +1,20 @@
+//! Maps in FITS files: finding them, lining up their pixels, and writing new ones like them.
+
+mod bands;
+mod block;
+mod geometry;
+mod healpix_table;
+mod lookup;
+mod map;
+mod reader;
+mod select;
+mod spec;
+mod writer;
+
+pub use block::Block;
+pub use geometry::{Geometry, Location};
+pub use map::Map;
+pub use reader::Reader;
+pub use select::Role;
+pub use spec::MapSpec;
+pub use writer::{Layer, Writer};

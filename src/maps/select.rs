@@ -1,0 +1,96 @@
+//! Which of a file's HDUs, or of a table's columns, is meant. Taking the first would read a
+//! significance or an excess as counts, so any doubt is an error.
+
+use super::healpix_table::is_healpix;
+use crate::Result;
+use crate::error::bad;
+use crate::fits::{FitsFile, Hdu};
+
+/// What a map is wanted for.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Role {
+    On,
+    Off,
+    Background,
+    Alpha,
+    Tau,
+    AcceptanceOn,
+    AcceptanceOff,
+    Mask,
+}
+
+impl Role {
+    /// The names that plainly mean this role.
+    fn names(self) -> &'static [&'static str] {
+        match self {
+            Self::On => &["ON", "COUNTS", "N_ON", "COUNTS_ON", "DATA MAP"],
+            Self::Off => &["OFF", "COUNTS_OFF", "N_OFF"],
+            Self::Background => &["BACKGROUND", "BACKGROUND MAP"],
+            Self::Alpha => &["ALPHA"],
+            Self::Tau => &["TAU"],
+            Self::AcceptanceOn => &["ACCEPTANCE", "ACCEPTANCE_ON", "ONEXPOSURE"],
+            Self::AcceptanceOff => &["ACCEPTANCE_OFF", "OFFEXPOSURE"],
+            Self::Mask => &["MASK", "MASK_SAFE"],
+        }
+    }
+
+    /// Whether one plane may stand for all of a cube's. Counts never do.
+    pub fn spans_planes(self) -> bool {
+        !matches!(self, Self::On | Self::Off | Self::Background)
+    }
+
+    /// The only candidate, or the only one named for this role.
+    pub(super) fn choose<T: Copy>(self, candidates: &[T], name: impl Fn(T) -> String) -> Option<T> {
+        let named: Vec<T> = candidates
+            .iter()
+            .copied()
+            .filter(|&candidate| self.names().contains(&name(candidate).as_str()))
+            .collect();
+        match (candidates, &named[..]) {
+            (&[only], _) | (_, &[only]) => Some(only),
+            _ => None,
+        }
+    }
+}
+
+/// The first several, so that a message stays one readable line.
+pub(super) fn list(names: impl ExactSizeIterator<Item = String>) -> String {
+    const SHOWN: usize = 16;
+    let more = (names.len() > SHOWN).then(|| format!("and {} more", names.len() - SHOWN));
+    names.take(SHOWN).chain(more).collect::<Vec<_>>().join(", ")
+}
+
+pub(super) fn select_hdu<'a>(file: &'a FitsFile, wanted: Option<&str>, role: Role) -> Result<&'a Hdu> {
+    let is_map = |hdu: &Hdu| hdu.is_image() || is_healpix(hdu);
+    let maps: Vec<&Hdu> = file.hdus.iter().filter(|hdu| is_map(hdu)).collect();
+    let listed =
+        |hdus: &[&Hdu]| list(hdus.iter().map(|hdu| format!("[{}] {}", hdu.number, hdu.name()).trim().into()));
+    if maps.is_empty() {
+        let sparse = file.hdus.iter().any(|hdu| hdu.is_table() && hdu.header.text("WCSSHAPE").is_some());
+        return Err(bad!(
+            "{}",
+            if sparse {
+                "an image stored as a sparse table is not supported"
+            } else {
+                "it holds no image or HEALPix map"
+            }
+        ));
+    }
+    let Some(wanted) = wanted else {
+        return role
+            .choose(&maps, Hdu::name)
+            .ok_or_else(|| bad!("it holds several maps ({}); choose one as FILE[HDU]", listed(&maps)));
+    };
+    let matches: Vec<&Hdu> = match wanted.parse::<usize>() {
+        Ok(number) => file.hdus.get(number).into_iter().collect(),
+        Err(_) if wanted.eq_ignore_ascii_case("PRIMARY") => file.hdus.iter().take(1).collect(),
+        Err(_) => file.named(wanted).collect(),
+    };
+    match matches[..] {
+        [hdu] if is_map(hdu) => Ok(hdu),
+        [_] => Err(bad!("that HDU is no image or HEALPix map; the maps are {}", listed(&maps))),
+        [] => Err(bad!("there is no such HDU; the maps are {}", listed(&maps))),
+        _ => Err(bad!("several HDUs have that name ({}); choose one by number", listed(&matches))),
+    }
+}

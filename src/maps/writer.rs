@@ -1,0 +1,150 @@
+//! Writing maps with an input's geometry: image HDUs, or HEALPix tables.
+
+use super::bands::BandsTable;
+use super::geometry::Sky;
+use super::{Block, Geometry};
+use crate::Result;
+use crate::error::try_resize;
+use crate::fits::{Card, NewHdu, Output, Sample, Table, Target};
+use crate::sky::Healpix;
+use fearless_simd::{Level, dispatch};
+use std::sync::Arc;
+
+/// One map of the output.
+pub struct Layer {
+    pub name: String,
+    /// float64 rather than float32.
+    pub wide: bool,
+}
+
+pub struct Writer<'a> {
+    output: Output<'a>,
+    geometry: &'a Geometry,
+    /// The HDU of the first layer. A table cannot be the primary.
+    first_hdu: usize,
+}
+
+impl<'a> Writer<'a> {
+    /// `record` goes into every layer's header.
+    pub fn create(
+        target: &'a Target,
+        geometry: &'a Geometry,
+        layers: &[Layer],
+        record: &[Card],
+    ) -> Result<Self> {
+        let numbering = || Arc::new(BandsTable::numbering(&geometry.plane_axes));
+        let bands =
+            (!geometry.plane_axes.is_empty()).then(|| geometry.bands.table.clone().unwrap_or_else(numbering));
+        let mut hdus = vec![];
+        if let Sky::Healpix(_) = geometry.sky {
+            hdus.push(image_hdu(true, &[], false));
+            hdus[0].cards.extend_from_slice(record);
+        }
+        let first_hdu = hdus.len();
+        for layer in layers {
+            let mut hdu = match &geometry.sky {
+                Sky::Image { axes, .. } => {
+                    image_hdu(hdus.is_empty(), &[&axes[..], &geometry.plane_axes].concat(), layer.wide)
+                }
+                Sky::Healpix(grid) => table_hdu(grid, geometry.planes(), layer.wide),
+            };
+            hdu.cards.push(Card::word("EXTNAME", &layer.name, ""));
+            hdu.cards.extend(geometry.cards.iter().map(|(_, card)| card.clone()));
+            hdu.cards
+                .extend(bands.iter().flat_map(|bands| Card::text("BANDSHDU", bands.name.as_bytes(), "")));
+            hdu.cards.extend_from_slice(record);
+            hdus.push(hdu);
+        }
+
+        let bands_hdu = hdus.len();
+        hdus.extend(
+            bands
+                .iter()
+                .map(|bands| NewHdu { cards: bands.cards.clone(), data_bytes: bands.data.len() as u64 }),
+        );
+        let output = Output::create(target, hdus)?;
+        bands.map_or(Ok(()), |bands| output.write(bands_hdu, 0, &bands.data))?;
+        Ok(Self { output, geometry, first_hdu })
+    }
+
+    /// `T` must be the layer's precision, and the block one of [`Geometry::split`]'s.
+    pub fn write<T: Sample>(
+        &self,
+        layer: usize,
+        block: &Block,
+        values: &[T],
+        raw: &mut Vec<u8>,
+    ) -> Result<()> {
+        let (hdu, size) = (self.first_hdu + layer, size_of::<T>());
+        let Sky::Healpix(grid) = &self.geometry.sky else {
+            let mut bytes = try_resize(raw, size_of_val(values))?;
+            encode(values, bytes, size);
+            return block.image_ranges(self.geometry.plane_pixels()).try_for_each(|range| {
+                let part = bytes.split_off_mut(..range.len() * size).unwrap_or_default();
+                self.output.write(hdu, (range.start * size) as u64, part)
+            });
+        };
+        let number_bytes = number_column(grid).map_or(0, |(_, bytes)| bytes);
+        let row_bytes = number_bytes + block.planes.len() * size;
+        let rows = try_resize(raw, block.pixels.len() * row_bytes)?;
+        if let Some(listed) = &grid.listed {
+            let rows = rows.chunks_exact_mut(row_bytes).zip(&listed[block.pixels.clone()]);
+            match number_bytes {
+                4 => rows.for_each(|(row, &number)| row[..4].copy_from_slice(&(number as u32).to_be_bytes())),
+                _ => rows.for_each(|(row, number)| row[..8].copy_from_slice(&number.to_be_bytes())),
+            }
+        }
+        for (plane, values) in values.chunks_exact(block.pixels.len()).enumerate() {
+            encode(values, &mut rows[number_bytes + plane * size..], row_bytes);
+        }
+        self.output.write(hdu, (block.pixels.start * row_bytes) as u64, rows)
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.output.finish()
+    }
+}
+
+/// Puts one big-endian value at the start of every `stride` bytes.
+fn encode<T: Sample>(values: &[T], bytes: &mut [u8], stride: usize) {
+    let put =
+        |(slot, value): (&mut [u8], &T)| slot[..size_of::<T>()].copy_from_slice(value.to_be_bytes().as_ref());
+    if stride == size_of::<T>() {
+        dispatch!(Level::new(), _ => bytes.chunks_exact_mut(size_of::<T>()).zip(values).for_each(put));
+    } else {
+        bytes.chunks_mut(stride).zip(values).for_each(put);
+    }
+}
+
+fn image_hdu(primary: bool, axes: &[usize], wide: bool) -> NewHdu {
+    let value_bytes: u8 = if wide { 8 } else { 4 };
+    let mut cards = vec![
+        if primary { Card::yes("SIMPLE") } else { Card::word("XTENSION", "IMAGE", "") },
+        Card::integer("BITPIX", -8 * i32::from(value_bytes)),
+        Card::size("NAXIS", axes.len()),
+    ];
+    cards.extend((1..).zip(axes).map(|(axis, &len)| Card::size(&format!("NAXIS{axis}"), len)));
+    cards.extend(if primary {
+        vec![Card::yes("EXTEND")]
+    } else {
+        vec![Card::size("PCOUNT", 0), Card::size("GCOUNT", 1)]
+    });
+    let pixels = if axes.is_empty() { 0 } else { axes.iter().product() };
+    NewHdu { cards, data_bytes: pixels as u64 * u64::from(value_bytes) }
+}
+
+/// gammapy finds no values under any name but `CHANNEL`.
+fn table_hdu(grid: &Healpix, planes: usize, wide: bool) -> NewHdu {
+    let value = if wide { ('D', 8) } else { ('E', 4) };
+    let numbers = number_column(grid).map(|format| ("PIX".to_owned(), format));
+    let columns = numbers.into_iter().chain((1..=planes).map(|plane| (format!("CHANNEL{plane}"), value)));
+    let (columns, widths): (Vec<_>, Vec<usize>) =
+        columns.map(|(name, (code, bytes))| ((name, code), bytes)).unzip();
+    let cards = [Table::cards(&columns, grid.pixels()), grid.cards()].concat();
+    NewHdu { cards, data_bytes: (widths.iter().sum::<usize>() * grid.pixels()) as u64 }
+}
+
+/// The `TFORM` code and the width of a partial map's pixel numbers.
+fn number_column(grid: &Healpix) -> Option<(char, usize)> {
+    grid.listed.as_ref().map(|_| if i32::try_from(grid.sky_pixels()).is_ok() { ('J', 4) } else { ('K', 8) })
+}

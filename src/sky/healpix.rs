@@ -1,0 +1,113 @@
+//! A HEALPix grid, and the part of it that a map covers.
+
+use super::{ECLIPTIC, GALACTIC, ICRS, require_same};
+use crate::Result;
+use crate::error::bad;
+use crate::fits::{Card, Header};
+use std::sync::Arc;
+
+/// Pixel numbers are read as f64, which is exact to here.
+const MAX_NSIDE: usize = 1 << 24;
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Ordering {
+    Ring,
+    Nested,
+}
+
+#[derive(Clone, Debug)]
+pub struct Healpix {
+    pub nside: usize,
+    pub ordering: Ordering,
+    frame: Option<&'static str>,
+    /// The number of each pixel of a partial map, in the map's own order.
+    pub listed: Option<Arc<Vec<u64>>>,
+}
+
+impl Healpix {
+    /// The whole sky. gammapy may give NSIDE in the table of bands alone.
+    pub fn new(header: &Header, nside_of_bands: Option<usize>) -> Result<Self> {
+        let ordering = match header.word("ORDERING").as_str() {
+            "RING" => Ordering::Ring,
+            "NESTED" | "NEST" => Ordering::Nested,
+            "" => return Err(bad!("the header lacks ORDERING, so its pixels could be RING or NESTED")),
+            other => return Err(bad!("HEALPix ordering '{other}' is not supported")),
+        };
+        let nside_of_order =
+            header.integer("ORDER")?.filter(|order| (0..30).contains(order)).map(|order| 1 << order);
+        let nside = header.size("NSIDE", nside_of_bands.or(nside_of_order))?;
+        if !(1..=MAX_NSIDE).contains(&nside) {
+            return Err(bad!("NSIDE {nside} is outside the limits of 1 to {MAX_NSIDE}"));
+        } else if ordering == Ordering::Nested && !nside.is_power_of_two() {
+            return Err(bad!("NSIDE {nside} is no power of two, which NESTED ordering needs"));
+        }
+        let frame = match header.word("COORDSYS").as_str() {
+            "C" | "Q" | "CEL" | "EQU" | "CELESTIAL" | "EQUATORIAL" | "ICRS" | "FK5" => Some(ICRS),
+            "G" | "GAL" | "GALACTIC" => Some(GALACTIC),
+            "E" | "ECL" | "ECLIPTIC" => Some(ECLIPTIC),
+            _ => None,
+        };
+        Ok(Self { nside, ordering, frame, listed: None })
+    }
+
+    pub fn sky_pixels(&self) -> usize {
+        12 * self.nside * self.nside
+    }
+
+    /// How many pixels the map holds.
+    pub fn pixels(&self) -> usize {
+        self.listed.as_ref().map_or(self.sky_pixels(), |listed| listed.len())
+    }
+
+    /// The HEALPix number of the map's pixel at `index`.
+    pub fn number(&self, index: usize) -> u64 {
+        self.listed.as_ref().map_or(index as u64, |listed| listed[index])
+    }
+
+    /// The same pixel's number in another ordering.
+    pub fn renumber(&self, number: u64, ordering: Ordering) -> u64 {
+        let layer = || cdshealpix::nested::get(self.nside.ilog2() as u8);
+        match (self.ordering, ordering) {
+            (Ordering::Ring, Ordering::Nested) => layer().from_ring(number),
+            (Ordering::Nested, Ordering::Ring) => layer().to_ring(number),
+            _ => number,
+        }
+    }
+
+    /// Ordering and coverage may differ: pixels are matched by their place on the sky.
+    pub fn require_same(&self, other: &Self) -> Result<()> {
+        require_same(self.nside == other.nside, "NSIDE", self.nside, other.nside)?;
+        self.frame
+            .zip(other.frame)
+            .map_or(Ok(()), |(ours, theirs)| require_same(ours == theirs, "the frame", ours, theirs))
+    }
+
+    /// Takes another map's frame if this one states none.
+    pub fn adopt_frame(&mut self, other: &Self) {
+        self.frame = self.frame.or(other.frame);
+    }
+
+    /// The cards that healpy and gammapy both need.
+    pub fn cards(&self) -> Vec<Card> {
+        let (scheme, object) =
+            if self.listed.is_some() { ("EXPLICIT", "PARTIAL") } else { ("IMPLICIT", "FULLSKY") };
+        let mut cards = vec![
+            Card::word("PIXTYPE", "HEALPIX", ""),
+            Card::word("ORDERING", &self.ordering.to_string(), ""),
+            Card::size("NSIDE", self.nside),
+            Card::word("INDXSCHM", scheme, ""),
+            Card::word("OBJECT", object, ""),
+            Card::size("FIRSTPIX", 0),
+            Card::size("LASTPIX", self.sky_pixels() - 1),
+            Card::word("HPX_CONV", "GADF", ""),
+        ];
+        let system = |frame| match frame {
+            ICRS => "CEL",
+            GALACTIC => "GAL",
+            _ => "E",
+        };
+        cards.extend(self.frame.map(|frame| Card::word("COORDSYS", system(frame), "")));
+        cards
+    }
+}
