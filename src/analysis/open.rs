@@ -30,8 +30,8 @@ impl Inputs {
 
         // Every header is checked before any long work starts.
         let on = Map::find(&files[on.path.as_path()], &on, Role::On)?;
-        let mut geometry = on.geometry.clone();
-        let mut find = |spec: &MapSpec, role| find_matching(&files, spec, role, &on.spec, &mut geometry);
+        let mut sky = CommonSky { geometry: on.geometry.clone(), source: on.spec.clone() };
+        let mut find = |spec: &MapSpec, role| sky.find(&files, spec, role);
         let (off, off_is_background) = match &off {
             Off::Counts(spec) => (find(spec, Role::Off)?, false),
             Off::Background(spec) => (find(spec, Role::Background)?, true),
@@ -52,6 +52,7 @@ impl Inputs {
         }
         let masks = masks.iter().map(|spec| find(spec, Role::Mask)).collect::<Result<Vec<_>>>()?;
 
+        let geometry = sky.geometry;
         let reader = |map: Map| map.into_reader(&geometry, control);
         let term = |term| match term {
             Term::Number(number) => Ok(Term::Number(number)),
@@ -68,19 +69,22 @@ impl Inputs {
     }
 }
 
-fn find_matching<'a>(
-    files: &'a Files,
-    spec: &MapSpec,
-    role: Role,
-    on: &MapSpec,
-    geometry: &mut Geometry,
-) -> Result<Map<'a>> {
-    let map = Map::find(&files[spec.path.as_path()], spec, role)?;
-    geometry
-        .require_same(&map.geometry, role.spans_planes())
-        .about(format_args!("{on} and {spec} do not match"))?;
-    geometry.adopt_coordinates(&map.geometry);
-    Ok(map)
+/// The on map's pixels, with the coordinates of the first map that has any.
+struct CommonSky {
+    geometry: Geometry,
+    source: MapSpec,
+}
+
+impl CommonSky {
+    fn find<'a>(&mut self, files: &'a Files, spec: &MapSpec, role: Role) -> Result<Map<'a>> {
+        let map = Map::find(&files[spec.path.as_path()], spec, role)?;
+        let same = self.geometry.require_same(&map.geometry, role.spans_planes());
+        same.about(format_args!("{} and {spec} do not match", self.source))?;
+        if self.geometry.adopt_coordinates(&map.geometry) {
+            self.source = spec.clone();
+        }
+        Ok(map)
+    }
 }
 
 fn dataset_parts(path: &Path, file: &FitsFile) -> Result<(MapSpec, Off, Alpha, Vec<MapSpec>)> {

@@ -3,9 +3,10 @@
 use super::signals::Signals;
 use crate::Observer;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::Write;
-use std::sync::Once;
+use std::sync::{Mutex, Once};
 use std::time::{Duration, Instant};
 
 /// Shorter runs show no bar.
@@ -16,6 +17,8 @@ pub struct Console {
     bar: ProgressBar,
     started: Instant,
     shown: Once,
+    /// One HDU may serve in several roles.
+    warned: Mutex<HashSet<String>>,
 }
 
 /// Prints one line, whatever characters a file's name or header put in it.
@@ -34,6 +37,7 @@ impl Console {
             bar: ProgressBar::hidden(),
             started: Instant::now(),
             shown: Once::new(),
+            warned: Mutex::default(),
         }
     }
 
@@ -44,7 +48,9 @@ impl Console {
 
 impl Observer for Console {
     fn warn(&self, message: &str) {
-        self.bar.suspend(|| say("warning", message));
+        if self.warned.lock().is_ok_and(|mut warned| warned.insert(message.into())) {
+            self.bar.suspend(|| say("warning", message));
+        }
     }
 
     fn start(&self, pixels: usize) {

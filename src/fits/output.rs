@@ -59,7 +59,7 @@ impl Target {
         builder.prefix(".skymap-").suffix(".part").permissions(Permissions::from_mode(0o666));
         // The kind alone: the full message would name the temporary file.
         builder.tempfile_in(folder).map_err(|error| match error.kind() {
-            ErrorKind::NotFound => {
+            _ if !folder.is_dir() => {
                 bad!("{}: the folder {} does not exist", self.typed.display(), folder.display())
             }
             kind => bad!("{}: cannot write in the folder {}: {kind}", self.typed.display(), folder.display()),

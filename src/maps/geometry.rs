@@ -122,8 +122,8 @@ impl Geometry {
     }
 
     /// Takes from a map of the same sky the coordinates that this one lacks, so that later maps are
-    /// held to them and the output has them.
-    pub fn adopt_coordinates(&mut self, other: &Self) {
+    /// held to them and the output has them. Says whether there were any to take.
+    pub fn adopt_coordinates(&mut self, other: &Self) -> bool {
         match (&mut self.sky, &other.sky) {
             (Sky::Healpix(ours), Sky::Healpix(theirs)) => ours.adopt_frame(theirs),
             (Sky::Image { wcs: wcs @ None, .. }, Sky::Image { wcs: Some(theirs), .. }) => {
@@ -133,8 +133,9 @@ impl Geometry {
                 } else {
                     other.without_planes().cards
                 };
+                true
             }
-            _ => {}
+            _ => false,
         }
     }
 }

@@ -87,6 +87,8 @@ fn image_geometry(file: &FitsFile, hdu: &Hdu) -> Result<Geometry> {
     };
     // A card that runs on over several would be cut short.
     let whole = hdu.header.cards().filter(|card| card.value().is_some_and(|value| !value.ends_with('&')));
+    // Beside EQUINOX, the old EPOCH says nothing.
+    let whole = whole.filter(|card| card.keyword() != "EPOCH" || hdu.header.text("EQUINOX").is_none());
     let cards = whole.filter_map(|card| Some((axis_of_card(card.keyword())?, card.clone()))).collect();
     Ok(Geometry {
         sky: Sky::Image { axes, wcs: Wcs::new(&hdu.header)?.map(Box::new) },

@@ -83,9 +83,11 @@ impl Healpix {
             .map_or(Ok(()), |(ours, theirs)| require_same(ours == theirs, "the frame", ours, theirs))
     }
 
-    /// Takes another map's frame if this one states none.
-    pub fn adopt_frame(&mut self, other: &Self) {
+    /// Takes another map's frame if this one states none, and says whether it did.
+    pub fn adopt_frame(&mut self, other: &Self) -> bool {
+        let lacked = self.frame.is_none();
         self.frame = self.frame.or(other.frame);
+        lacked && self.frame.is_some()
     }
 
     /// The cards that healpy and gammapy both need.

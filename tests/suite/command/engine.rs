@@ -1,0 +1,137 @@
+//! The job on back ends that split the work oddly, fail or lie.
+
+use crate::support::{Folder, Written};
+use skymap::analysis::{Job, Planes, run, run_on};
+use skymap::backend::{Backend, Choice, Cpu, Kind, Pixels, Schedule, Significances};
+use skymap::{Error, Observer};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+tests!(Folder:
+    output_does_not_depend_on_blocks_or_threads,
+    auto_falls_back_when_the_device_fails,
+    a_chosen_device_that_fails_is_an_error,
+    verify_finds_one_wrong_pixel,
+    stopping_leaves_nothing,
+);
+
+/// The CPU back end with its own schedule, and a hook after each block.
+struct Altered<Hook> {
+    cpu: Cpu,
+    schedule: Schedule,
+    blocks: AtomicUsize,
+    hook: Hook,
+}
+
+fn altered(
+    threads: usize,
+    block_pixels: usize,
+    hook: impl Fn(usize, &mut [f32]) -> skymap::Result<()> + Sync + 'static,
+) -> Box<dyn Backend> {
+    Box::new(Altered {
+        cpu: Cpu::default(),
+        schedule: Schedule { threads, block_pixels },
+        blocks: AtomicUsize::new(0),
+        hook,
+    })
+}
+
+impl<Hook: Fn(usize, &mut [f32]) -> skymap::Result<()> + Sync> Backend for Altered<Hook> {
+    fn kind(&self) -> Kind {
+        Kind::Gpu
+    }
+
+    fn device(&self) -> &str {
+        "altered"
+    }
+
+    fn evaluate(&self, pixels: Pixels, out: Significances) -> skymap::Result<()> {
+        let z_bi = out.z_bi.unwrap();
+        self.cpu.evaluate(pixels, Significances { z_pl: out.z_pl, z_bi: Some(z_bi) })?;
+        (self.hook)(self.blocks.fetch_add(1, Ordering::Relaxed), z_bi)
+    }
+
+    fn schedule(&self, _: usize) -> Schedule {
+        self.schedule
+    }
+}
+
+fn fails_in_block_3() -> Box<dyn Backend> {
+    altered(2, 100, |block, _| if block == 3 { Err(Error::Device("it broke".into())) } else { Ok(()) })
+}
+
+#[derive(Default)]
+pub struct Warnings(pub Mutex<Vec<String>>);
+
+impl Observer for Warnings {
+    fn warn(&self, message: &str) {
+        self.0.lock().unwrap().push(message.into());
+    }
+}
+
+fn output_does_not_depend_on_blocks_or_threads(folder: &Folder) {
+    folder.put_pair(&[131, 67, 11]);
+    for sum_planes in [None, Some(Planes::All)] {
+        let job = Job { sum_planes, ..folder.job() };
+        let outcomes = [(1, 1 << 20), (1, 7), (2, 1000), (3, 8777), (7, 20_001), (64, 16)].map(
+            |(threads, block_pixels)| {
+                let summary =
+                    run_on(&job, &(), |_| Ok(altered(threads, block_pixels, |_, _| Ok(())))).unwrap();
+                (
+                    folder.get("significance.fits"),
+                    format!("{:?}", (summary.peak, summary.null, summary.valid_pixels)),
+                )
+            },
+        );
+        assert!(outcomes.iter().all(|outcome| *outcome == outcomes[0]));
+    }
+}
+
+fn auto_falls_back_when_the_device_fails(folder: &Folder) {
+    let [on, off] = folder.put_pair(&[40, 30]);
+    for device in [Ok(fails_in_block_3()), Err(Error::Device("it broke".into()))] {
+        let warnings = Warnings::default();
+        assert_eq!(run_on(&folder.job(), &warnings, |_| device).unwrap().backend, Kind::Cpu);
+        assert_eq!(*warnings.0.lock().unwrap(), ["it broke; starting again on the CPU"]);
+        let written = Written::open(&folder.path("significance.fits"), ().into());
+        written.assert_significances(&on, &off, |_| 0.2);
+        assert_eq!(written.card("Z_PL", "BACKEND").unwrap(), "cpu");
+    }
+}
+
+fn a_chosen_device_that_fails_is_an_error(folder: &Folder) {
+    folder.put_pair(&[40, 30]);
+    let job = Job { backend: Choice::Gpu, ..folder.job() };
+    assert!(matches!(run_on(&job, &(), |_| Ok(fails_in_block_3())), Err(Error::Device(_))));
+    assert_eq!(folder.names(), ["off.fits", "on.fits"]);
+}
+
+fn verify_finds_one_wrong_pixel(folder: &Folder) {
+    folder.put_pair(&[40, 30]);
+    folder.put("significance.fits", b"earlier");
+    let job = Job { verify: true, ..folder.job() };
+    let faults: [fn(f32) -> f32; 3] = [|z| z + 2e-5 * z.abs().max(1.0), |_| f32::NAN, |_| f32::NEG_INFINITY];
+    for fault in faults {
+        let lying = altered(1, 100, move |block, z_bi| {
+            z_bi[5] = if block == 2 { fault(z_bi[5]) } else { z_bi[5] };
+            Ok(())
+        });
+        let summary = run_on(&job, &(), |_| Ok(lying)).unwrap();
+        let verification = summary.verify.unwrap();
+        assert_eq!(verification.mismatches, 1);
+        assert_eq!(verification.z_bi.location.unwrap().to_string(), "pixel x = 5, y = 5");
+        assert_eq!((summary.output, folder.get("significance.fits")), (None, b"earlier".into()));
+    }
+}
+
+fn stopping_leaves_nothing(folder: &Folder) {
+    struct Impatient;
+    impl Observer for Impatient {
+        fn should_stop(&self) -> bool {
+            true
+        }
+    }
+    folder.put_pair(&[40, 30]);
+    assert!(matches!(run(&folder.job(), &Impatient), Err(Error::Interrupted)));
+    assert_eq!(folder.names(), ["off.fits", "on.fits"]);
+}

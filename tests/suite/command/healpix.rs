@@ -1,0 +1,185 @@
+//! HEALPix tables.
+
+use super::PAIR;
+use crate::support::{Folder, Hdu, assert_close, counts, empty_primary, image, table};
+
+tests!(Folder:
+    every_row_length,
+    orderings_and_coverages_mix,
+    channels_are_planes,
+    columns_are_found_by_role_or_name,
+    sparse_pixels_are_zero,
+    a_partial_map_costs_its_own_pixels,
+    logical_masks,
+    forms_left_out_are_named,
+);
+
+const NAN: f64 = f64::NAN;
+/// `healpy.nest2ring(2, range(48))`.
+const RING_OF_NESTED: [usize; 48] = [
+    13, 5, 4, 0, 15, 7, 6, 1, 17, 9, 8, 2, 19, 11, 10, 3, 28, 20, 27, 12, 30, 22, 21, 14, 32, 24, 23, 16, 34,
+    26, 25, 18, 44, 37, 36, 29, 45, 39, 38, 31, 46, 41, 40, 33, 47, 43, 42, 35,
+];
+
+/// At NSIDE 2 in RING ordering, unless `cards` say otherwise.
+pub fn healpix(rows: usize, columns: &[(&str, char, &[f64])], cards: &str) -> Vec<Hdu> {
+    vec![
+        empty_primary(),
+        table(rows, columns).with("PIXTYPE='HEALPIX'; NSIDE=2; ORDERING='RING'").with(cards),
+    ]
+}
+
+fn every_row_length(folder: &Folder) {
+    let [mut on, off] = [1, 2].map(|seed| counts(seed, 49_152, 50));
+    on[77] = -1.6375e30;
+    for rows in [49_152, 48, 3, 1] {
+        folder.put_fits("both.fits", &healpix(rows, &[("OFF", 'I', &off), ("ON", 'E', &on)], "NSIDE=64"));
+        let written = folder.succeed("--on both.fits --off both.fits --alpha 0.2 --maps excess");
+        let excess = on.iter().zip(&off).map(|(on, off)| if *on < 0.0 { NAN } else { on - 0.2 * off });
+        assert_close(&written.column("EXCESS", "CHANNEL1"), &excess.collect::<Vec<_>>(), 1e-7);
+    }
+}
+
+fn orderings_and_coverages_mix(folder: &Folder) {
+    // Each layout is its cards and, row by row, the pixel's own number and its RING number.
+    let nested = |number: usize| (number, RING_OF_NESTED[number]);
+    let layouts: [(&str, Vec<(usize, usize)>); 4] = [
+        ("", (0..48).map(|number| (number, number)).collect()),
+        ("ORDERING='NESTED'", (0..48).map(nested).collect()),
+        ("INDXSCHM='EXPLICIT'", [0, 4, 5, 13, 20, 47].map(|number| (number, number)).into()),
+        ("ORDERING='NESTED'; OBJECT='PARTIAL'", [44, 3, 1, 30, 0].map(nested).into()),
+    ];
+    let put = |name, (cards, rows): &(&str, Vec<(usize, usize)>)| {
+        let (numbers, values): (Vec<_>, Vec<_>) =
+            rows.iter().map(|&(own, ring)| (own as f64, ring as f64 + 100.0)).unzip();
+        let columns = [("PIXEL", 'I', &numbers[..]), ("T", 'E', &values[..])];
+        folder.put_fits(name, &healpix(rows.len(), &columns[usize::from(rows.len() == 48)..], cards));
+    };
+    for on in &layouts {
+        for off in &layouts {
+            put("on.fits", on);
+            put("off.fits", off);
+            let written = folder.succeed(&format!("{PAIR} --maps n_off"));
+            let covered = |ring| off.1.iter().any(|&(_, other)| other == ring);
+            let expected: Vec<_> =
+                on.1.iter().map(|&(_, ring)| if covered(ring) { ring as f64 + 100.0 } else { NAN }).collect();
+            assert_close(&written.column("N_OFF", "CHANNEL1"), &expected, 0.0);
+            assert_eq!(
+                written.card("N_OFF", "ORDERING").unwrap(),
+                if on.0.contains("NESTED") { "NESTED" } else { "RING" }
+            );
+            if on.1.len() < 48 {
+                assert!(
+                    written.column("N_OFF", "PIX").into_iter().eq(on.1.iter().map(|&(own, _)| own as f64))
+                );
+            }
+        }
+    }
+}
+
+fn channels_are_planes(folder: &Folder) {
+    let [first, second] = [1, 2].map(|seed| counts(seed, 48, 50));
+    folder.put_fits("cube.fits", &healpix(48, &[("CHANNEL0", 'D', &first), ("CHANNEL1", 'J', &second)], ""));
+    let arguments = "--on cube.fits --off cube.fits --alpha 1 --maps n_on";
+    let written = folder.succeed(arguments);
+    assert_eq!(
+        [written.column("N_ON", "CHANNEL1"), written.column("N_ON", "CHANNEL2")],
+        [first.clone(), second.clone()]
+    );
+    let summed = folder.succeed(&format!("{arguments} --sum-planes")).column("N_ON", "CHANNEL1");
+    assert!(summed.into_iter().eq(first.iter().zip(&second).map(|(first, second)| first + second)));
+}
+
+fn columns_are_found_by_role_or_name(folder: &Folder) {
+    let columns = [
+        ("data map", 'E', &[7.0; 48][..]),
+        ("background map", 'E', &[2.0; 48]),
+        ("exposure map", 'E', &[9.0; 48]),
+    ];
+    folder.put_fits("hawc.fits", &healpix(4, &columns, ""));
+    let excess = |arguments| {
+        folder.succeed(&format!("{arguments} --alpha 0.5 --maps excess")).column("EXCESS", "CHANNEL1")[0]
+    };
+    assert_eq!(excess("--on hawc.fits --background hawc.fits"), 5.0);
+    folder.refuse(
+        "--on hawc.fits --off hawc.fits --alpha 1 --overwrite",
+        &["DATA MAP, BACKGROUND MAP, EXPOSURE MAP"],
+    );
+
+    folder.put_fits("iq.fits", &healpix(48, &[("I", 'E', &[7.0; 48]), ("Q", 'E', &[2.0; 48])], ""));
+    assert_eq!(excess("--on iq.fits[1][i] --off iq.fits[][Q]"), 6.0);
+    folder.refuse("--on iq.fits[1][U] --off iq.fits --alpha 1 --overwrite", &["no such column", "I, Q"]);
+}
+
+fn sparse_pixels_are_zero(folder: &Folder) {
+    let columns = [
+        ("PIX", 'K', &[3.0, 1.0, 3.0][..]),
+        ("CHANNEL", 'I', &[1.0, 0.0, 0.0]),
+        ("VALUE", 'D', &[5.0, 6.0, 7.0]),
+    ];
+    // The four pixels round the north pole are at latitude 66.4, and the next at 41.8.
+    for (region, pixels) in [("", 48), ("HPX_REG='DISK(0.,90.,30.)'", 4)] {
+        let mut hdus = healpix(3, &columns, &format!("INDXSCHM='SPARSE'; NSIDE=; {region}"));
+        hdus.push(
+            table(2, &[("NSIDE", 'K', &[2.0, 2.0]), ("NPIX", 'K', &[2.0, 1.0])]).with("EXTNAME='BANDS'"),
+        );
+        folder.put_fits("sparse.fits", &hdus);
+        let written = folder.succeed("--on sparse.fits --off sparse.fits --alpha 1 --maps n_on");
+        for (column, start) in [("CHANNEL1", [0.0, 6.0, 0.0, 7.0]), ("CHANNEL2", [0.0, 0.0, 0.0, 5.0])] {
+            assert_eq!(written.column("N_ON", column), [&start[..], &vec![0.0; pixels - 4]].concat());
+        }
+    }
+}
+
+fn a_partial_map_costs_its_own_pixels(folder: &Folder) {
+    let numbers = [13e12, 5.0, 3e9];
+    let cards = "NSIDE=1048576; INDXSCHM='EXPLICIT'";
+    folder
+        .put_fits("on.fits", &healpix(3, &[("PIXEL", 'K', &numbers), ("T", 'E', &[90.0, 2.0, 3.0])], cards));
+    folder
+        .put_fits("off.fits", &healpix(2, &[("PIXEL", 'K', &[5.0, 13e12]), ("T", 'E', &[1.0, 2.0])], cards));
+    let written = folder.succeed(PAIR);
+    assert_eq!(written.column("Z_BI", "PIX"), numbers);
+    assert_eq!(
+        (&written.json["valid_pixels"], &written.json["peak"]["pixel"]),
+        (&2.into(), &13_000_000_000_000_u64.into())
+    );
+}
+
+fn logical_masks(folder: &Folder) {
+    folder.put_fits("on.fits", &healpix(12, &[("T", 'E', &[1.0; 12])], "NSIDE=1"));
+    folder.put_fits("mask.fits", &healpix(1, &[("T", 'L', &b"TTTFFFFFFF\0T".map(f64::from))], "NSIDE=1"));
+    assert_eq!(
+        folder.succeed("--on on.fits --off on.fits --alpha 1 --mask mask.fits").json["valid_pixels"],
+        4
+    );
+}
+
+fn forms_left_out_are_named(folder: &Folder) {
+    let full = |cards| healpix(48, &[("T", 'E', &[1.0; 48])], cards);
+    let partial =
+        |numbers: [f64; 2], cards| healpix(2, &[("PIX", 'J', &numbers), ("VALUE", 'E', &[1.0; 2])], cards);
+    let mut irregular = healpix(48, &[("CHANNEL1", 'E', &[1.0; 48]), ("CHANNEL2", 'E', &[1.0; 48])], "");
+    irregular.push(table(2, &[("NSIDE", 'K', &[2.0, 1.0])]).with("EXTNAME='BANDS'"));
+    folder.put_fits("on.fits", &full("COORDSYS='C'"));
+    for (off, words) in [
+        (irregular, "different grid for each band"),
+        (full("ORDERING='NUNIQ'"), "'NUNIQ' is not supported"),
+        (full("ORDERING="), "lacks ORDERING"),
+        (full("NSIDE=4"), "48 values for 192 pixels"),
+        (full("NSIDE=3; ORDERING='NESTED'"), "no power of two"),
+        (full("NSIDE=4294967296"), "outside the limits"),
+        (full("COORDSYS='GAL'"), "frame is ICRS against Galactic"),
+        (healpix(12, &[("T", 'E', &[1.0; 12])], "NSIDE=1"), "NSIDE is 2 against 1"),
+        (partial([0.0, 1.0], "INDXSCHM='LOCAL'"), "'LOCAL' is not supported"),
+        (partial([0.0, 48.0], ""), "holds 48"),
+        (partial([-1.0, 4.0], ""), "holds -1"),
+        (partial([4.0, 4.0], ""), "same pixel"),
+        (partial([0.0, 40.0], "INDXSCHM='SPARSE'; HPX_REG='DISK(0,90,30)'"), "outside its HPX_REG"),
+        (partial([0.0, 1.0], "INDXSCHM='SPARSE'; HPX_REG='DISK_INC(0,90,30,4)'"), "DISK_INC"),
+        (vec![image(8, &[48, 1], &[1.0; 48])], "one is an image"),
+    ] {
+        folder.put_fits("off.fits", &off);
+        folder.refuse(PAIR, &["off.fits", words]);
+    }
+}

@@ -1,0 +1,141 @@
+//! Seeded damage to small files of every form: the job may succeed or refuse, but never crash.
+//! `SKYMAP_MUTATIONS` sets how many are tried on each.
+
+use super::healpix::healpix;
+use super::images::put_compressed;
+use crate::support::{Folder, Hdu, TAN, counts, image, table};
+use fitsio::images::ImageType;
+use rand::prelude::*;
+use skymap::analysis::{Job, Planes, Quantity, run};
+
+tests!(Folder: images_and_tables, compressed_tiles);
+
+const VALUES: [&str; 30] = [
+    "0",
+    "1",
+    "-1",
+    "2",
+    "3",
+    "4",
+    "8",
+    "16",
+    "64",
+    "-64",
+    "999",
+    "4096",
+    "2147483648",
+    "9223372036854775807",
+    "1E308",
+    "-1E-320",
+    "0.5",
+    "T",
+    "",
+    "'",
+    "'1PB(9)'",
+    "'1QI'",
+    "'0E'",
+    "'2K'",
+    "'8A'",
+    "'NESTED'",
+    "'SPARSE'",
+    "'PLIO_1'",
+    "'GZIP_2'",
+    "'BINTABLE'",
+];
+
+fn mutate(bytes: &mut Vec<u8>, random: &mut StdRng) {
+    let cards: Vec<usize> =
+        (0..bytes.len() / 80).map(|card| card * 80).filter(|&start| bytes[start + 8] == b'=').collect();
+    let content: Vec<usize> =
+        (0..bytes.len()).filter(|&position| ![0, b' '].contains(&bytes[position])).collect();
+    let (Some(&card), Some(&other), Some(&position)) =
+        (cards.choose(random), cards.choose(random), content.choose(random))
+    else {
+        return;
+    };
+    // The data come last, and a tile's own header is mostly zeros.
+    let late = content[content.len() - 1].saturating_sub(random.random_range(0..400));
+    match random.random_range(0..20) {
+        0..7 => bytes[card + 10..card + 80]
+            .copy_from_slice(format!("{:70}", VALUES.choose(random).unwrap()).as_bytes()),
+        7 => bytes[card..card + 80].fill(b' '),
+        8 => bytes.copy_within(other..other + 8, card),
+        9 => bytes.truncate(position),
+        10..13 => bytes[position] = random.random(),
+        13..18 => bytes[late] = random.random(),
+        _ => bytes[late..]
+            .iter_mut()
+            .take(40)
+            .for_each(|byte| *byte = if position % 2 == 0 { 0 } else { 0xff }),
+    }
+}
+
+fn survive(folder: &Folder, original: &[u8]) {
+    let rounds = std::env::var("SKYMAP_MUTATIONS").map_or(400, |rounds| rounds.parse().unwrap());
+    let job =
+        Job { maps: vec![Quantity::ZBi, Quantity::NOff], threads: 1.try_into().unwrap(), ..folder.job() };
+    let mut refusals = 0;
+    for seed in 0..rounds {
+        let mut random = StdRng::seed_from_u64(seed);
+        let mut bytes = original.to_vec();
+        for _ in 0..random.random_range(1..4) {
+            mutate(&mut bytes, &mut random);
+        }
+        folder.put("on.fits", &bytes);
+        folder.put("off.fits", if random.random() { &bytes } else { original });
+        let job = Job { sum_planes: random.random::<bool>().then_some(Planes::All), ..job.clone() };
+        if let Err(error) = run(&job, &()) {
+            assert!(error.to_string().contains(".fits"), "seed {seed}: {error}");
+            refusals += 1;
+        }
+    }
+    assert!(refusals > 0 && refusals < rounds, "{refusals} of {rounds}");
+}
+
+fn images_and_tables(folder: &Folder) {
+    let values = counts(1, 48, 50);
+    let bands =
+        table(2, &[("E_MIN", 'D', &[1.0, 2.0]), ("E_MAX", 'D', &[2.0, 3.0]), ("NSIDE", 'K', &[2.0; 2])])
+            .with("EXTNAME='BANDS'; TUNIT1='TeV'");
+    let with_bands = |hdus: Vec<Hdu>| [hdus, vec![bands.clone()]].concat();
+    let numbers = ("PIX", 'J', &[3.0, 1.0, 2.0][..]);
+    for hdus in [
+        with_bands(vec![
+            image(16, &[6, 4, 2], &values)
+                .with(TAN)
+                .with("BSCALE=1; BZERO=0; BLANK=7; CTYPE3='E'; CRVAL3=1; PC1_1=1"),
+        ]),
+        healpix(
+            4,
+            &[("ON", 'E', &values), ("OFF", 'B', &values)],
+            "TSCAL2=1; TNULL2=3; COORDSYS='C'; DATASUM='1'",
+        ),
+        with_bands(healpix(
+            3,
+            &[numbers, ("CHANNEL1", 'D', &values[..3]), ("CHANNEL2", 'I', &values[..3])],
+            "INDXSCHM='EXPLICIT'",
+        )),
+        with_bands(healpix(
+            3,
+            &[numbers, ("CHANNEL", 'I', &[0.0, 1.0, 1.0]), ("VALUE", 'E', &values[..3])],
+            "INDXSCHM='SPARSE'; HPX_REG='DISK(10,89,30)'",
+        )),
+    ] {
+        survive(folder, &Hdu::file(&hdus));
+    }
+}
+
+fn compressed_tiles(folder: &Folder) {
+    let values: Vec<_> = counts(1, 144, 50).iter().map(|count| count + 9.0).collect();
+    for (how, data_type) in [
+        ("R 6,6", ImageType::Float),
+        ("R", ImageType::Short),
+        ("R", ImageType::UnsignedByte),
+        ("G", ImageType::Long),
+        ("P 12,6", ImageType::Short),
+        ("HS 12,6;s 2", ImageType::Long),
+    ] {
+        put_compressed(folder, how, data_type, &[12, 12], &values);
+        survive(folder, &folder.get("map.fz"));
+    }
+}

@@ -1,0 +1,123 @@
+//! The output appears whole or not at all, and replaces nothing that it should not.
+
+use super::PAIR;
+use crate::support::Folder;
+use nix::sys::signal::{Signal, kill};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Stdio};
+
+tests!(Folder:
+    nothing_is_replaced_without_overwrite,
+    an_input_is_never_replaced,
+    impossible_outputs_are_refused_first,
+    a_failed_write_keeps_the_earlier_output,
+    a_signal_keeps_the_earlier_output,
+    an_ignored_signal_stays_ignored,
+    links_and_permissions_survive,
+);
+
+fn nothing_is_replaced_without_overwrite(folder: &Folder) {
+    folder.put_pair(&[4, 4]);
+    folder.put("significance.fits", b"earlier");
+    folder.refuse(PAIR, &["significance.fits", "--overwrite"]);
+    folder.succeed(PAIR);
+    assert_eq!(folder.names(), ["off.fits", "on.fits", "significance.fits"]);
+}
+
+fn an_input_is_never_replaced(folder: &Folder) {
+    folder.put_pair(&[4, 4]);
+    folder.put("mask.fits", &folder.get("on.fits"));
+    symlink("on.fits", folder.path("soft")).unwrap();
+    std::fs::hard_link(folder.path("off.fits"), folder.path("hard")).unwrap();
+    for output in ["on.fits", "./off.fits", "mask.fits", "soft", "hard"] {
+        folder.refuse(
+            &format!("{PAIR} --mask mask.fits[0] --overwrite -o {output}"),
+            &[output, "replace an input"],
+        );
+    }
+}
+
+/// The inputs are missing, so these messages show that the output is checked before any reading.
+fn impossible_outputs_are_refused_first(folder: &Folder) {
+    std::fs::create_dir(folder.path("folder")).unwrap();
+    nix::unistd::mkfifo(&folder.path("pipe"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+    for (output, words) in [
+        ("absent/z.fits", "absent does not exist"),
+        ("folder", "not a regular file"),
+        ("pipe", "not a regular file"),
+        ("new/", "not a folder"),
+    ] {
+        folder.refuse(&format!("{PAIR} --overwrite -o {output}"), &[output, words]);
+    }
+}
+
+fn a_failed_write_keeps_the_earlier_output(folder: &Folder) {
+    folder.put_pair(&[200, 200]);
+    folder.put("significance.fits", b"earlier");
+    folder.refuse_after("ulimit -f 100", &format!("{PAIR} --overwrite"), &["significance.fits", "too large"]);
+}
+
+/// Returns once the unfinished output exists.
+fn start_long_job(folder: &Folder, setup: &str) -> Child {
+    folder.put_hollow("zeros.fits", 16_384);
+    folder.put("significance.fits", b"earlier");
+    let arguments =
+        "--on zeros.fits --off zeros.fits --alpha 1 --backend reference --threads 1 --maps z_pl --overwrite";
+    let mut child = folder.command_after(setup, arguments).stderr(Stdio::piped()).spawn().unwrap();
+    let is_staged = |name: &String| {
+        name.starts_with('.') && folder.path(name).metadata().is_ok_and(|file| file.len() > 0)
+    };
+    while !folder.names().iter().any(is_staged) {
+        assert!(child.try_wait().unwrap().is_none());
+        std::thread::yield_now();
+    }
+    child
+}
+
+fn send(child: &Child, signal: Signal) {
+    kill(nix::unistd::Pid::from_raw(child.id() as i32), signal).unwrap();
+}
+
+fn a_signal_keeps_the_earlier_output(folder: &Folder) {
+    // The tests themselves may be a background job, which ignores some signals.
+    extern "C" fn die(_: i32) {
+        std::process::abort();
+    }
+    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
+        // SAFETY: the handler only aborts. A child gets the default action in place of any handler.
+        unsafe { nix::sys::signal::signal(signal, nix::sys::signal::SigHandler::Handler(die)) }.unwrap();
+        let child = start_long_job(folder, "");
+        send(&child, signal);
+        let output = child.wait_with_output().unwrap();
+        assert_eq!(
+            (output.status.signal(), &output.stderr[..]),
+            (Some(signal as i32), &b"error: interrupted\n"[..])
+        );
+        assert_eq!(folder.names(), ["significance.fits", "zeros.fits"]);
+        assert_eq!(folder.get("significance.fits"), b"earlier");
+    }
+}
+
+fn an_ignored_signal_stays_ignored(folder: &Folder) {
+    let mut child = start_long_job(folder, "trap '' HUP");
+    send(&child, Signal::SIGHUP);
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    send(&child, Signal::SIGTERM);
+    assert_eq!(child.wait().unwrap().signal(), Some(Signal::SIGTERM as i32));
+}
+
+fn links_and_permissions_survive(folder: &Folder) {
+    folder.put_pair(&[4, 4]);
+    let mode = |name| folder.path(name).metadata().unwrap().permissions().mode() & 0o777;
+    assert!(
+        folder.command_after("umask 022", &format!("{PAIR} -o real.fits")).output().unwrap().status.success()
+    );
+    assert_eq!(mode("real.fits"), 0o644);
+
+    std::fs::set_permissions(folder.path("real.fits"), PermissionsExt::from_mode(0o640)).unwrap();
+    symlink("real.fits", folder.path("significance.fits")).unwrap();
+    assert_eq!(folder.succeed(&format!("{PAIR} --maps alpha")).names, ["ALPHA"]);
+    assert!(folder.path("significance.fits").is_symlink());
+    assert_eq!(mode("real.fits"), 0o640);
+}

@@ -1,0 +1,71 @@
+//! Checks that need no back end of their own.
+
+use super::exact::table;
+use crate::support::{Folder, error};
+use ndarray::{Array2, array, aview0};
+use skymap::backend::{Cpu, Work, relative_error, shader_source};
+use skymap::stats::{z_bi, z_pl};
+use wgpu::naga;
+
+tests!(Folder:
+    reference_is_within_1e_9,
+    shader_needs_no_optional_capability,
+    auto_takes_the_gpu_only_for_work_that_repays_it,
+    comparison_treats_infinities_and_nan_strictly,
+    arrays_are_broadcast_and_checked,
+);
+
+fn reference_is_within_1e_9(_: &Folder) {
+    for row in table("exact").into_iter().chain(table("reported")) {
+        let [n_on, n_off, alpha] = row.case();
+        let worst = error(z_pl(n_on, n_off, alpha), row.z_pl).max(error(z_bi(n_on, n_off, alpha), row.z_bi));
+        assert!(worst < 1e-9, "{:?} is off by {worst:e}", row.case());
+    }
+}
+
+fn shader_needs_no_optional_capability(_: &Folder) {
+    let source = shader_source();
+    let module = naga::front::wgsl::parse_str(&source)
+        .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
+    naga::valid::Validator::new(naga::valid::ValidationFlags::all(), naga::valid::Capabilities::empty())
+        .validate(&module)
+        .unwrap();
+}
+
+fn auto_takes_the_gpu_only_for_work_that_repays_it(_: &Folder) {
+    let repays = |pixels, alpha_per_pixel, threads| Work { pixels, alpha_per_pixel, threads }.repays_gpu();
+    assert!(repays(1 << 30, true, 2));
+    assert!(!repays(250 * 250, true, 1));
+    assert!(!repays(1 << 32, false, 2));
+    assert!(!repays(1 << 32, true, 64));
+}
+
+fn comparison_treats_infinities_and_nan_strictly(_: &Folder) {
+    let values = [f64::NAN, f64::NEG_INFINITY, f64::INFINITY, 1.0];
+    for (row, left) in values.into_iter().enumerate() {
+        for (column, right) in values.into_iter().enumerate() {
+            assert_eq!(relative_error(left, right), if row == column { 0.0 } else { f64::INFINITY });
+        }
+    }
+    assert_eq!([relative_error(0.5, 0.25), relative_error(-9.0, -8.0)], [0.25, 0.125]);
+}
+
+fn arrays_are_broadcast_and_checked(_: &Folder) {
+    let cpu = Cpu::default();
+    let n_on = Array2::from_shape_fn((300, 200), |(row, column)| ((row + column) % 23) as f64);
+    let alpha = ndarray::Array1::linspace(0.1, 2.0, 300);
+    let maps = skymap::significance(&cpu, n_on.t(), aview0(&12.0), alpha.view()).unwrap();
+    assert_eq!(maps.z_bi.dim(), (200, 300));
+    for (index, &found) in maps.z_pl.indexed_iter() {
+        assert!(error(found.into(), z_pl(n_on.t()[index], 12.0, alpha[index.1])) < 1e-5);
+    }
+
+    let message = |n_off: &[f64], alpha| {
+        skymap::significance(&cpu, array![1.0, 2.0].view(), ndarray::aview1(n_off), aview0(&alpha))
+            .unwrap_err()
+            .to_string()
+    };
+    assert_eq!(message(&[1.0, -3.0], 0.2), "n_off: element 1: the count -3 is negative");
+    assert!(message(&[1.0; 3], 0.2).contains("does not fit"));
+    assert!(message(&[1.0; 2], 0.0).contains("alpha = 0"));
+}
