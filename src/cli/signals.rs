@@ -1,5 +1,6 @@
 //! Putting off a signal until the job has removed its unfinished file.
 
+use nix::libc;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use std::ffi::c_int;
 use std::sync::Arc;
