@@ -4,6 +4,7 @@ import json
 import math
 import subprocess
 from functools import partial
+from typing import Any
 
 import numpy as np
 from measure import ALPHA, MEANS, Counts, fastest, heading, poisson_pair, program, ratio, row
@@ -40,7 +41,7 @@ def scipy_ns(on: Counts, off: Counts) -> float:
 def run() -> None:
     import numba
 
-    compiled = numba.njit(li_ma)
+    compiled: Any = numba.njit(li_ma)
     columns = [
         "numba",
         "skymap Z_PL",

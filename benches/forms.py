@@ -65,6 +65,7 @@ PLAIN = {
     "HEALPix partial": healpix(partial_sky=True),
     "HEALPix, 4 columns": healpix_cube,
     "HEALPix, NESTED with RING": healpix(nested=("on.fits",)),
+    "HEALPix, RING with NESTED": healpix(nested=("off.fits",)),
 }
 COMPRESSED = {
     "gzip int16": gzipped("i2"),

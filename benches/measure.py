@@ -85,7 +85,7 @@ def heading(title: str, *columns: str) -> None:
 def row(*cells: object) -> None:
     print(
         "|",
-        " | ".join(f"{c:.3g}" if isinstance(c, float) and c < 999 else str(c) for c in cells),
+        " | ".join(f"{float(f'{c:.3g}'):g}" if isinstance(c, float) else str(c) for c in cells),
         "|",
         flush=True,
     )

@@ -29,9 +29,9 @@ impl Inputs {
         masks.extend(job.mask.clone());
 
         // Every header is checked before any long work starts.
-        let on = Map::find(&files[on.path.as_path()], &on, Role::On)?;
+        let on = Map::find(&files[on.path.as_path()], &on, Role::On, None, control)?;
         let mut sky = CommonSky { geometry: on.geometry.clone(), source: on.spec.clone() };
-        let mut find = |spec: &MapSpec, role| sky.find(&files, spec, role);
+        let mut find = |spec: &MapSpec, role| sky.find(&files, spec, role, control);
         let (off, off_is_background) = match &off {
             Off::Counts(spec) => (find(spec, Role::Off)?, false),
             Off::Background(spec) => (find(spec, Role::Background)?, true),
@@ -76,8 +76,14 @@ struct CommonSky {
 }
 
 impl CommonSky {
-    fn find<'a>(&mut self, files: &'a Files, spec: &MapSpec, role: Role) -> Result<Map<'a>> {
-        let map = Map::find(&files[spec.path.as_path()], spec, role)?;
+    fn find<'a>(
+        &mut self,
+        files: &'a Files,
+        spec: &MapSpec,
+        role: Role,
+        control: Control,
+    ) -> Result<Map<'a>> {
+        let map = Map::find(&files[spec.path.as_path()], spec, role, Some(&self.geometry), control)?;
         let same = self.geometry.require_same(&map.geometry, role.spans_planes());
         same.about(format_args!("{} and {spec} do not match", self.source))?;
         if self.geometry.adopt_coordinates(&map.geometry) {

@@ -32,11 +32,15 @@ impl Work {
     /// Whether a hardware GPU should finish sooner than the CPU. See docs/design.md for the figures.
     pub fn repays_gpu(self) -> bool {
         const START_UP_NS: f64 = 0.4e9;
-        const TRANSFER_NS_PER_PIXEL: f64 = 2.5;
-        let kernel_ns_per_pixel = if self.alpha_per_pixel { 6.0 } else { 2.5 };
-        let saved_ns_per_pixel = kernel_ns_per_pixel / self.threads as f64
-            - TRANSFER_NS_PER_PIXEL / self.threads.min(Gpu::MAX_THREADS) as f64;
-        self.pixels as f64 * saved_ns_per_pixel > START_UP_NS
+        // The rest are for one pixel. Writes to one file do not run in parallel.
+        const WRITE_NS: f64 = 2.2;
+        const FILES_NS: f64 = 4.5;
+        const TRANSFER_NS: f64 = 2.5;
+        let kernel_ns = if self.alpha_per_pixel { 6.0 } else { 2.0 };
+        let whole_ns = |own_ns: f64, threads: usize| WRITE_NS.max((FILES_NS + own_ns) / threads as f64);
+        let saved_ns =
+            whole_ns(kernel_ns, self.threads) - whole_ns(TRANSFER_NS, self.threads.min(Gpu::MAX_THREADS));
+        self.pixels as f64 * saved_ns > START_UP_NS
     }
 }
 

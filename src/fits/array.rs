@@ -36,7 +36,11 @@ impl Array {
         self.encoding.format.bytes()
     }
 
+    #[inline]
     fn offset(&self, index: usize) -> u64 {
+        if self.repeat == 1 {
+            return self.start + (index * self.row_bytes) as u64;
+        }
         self.start + (index / self.repeat * self.row_bytes + index % self.repeat * self.value_bytes()) as u64
     }
 
@@ -109,12 +113,21 @@ impl Array {
     ) -> Result<()> {
         let size = self.value_bytes();
         let packed = try_resize(raw, indices.len() * size)?;
-        for (stored, index) in packed.chunks_exact_mut(size).zip(indices) {
-            if let Some(&index) = index.as_ref() {
-                stored.copy_from_slice(&file[self.offset(index) as usize..][..size]);
-            }
+        match size {
+            1 => self.pick::<1>(file, indices, packed),
+            2 => self.pick::<2>(file, indices, packed),
+            4 => self.pick::<4>(file, indices, packed),
+            _ => self.pick::<8>(file, indices, packed),
         }
         self.encoding.decode(packed, size, out);
         Ok(())
+    }
+
+    fn pick<const N: usize>(&self, file: &[u8], indices: &[Option<usize>], packed: &mut [u8]) {
+        for (stored, index) in packed.as_chunks_mut::<N>().0.iter_mut().zip(indices) {
+            if let &Some(index) = index {
+                stored.copy_from_slice(&file[self.offset(index) as usize..][..N]);
+            }
+        }
     }
 }

@@ -145,9 +145,13 @@ fn each<const N: usize, T>(bytes: &[u8], stride: usize, out: &mut [T], decode: i
         for (value, &stored) in out.iter_mut().zip(bytes.as_chunks().0) {
             *value = decode(stored);
         }
-    } else {
-        for (value, &stored) in out.iter_mut().zip(bytes.chunks(stride).filter_map(<[u8]>::first_chunk)) {
-            *value = decode(stored);
-        }
+    } else if let Some((last, out)) = out.split_last_mut()
+        && stride > N
+    {
+        // The bytes may end with the last value, short of a whole stride.
+        let (rows, rest) = bytes.split_at(out.len() * stride);
+        let first = |row: &[u8]| decode(std::array::from_fn(|index| row[index]));
+        out.iter_mut().zip(rows.chunks_exact(stride)).for_each(|(value, row)| *value = first(row));
+        *last = first(rest);
     }
 }

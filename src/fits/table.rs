@@ -41,7 +41,13 @@ impl Table {
             let keywords = ["TSCAL", "TZERO", "TNULL"].map(keyword);
             let array = |format| -> Result<Array> {
                 let encoding = Encoding::new(format, header, keywords.each_ref().map(String::as_str))?;
-                Ok(Array { start: hdu.data_start + offset as u64, repeat, row_bytes, encoding })
+                let start = hdu.data_start + offset as u64;
+                let is_alone = bytes == row_bytes;
+                Ok(if is_alone {
+                    Array::contiguous(start, encoding)
+                } else {
+                    Array { start, repeat, row_bytes, encoding }
+                })
             };
             columns.push(Column {
                 name: header.word(&keyword("TTYPE")),

@@ -3,12 +3,17 @@
 use super::bands::Bands;
 use super::geometry::{Geometry, Sky};
 use super::lookup::Index;
+use super::pixel_numbers::PixelNumbers;
 use super::select::{Role, list};
 use crate::Result;
-use crate::error::{bad, try_resize};
+use crate::error::bad;
 use crate::fits::{Array, Card, Column, FitsFile, Hdu, Table, count_pixels};
+use crate::observer::Control;
 use crate::sky::{Healpix, region_pixels};
 use std::sync::Arc;
+
+/// A FITS table has at most 999 columns, and the output may need one for pixel numbers.
+const MAX_PLANES: usize = 998;
 
 pub(super) fn is_healpix(hdu: &Hdu) -> bool {
     let has = |keyword| hdu.header.text(keyword).is_some();
@@ -20,146 +25,140 @@ pub(super) struct HealpixTable {
     /// One for each plane, or a sparse map's only one.
     pub columns: Vec<Array>,
     /// Where each of the grid's pixels is in `columns`; in a sparse map, only whether it is covered.
+    /// A map with the very pixels of the on map needs none.
     pub pixels: Option<Index>,
     /// Where a sparse map keeps each `plane * sky_pixels + pixel` that is not 0.
     pub sparse: Option<Index>,
 }
 
-impl HealpixTable {
-    pub fn open(file: &FitsFile, hdu: &Hdu, wanted: Option<&str>, role: Role) -> Result<(Geometry, Self)> {
-        let table = Table::new(hdu)?;
-        let numbers = table.column(&["PIX", "PIXEL"]);
-        let (mut grid, bands, planes, columns, sparse);
-        match hdu.header.word("INDXSCHM").as_str() {
-            "SPARSE" => {
-                bands = Bands::find(file, hdu, None)?;
-                grid = Healpix::new(&hdu.header, bands.nside)?;
-                planes = check_planes(bands.table.as_ref().map_or(1, |bands| bands.rows))?;
-                (columns, sparse) = read_sparse(file, &table, wanted, &grid, planes)?;
-                let region = hdu.header.text("HPX_REG").filter(|region| region != "None");
-                grid.listed = region.map(|region| region_pixels(&grid, &region).map(Arc::new)).transpose()?;
-            }
-            scheme @ ("" | "IMPLICIT" | "EXPLICIT") => {
-                let partial = scheme == "EXPLICIT" || hdu.header.word("OBJECT") == "PARTIAL";
-                let numbers = numbers.or(table.columns.first().filter(|_| partial));
-                let values = select_columns(&table, numbers, wanted, role)?;
-                (planes, sparse) = (check_planes(values.len())?, None);
-                bands = Bands::find(file, hdu, Some(planes))?;
-                grid = Healpix::new(&hdu.header, bands.nside)?;
-                grid.listed = numbers
-                    .map(|column| whole_numbers(file, column, grid.sky_pixels()).map(Arc::new))
-                    .transpose()?;
-                if let Some(column) = values.iter().find(|column| column.len != grid.pixels()) {
-                    return Err(bad!(
-                        "column {} holds {} values for {} pixels",
-                        column.name,
-                        column.len,
-                        grid.pixels()
-                    ));
-                }
-                columns = values.into_iter().map(Column::array).collect::<Result<_>>()?;
-            }
+/// What is asked of a table.
+pub(super) struct Request<'a> {
+    pub file: &'a FitsFile,
+    pub hdu: &'a Hdu,
+    pub column: Option<&'a str>,
+    pub role: Role,
+    /// The on map's grid, unless this is the on map.
+    pub on: Option<&'a Healpix>,
+    pub control: Control<'a>,
+}
+
+impl Request<'_> {
+    pub fn open(&self) -> Result<(Geometry, HealpixTable)> {
+        let table = Table::new(self.hdu)?;
+        let (map, bands, planes) = match self.hdu.header.word("INDXSCHM").as_str() {
+            "SPARSE" => self.sparse(&table)?,
+            "EXPLICIT" => self.dense(&table, true)?,
+            "" | "IMPLICIT" => self.dense(&table, self.hdu.header.word("OBJECT") == "PARTIAL")?,
             other => return Err(bad!("the HEALPix indexing scheme '{other}' is not supported")),
-        }
-        if count_pixels(&[grid.pixels(), planes])? == 0 {
+        };
+        if count_pixels(&[map.grid.pixels(), planes])? == 0 {
             return Err(bad!("the map has no pixels"));
         }
+        let region = self.hdu.header.text("HPX_REG").filter(|_| map.grid.listed.is_some());
+        let cards = region.iter().flat_map(|region| Card::text("HPX_REG", region.as_bytes(), ""));
+        let geometry = Geometry {
+            sky: Sky::Healpix(map.grid.clone()),
+            plane_axes: if planes > 1 || bands.table.is_some() { vec![planes] } else { vec![] },
+            bands,
+            cards: cards.map(|card| (1, card)).collect(),
+        };
+        Ok((geometry, map))
+    }
 
-        let pixels = grid.listed.clone().map(Index::new).transpose()?;
-        if let Some((entries, covered)) = sparse.as_ref().zip(pixels.as_ref()) {
-            let mut numbers = entries.keys().iter().map(|key| key % grid.sky_pixels() as u64);
-            if let Some(stray) = numbers.find(|number| covered.keys().binary_search(number).is_err()) {
-                return Err(bad!("the sparse map lists pixel {stray}, which is outside its HPX_REG region"));
+    /// A value for every pixel of the sky, or for every pixel that a column lists.
+    fn dense(&self, table: &Table, partial: bool) -> Result<(HealpixTable, Bands, usize)> {
+        let numbers = table.column(&["PIX", "PIXEL"]).or(table.columns.first().filter(|_| partial));
+        let values = self.select_columns(table, numbers)?;
+        let planes = check_planes(values.len())?;
+        let bands = Bands::find(self.file, self.hdu, Some(planes))?;
+        let mut grid = Healpix::new(&self.hdu.header, bands.nside)?;
+        let expected = numbers.map_or(grid.sky_pixels(), |numbers| numbers.len);
+        if let Some(column) = values.iter().find(|column| column.len != expected) {
+            return Err(bad!("column {} holds {} values for {expected} pixels", column.name, column.len));
+        }
+
+        let mut pixels = None;
+        if let Some(numbers) = numbers.map(|column| self.numbers(column, grid.sky_pixels())) {
+            let alike = self.on.filter(|on| on.ordering == grid.ordering).and_then(|on| on.listed.clone());
+            grid.listed = alike.filter(|listed| numbers.equal(listed));
+            if grid.listed.is_none() {
+                pixels = Some(Index::new(grid.listed.insert(Arc::new(numbers.read()?)).clone())?);
             }
         }
-        let region = hdu.header.text("HPX_REG").filter(|_| grid.listed.is_some());
-        let cards = region
-            .iter()
-            .flat_map(|region| Card::text("HPX_REG", region.as_bytes(), ""))
-            .map(|card| (1, card))
-            .collect();
-        let plane_axes = if planes > 1 || bands.table.is_some() { vec![planes] } else { vec![] };
-        let geometry = Geometry { sky: Sky::Healpix(grid.clone()), plane_axes, bands, cards };
-        Ok((geometry, Self { grid, columns, pixels, sparse }))
+        let columns = values.into_iter().map(Column::array).collect::<Result<_>>()?;
+        Ok((HealpixTable { grid, columns, pixels, sparse: None }, bands, planes))
+    }
+
+    /// Rows of pixel, plane and value; what has no row is 0.
+    fn sparse(&self, table: &Table) -> Result<(HealpixTable, Bands, usize)> {
+        let column = |name| {
+            let column = table.column(&[name]).filter(|column| column.len == table.rows);
+            column.ok_or_else(|| bad!("a sparse map needs a column {name} with one number in each row"))
+        };
+        let bands = Bands::find(self.file, self.hdu, None)?;
+        let planes = check_planes(bands.table.as_ref().map_or(1, |bands| bands.rows))?;
+        let mut grid = Healpix::new(&self.hdu.header, bands.nside)?;
+        let mut keys = self.numbers(column("PIX")?, grid.sky_pixels()).read()?;
+
+        if let Some(region) = self.hdu.header.text("HPX_REG").filter(|region| region != "None") {
+            let covered = region_pixels(&grid, &region)?;
+            if let Some(stray) = keys.iter().find(|number| covered.binary_search(number).is_err()) {
+                return Err(bad!("the sparse map lists pixel {stray}, which is outside its HPX_REG region"));
+            }
+            grid.listed = Some(Arc::new(covered));
+        }
+        if planes > 1 || table.column(&["CHANNEL"]).is_some() {
+            for (key, plane) in keys.iter_mut().zip(self.numbers(column("CHANNEL")?, planes).read()?) {
+                *key += plane * grid.sky_pixels() as u64;
+            }
+        }
+        let map = HealpixTable {
+            columns: vec![column(self.column.unwrap_or("VALUE"))?.array()?],
+            pixels: grid.listed.clone().map(Index::new).transpose()?,
+            sparse: Some(Index::new(Arc::new(keys))?),
+            grid,
+        };
+        Ok((map, bands, planes))
+    }
+
+    fn numbers<'a>(&'a self, column: &'a Column, limit: usize) -> PixelNumbers<'a> {
+        PixelNumbers { file: self.file, column, limit, control: self.control }
+    }
+
+    /// The one column that is meant, or all the `CHANNEL`s of a cube.
+    fn select_columns<'a>(&self, table: &'a Table, numbers: Option<&Column>) -> Result<Vec<&'a Column>> {
+        let is_numbers = |column: &Column| numbers.is_some_and(|numbers| std::ptr::eq(numbers, column));
+        let candidates: Vec<_> =
+            table.columns.iter().filter(|column| column.holds_numbers() && !is_numbers(column)).collect();
+        let listed = list(candidates.iter().map(|column| column.name.clone()));
+        if candidates.is_empty() {
+            return Err(bad!("the table holds no column of values"));
+        }
+        if let Some(wanted) = self.column {
+            let column = candidates.iter().find(|column| column.name.eq_ignore_ascii_case(wanted));
+            return Ok(vec![
+                column.ok_or_else(|| bad!("there is no such column; the columns are {listed}"))?,
+            ]);
+        }
+        let is_channel = |column: &&Column| {
+            column.name.strip_prefix("CHANNEL").is_some_and(|rest| rest.parse::<u32>().is_ok())
+        };
+        if candidates.iter().all(is_channel) {
+            return Ok(candidates);
+        }
+        let column = self.role.choose(&candidates, |column| column.name.clone());
+        Ok(vec![
+            column.ok_or_else(|| {
+                bad!("it holds several columns ({listed}); choose one as FILE[HDU][COLUMN]")
+            })?,
+        ])
     }
 }
 
-/// A FITS table has at most 999 columns, and the output may need one for pixel numbers.
 fn check_planes(planes: usize) -> Result<usize> {
-    if planes < 999 { Ok(planes) } else { Err(bad!("{planes} planes exceed the limit of 998 for HEALPix")) }
-}
-
-/// The one column that is meant, or all the `CHANNEL`s of a cube.
-fn select_columns<'a>(
-    table: &'a Table,
-    numbers: Option<&Column>,
-    wanted: Option<&str>,
-    role: Role,
-) -> Result<Vec<&'a Column>> {
-    let is_numbers = |column: &Column| numbers.is_some_and(|numbers| std::ptr::eq(numbers, column));
-    let candidates: Vec<_> =
-        table.columns.iter().filter(|column| column.holds_numbers() && !is_numbers(column)).collect();
-    let listed = list(candidates.iter().map(|column| column.name.clone()));
-    if candidates.is_empty() {
-        return Err(bad!("the table holds no column of values"));
+    if planes <= MAX_PLANES {
+        Ok(planes)
+    } else {
+        Err(bad!("{planes} planes exceed the limit of {MAX_PLANES} for HEALPix"))
     }
-    if let Some(wanted) = wanted {
-        let column = candidates.iter().find(|column| column.name.eq_ignore_ascii_case(wanted));
-        return Ok(vec![column.ok_or_else(|| bad!("there is no such column; the columns are {listed}"))?]);
-    }
-    let is_channel = |column: &&Column| {
-        column.name.strip_prefix("CHANNEL").is_some_and(|rest| rest.parse::<u32>().is_ok())
-    };
-    if candidates.iter().all(is_channel) {
-        return Ok(candidates);
-    }
-    let column = role.choose(&candidates, |column| column.name.clone());
-    Ok(vec![
-        column.ok_or_else(|| bad!("it holds several columns ({listed}); choose one as FILE[HDU][COLUMN]"))?,
-    ])
-}
-
-fn read_sparse(
-    file: &FitsFile,
-    table: &Table,
-    wanted: Option<&str>,
-    grid: &Healpix,
-    planes: usize,
-) -> Result<(Vec<Array>, Option<Index>)> {
-    let column = |name| {
-        let column = table.column(&[name]).filter(|column| column.len == table.rows);
-        column.ok_or_else(|| bad!("a sparse map needs a column {name} with one number in each row"))
-    };
-    let mut keys = whole_numbers(file, column("PIX")?, grid.sky_pixels())?;
-    if planes > 1 || table.column(&["CHANNEL"]).is_some() {
-        for (key, plane) in keys.iter_mut().zip(whole_numbers(file, column("CHANNEL")?, planes)?) {
-            *key += plane * grid.sky_pixels() as u64;
-        }
-    }
-    Ok((vec![column(wanted.unwrap_or("VALUE"))?.array()?], Some(Index::new(Arc::new(keys))?)))
-}
-
-/// A column of whole numbers below `limit`.
-fn whole_numbers(file: &FitsFile, column: &Column, limit: usize) -> Result<Vec<u64>> {
-    let mut numbers: Vec<u64> = vec![];
-    let slots = try_resize(&mut numbers, column.len)?;
-    Array::read::<f64>(
-        &[column.array()?],
-        &file.bytes,
-        0..column.len,
-        &mut vec![],
-        bytemuck::cast_slice_mut(slots),
-    )?;
-    for slot in slots {
-        let value = f64::from_bits(*slot);
-        *slot = value as u64;
-        if *slot as f64 != value || *slot >= limit as u64 {
-            return Err(bad!(
-                "column {} holds {value}, which is no whole number from 0 to {}",
-                column.name,
-                limit - 1
-            ));
-        }
-    }
-    Ok(numbers)
 }

@@ -38,11 +38,6 @@ impl Index {
         Ok(Self { sorted: Arc::new(sorted), positions: Some(positions) })
     }
 
-    /// In rising order.
-    pub fn keys(&self) -> &[u64] {
-        &self.sorted
-    }
-
     /// Neighbours mostly come in order, so the search starts from where the last one ended.
     fn find(&self, key: u64, next: &mut usize) -> Option<usize> {
         let is_next = self.sorted.get(*next).is_none_or(|&after| key <= after)

@@ -3,7 +3,7 @@
 use super::MapSpec;
 use super::bands::{Bands, MAX_PLANES};
 use super::geometry::{Geometry, Sky};
-use super::healpix_table::HealpixTable;
+use super::healpix_table::{HealpixTable, Request};
 use super::lookup::Lookup;
 use super::reader::{Reader, Source};
 use super::select::{Role, select_hdu};
@@ -27,11 +27,20 @@ pub struct Map<'a> {
 }
 
 impl<'a> Map<'a> {
-    pub fn find(file: &'a FitsFile, spec: &MapSpec, role: Role) -> Result<Self> {
+    /// `on` is the on map's geometry, unless this is the on map.
+    pub(crate) fn find(
+        file: &'a FitsFile,
+        spec: &MapSpec,
+        role: Role,
+        on: Option<&Geometry>,
+        control: Control,
+    ) -> Result<Self> {
         let hdu = select_hdu(file, spec.hdu.as_deref(), role).about(spec)?;
         let (geometry, table) = if hdu.is_table() {
-            let (geometry, table) =
-                HealpixTable::open(file, hdu, spec.column.as_deref(), role).about(spec)?;
+            let on = on.and_then(|on| if let Sky::Healpix(grid) = &on.sky { Some(grid) } else { None });
+            let (geometry, table) = Request { file, hdu, column: spec.column.as_deref(), role, on, control }
+                .open()
+                .about(spec)?;
             (geometry, Some(table))
         } else if spec.column.is_some() {
             return Err(bad!("{spec}: an image has no columns"));

@@ -78,7 +78,7 @@ impl<'a> Writer<'a> {
         let (hdu, size) = (self.first_hdu + layer, size_of::<T>());
         let Sky::Healpix(grid) = &self.geometry.sky else {
             let mut bytes = try_resize(raw, size_of_val(values))?;
-            encode(values, bytes, size);
+            encode(values, bytes, 0, size);
             return block.image_ranges(self.geometry.plane_pixels()).try_for_each(|range| {
                 let part = bytes.split_off_mut(..range.len() * size).unwrap_or_default();
                 self.output.write(hdu, (range.start * size) as u64, part)
@@ -95,7 +95,7 @@ impl<'a> Writer<'a> {
             }
         }
         for (plane, values) in values.chunks_exact(block.pixels.len()).enumerate() {
-            encode(values, &mut rows[number_bytes + plane * size..], row_bytes);
+            encode(values, rows, number_bytes + plane * size, row_bytes);
         }
         self.output.write(hdu, (block.pixels.start * row_bytes) as u64, rows)
     }
@@ -105,14 +105,14 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// Puts one big-endian value at the start of every `stride` bytes.
-fn encode<T: Sample>(values: &[T], bytes: &mut [u8], stride: usize) {
+/// Puts one big-endian value into each row, at `offset`.
+fn encode<T: Sample>(values: &[T], rows: &mut [u8], offset: usize, row_bytes: usize) {
     let put =
-        |(slot, value): (&mut [u8], &T)| slot[..size_of::<T>()].copy_from_slice(value.to_be_bytes().as_ref());
-    if stride == size_of::<T>() {
-        dispatch!(Level::new(), _ => bytes.chunks_exact_mut(size_of::<T>()).zip(values).for_each(put));
+        |slot: &mut [u8], value: &T| slot[..size_of::<T>()].copy_from_slice(value.to_be_bytes().as_ref());
+    if row_bytes == size_of::<T>() {
+        dispatch!(Level::new(), _ => rows.chunks_exact_mut(size_of::<T>()).zip(values).for_each(|(row, value)| put(row, value)));
     } else {
-        bytes.chunks_mut(stride).zip(values).for_each(put);
+        rows.chunks_exact_mut(row_bytes).zip(values).for_each(|(row, value)| put(&mut row[offset..], value));
     }
 }
 

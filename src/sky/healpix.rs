@@ -66,6 +66,7 @@ impl Healpix {
     }
 
     /// The same pixel's number in another ordering.
+    #[inline]
     pub fn renumber(&self, number: u64, ordering: Ordering) -> u64 {
         let layer = || cdshealpix::nested::get(self.nside.ilog2() as u8);
         match (self.ordering, ordering) {
