@@ -164,7 +164,9 @@ def row(named: tuple[str, Case]) -> list[str]:
 
 
 def main() -> None:
-    cases = [("either side of a threshold", case) for case in thresholds()]
+    cases = [
+        ("n_on below 1" if 0 < case[0] < 1 else "either side of a threshold", case) for case in thresholds()
+    ]
     for regime, draw in REGIMES.items():
         cases += [(regime, draw()) for _ in range(CASES_PER_REGIME)]
     with (Path(__file__).parents[1] / "exact.csv").open("w") as file, ProcessPoolExecutor() as pool:
