@@ -15,6 +15,8 @@ pub(super) struct Inputs {
     pub off_is_background: bool,
     /// The numerator and the denominator.
     pub alpha: [Term<Reader>; 2],
+    /// What their units leave over, such as 3600 for hours over seconds.
+    pub alpha_scale: f64,
     pub masks: Vec<Reader>,
 }
 
@@ -55,12 +57,14 @@ impl Inputs {
         };
         let alpha = match &self.alpha {
             [Term::Number(numerator), Term::Number(denominator)] => Values::Scalar(numerator / denominator),
-            [Term::Map(map), Term::Number(1.0)] => read_values(map, block, raw, alpha)?,
+            [Term::Map(map), Term::Number(1.0)] if self.alpha_scale == 1.0 => {
+                read_values(map, block, raw, alpha)?
+            }
             [numerator, denominator] => {
                 let ratios = read_term(numerator, block, raw, alpha)?;
                 // Two negative factors must not pass for a good alpha.
                 update(ratios, read_term(denominator, block, raw, spare)?, |top, bottom| {
-                    (top / bottom).copysign(top.min(bottom))
+                    (top / bottom * self.alpha_scale).copysign(top.min(bottom))
                 });
                 Values::F64(ratios)
             }
@@ -92,6 +96,7 @@ impl Inputs {
         spare: &mut Vec<f64>,
     ) -> Result<&'a [T]> {
         let counts = read_as::<T>(&self.on, block, raw, on)?;
+        self.geometry.blank_off_sky(block, counts);
         let masked = |count: T, is_data: bool| if is_data { count } else { T::nan() };
         for mask in &self.masks {
             if mask.fits_f32() {
@@ -125,7 +130,12 @@ impl Inputs {
             (maps, fault.value) = (vec![map], value);
         }
         let names: Vec<_> = maps.iter().map(|map| map.spec.to_string()).collect();
-        bad!("{}: {}: {fault}", names.join(" and "), self.geometry.locate((plane, pixel)))
+        let divided = if fault.field == Field::Off && self.off_is_background {
+            " (n_off is this over alpha)"
+        } else {
+            ""
+        };
+        bad!("{}: {}: {fault}{divided}", names.join(" and "), self.geometry.locate((plane, pixel)))
     }
 }
 

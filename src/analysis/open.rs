@@ -4,7 +4,7 @@ use super::inputs::{Inputs, Term};
 use super::limits::check_scalar_alpha;
 use super::{Alpha, Counts, Factor, Job, Off};
 use crate::error::{Context, bad};
-use crate::fits::FitsFile;
+use crate::fits::{FitsFile, Unit};
 use crate::maps::{Geometry, Map, MapSpec, Role};
 use crate::observer::Control;
 use crate::parallel::try_fold;
@@ -50,6 +50,7 @@ impl Inputs {
         if let (Term::Number(numerator), Term::Number(denominator)) = (&numerator, &denominator) {
             check_scalar_alpha(numerator / denominator)?;
         }
+        let alpha_scale = unit_scale(&numerator, &denominator)?;
         let masks = masks.iter().map(|spec| find(spec, Role::Mask)).collect::<Result<Vec<_>>>()?;
 
         let geometry = sky.geometry;
@@ -63,6 +64,7 @@ impl Inputs {
             off: reader(off)?,
             off_is_background,
             alpha: [term(numerator)?, term(denominator)?],
+            alpha_scale,
             masks: masks.into_iter().map(reader).collect::<Result<_>>()?,
             geometry,
         })
@@ -90,6 +92,30 @@ impl CommonSky {
             self.source = spec.clone();
         }
         Ok(map)
+    }
+}
+
+/// Acceptances may be exposures in different units, which gammapy converts.
+fn unit_scale(numerator: &Term<Map>, denominator: &Term<Map>) -> Result<f64> {
+    let [top, bottom] = [numerator, denominator].map(|term| match term {
+        Term::Map(map) if !map.unit.is_empty() => Some((map, Unit::parse(&map.unit))),
+        _ => None,
+    });
+    let none = Unit::parse("");
+    match (top, bottom) {
+        (Some((on, top)), Some((off, bottom))) => top.ratio(&bottom).ok_or_else(|| {
+            bad!(
+                "{} and {} do not match: the unit is '{}' against '{}'",
+                on.spec,
+                off.spec,
+                on.unit,
+                off.unit
+            )
+        }),
+        // What states no unit is in that of the other.
+        (Some((_, top)), None) => Ok(top.ratio(&none).unwrap_or(1.0)),
+        (None, Some((_, bottom))) => Ok(none.ratio(&bottom).unwrap_or(1.0)),
+        (None, None) => Ok(1.0),
     }
 }
 

@@ -116,7 +116,7 @@ impl<'a> Pass<'a> {
         }
         let trusted = verification.mismatches == 0;
         if trusted {
-            writer.finish()?;
+            writer.finish(self.control)?;
         }
         Ok(Summary {
             backend: backend.kind(),
@@ -144,16 +144,12 @@ impl<'a> Pass<'a> {
         let len = block.len();
         let pixels = match self.summed.clone() {
             None => self.inputs.read(block, &mut worker.read)?,
-            Some(planes) => {
-                let size = backend.schedule(self.control.threads).block_pixels;
-                worker.sums.sum(
-                    self.inputs,
-                    &Block { planes, pixels: block.pixels.clone() },
-                    size,
-                    &mut worker.read,
-                    self.control,
-                )?
-            }
+            Some(planes) => worker.sums.sum(
+                self.inputs,
+                &Block { planes, pixels: block.pixels.clone() },
+                &mut worker.read,
+                self.control,
+            )?,
         };
         let (z_pl, z_bi) = (try_resize(&mut worker.z_pl, len)?, try_resize(&mut worker.z_bi, len)?);
         backend.evaluate(pixels, Significances { z_pl, z_bi: Some(z_bi) })?;

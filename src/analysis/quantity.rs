@@ -68,7 +68,7 @@ impl Widened {
             Quantity::NOn => self.each(out, |pixel| pixel.n_on),
             Quantity::NOff => self.each(out, |pixel| pixel.n_off),
             Quantity::Alpha => self.each(out, |pixel| pixel.alpha),
-            Quantity::ZPl | Quantity::ZBi => false,
+            Quantity::ZPl | Quantity::ZBi => self.each(out, |_| f64::NAN),
         })
     }
 

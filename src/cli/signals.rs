@@ -1,7 +1,7 @@
 //! Putting off a signal until the job has removed its unfinished file.
 
 use nix::libc;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGALRM, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ};
 use std::ffi::c_int;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -12,7 +12,9 @@ impl Signals {
     /// A signal that cannot be caught keeps its usual effect, which harms no earlier output.
     pub fn catch() -> Self {
         let received = Arc::new(AtomicUsize::new(0));
-        for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal)) {
+        // Batch schedulers use the last four.
+        let fatal = [SIGINT, SIGTERM, SIGHUP, SIGXCPU, SIGUSR1, SIGUSR2, SIGALRM];
+        for signal in fatal.into_iter().filter(|&signal| !is_ignored(signal)) {
             _ = signal_hook::flag::register_usize(signal, received.clone(), signal as usize);
         }
         // A file size limit then fails the write, which is reported, and does not kill the process.

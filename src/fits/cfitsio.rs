@@ -7,7 +7,8 @@ use crate::Result;
 use crate::error::{bad, try_resize};
 use std::ffi::c_int;
 
-// Part of CFITSIO, which `fitsio` links, but not of its bindings.
+// Part of CFITSIO but not of its bindings. Later releases change these, so Cargo.toml pins the one
+// that is bundled.
 unsafe extern "C" {
     fn fits_rdecomp(input: *const u8, len: c_int, out: *mut i32, count: c_int, block: c_int) -> c_int;
     fn fits_rdecomp_short(input: *const u8, len: c_int, out: *mut i16, count: c_int, block: c_int) -> c_int;
@@ -95,6 +96,11 @@ pub(super) fn plio(input: &[u8], out: &mut [i32]) -> Result<()> {
 }
 
 pub(super) fn hcompress(input: &mut Vec<u8>, width: usize, smooth: bool, out: &mut [i32]) -> Result<()> {
+    // Its work space and padding take up to 40 bytes a pixel.
+    const MAX_PIXELS: usize = 1 << 26;
+    if out.len() > MAX_PIXELS {
+        return Err(bad!("an HCOMPRESS tile exceeds the limit of {MAX_PIXELS} pixels"));
+    }
     let height = out.len() / width;
     let head: &[u8; 25] = input.first_chunk().ok_or_else(damaged)?;
     let expected = [to_int(height)?.to_be_bytes(), to_int(width)?.to_be_bytes()];
@@ -105,7 +111,9 @@ pub(super) fn hcompress(input: &mut Vec<u8>, width: usize, smooth: bool, out: &m
     initialise();
     // No bit plane takes more than three bits a pixel, nor the signs more than one.
     let padded = input.len() + (bit_planes + 1) * (out.len() + 64) / 2;
-    try_resize(input, padded)?;
+    // Zeros would be a valid end for a stream that was cut short.
+    input.try_reserve_exact(padded - input.len())?;
+    input.resize(padded, 0xff);
     let mut work: Vec<i64> = vec![];
     try_resize(&mut work, out.len())?;
     let [mut ny, mut nx, mut scale, mut status] = [0; 4];

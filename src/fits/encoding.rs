@@ -71,6 +71,8 @@ pub(super) struct Encoding {
     scale: f64,
     pub zero: f64,
     null: Option<i64>,
+    /// The stored value that a HEALPix table's `BAD_DATA` card names, or NaN.
+    bad: f64,
 }
 
 impl Encoding {
@@ -81,6 +83,7 @@ impl Encoding {
             scale: header.real(scale)?.unwrap_or(1.0),
             zero: header.real(zero)?.unwrap_or(0.0),
             null: if format.is_float() { None } else { header.integer(null)? },
+            bad: header.real("BAD_DATA")?.unwrap_or(f64::NAN),
         };
         if encoding.scale == 0.0 {
             return Err(bad!("{scale} = 0 would give every pixel the same value"));
@@ -107,9 +110,13 @@ impl Encoding {
 
     #[inline(always)]
     fn decode_inlined<T: Sample>(&self, bytes: &[u8], stride: usize, out: &mut [T]) {
-        let [scale, zero, unseen, slack] = [self.scale, self.zero, UNSEEN, UNSEEN * -1e-5].map(T::from_f64);
-        let unless =
-            |no_data: bool, stored: f64| if no_data { T::nan() } else { T::from_f64(stored) * scale + zero };
+        let bad = if self.format == Format::F32 { f64::from(self.bad as f32) } else { self.bad };
+        let [scale, zero, bad, unseen, slack] =
+            [self.scale, self.zero, bad, UNSEEN, UNSEEN * -1e-5].map(T::from_f64);
+        let unless = |no_data: bool, stored: f64| {
+            let stored = T::from_f64(stored);
+            if no_data | (stored == bad) { T::nan() } else { stored * scale + zero }
+        };
         let float = |stored: f64| unless((T::from_f64(stored) - unseen).abs() < slack, stored);
         let (null, narrow_null) = (self.null, self.null.and_then(|null| i32::try_from(null).ok()));
         let integer = |stored: i32| unless(Some(stored) == narrow_null, f64::from(stored));

@@ -27,7 +27,7 @@ impl Hdu {
         if hdu.is_plain_image() {
             hdu.data_bytes = if axes.is_empty() { 0 } else { (count_pixels(&axes)? * value_bytes) as u64 };
         } else {
-            let mut factors = axes.into_iter().chain([value_bytes]);
+            let mut factors = [usize::from(!axes.is_empty()), value_bytes].into_iter().chain(axes);
             let heap = hdu.header.size("PCOUNT", Some(0))?;
             let bytes = factors.try_fold(1, usize::checked_mul).and_then(|bytes| bytes.checked_add(heap));
             hdu.data_bytes = bytes

@@ -30,6 +30,11 @@ impl Header {
         self.cards.iter().enumerate().filter(is_first).map(|(_, card)| card)
     }
 
+    /// As they stand, comments and repeats too.
+    pub fn all_cards(&self) -> &[Card] {
+        &self.cards
+    }
+
     /// `None` if absent or blank.
     pub fn text(&self, keyword: &str) -> Option<String> {
         self.cards[*self.first.get(keyword)?].value().filter(|text| !text.is_empty())

@@ -16,6 +16,7 @@ mod stream;
 mod table;
 mod tile;
 mod tiled_image;
+mod unit;
 
 pub use array::Array;
 pub use card::Card;
@@ -26,6 +27,7 @@ pub use header::Header;
 pub use output::{NewHdu, Output, Target};
 pub use table::{Column, Table};
 pub use tiled_image::TiledImage;
+pub use unit::Unit;
 
 /// Headers and data both fill whole records of this many bytes.
 const RECORD: u64 = 2880;

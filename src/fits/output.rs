@@ -3,8 +3,9 @@
 use super::{Card, RECORD, cfitsio, checksum};
 use crate::Result;
 use crate::error::{Context, bad};
+use crate::observer::Control;
 use std::fs::{File, Permissions};
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -64,6 +65,17 @@ impl Target {
             }
             kind => bad!("{}: cannot write in the folder {}: {kind}", self.typed.display(), folder.display()),
         })
+    }
+
+    fn publish(&self, staged: NamedTempFile) -> std::io::Result<()> {
+        let (file, path) = staged.into_parts();
+        if let Ok(earlier) = self.path.metadata() {
+            // Some file systems have no permissions to keep.
+            _ = file.set_permissions(earlier.permissions());
+        }
+        // A network file system may report a full quota only now, and dropping would ignore it.
+        nix::unistd::close(file)?;
+        Ok(if self.overwrite { path.persist(&self.path) } else { path.persist_noclobber(&self.path) }?)
     }
 }
 
@@ -132,27 +144,27 @@ impl<'a> Output<'a> {
     }
 
     /// Writes the headers and gives the file its name.
-    pub fn finish(self) -> Result<()> {
-        let Self { target, staged, hdus } = self;
-        let (file, path) = staged.into_parts();
-        let publish = || -> std::io::Result<()> {
-            for placed in hdus {
-                file.write_all_at(&placed.hdu.header(placed.data_sum.into_inner()), placed.header_start)?;
-            }
-            if let Ok(earlier) = target.path.metadata() {
-                // Some file systems have no permissions to keep.
-                _ = file.set_permissions(earlier.permissions());
-            }
-            // A network file system may report a full quota only now, and dropping would ignore it.
-            nix::unistd::close(file)?;
-            Ok(if target.overwrite {
-                path.persist(&target.path)
-            } else {
-                path.persist_noclobber(&target.path)
-            }?)
-        };
-        publish().about(target.typed.display())
+    pub fn finish(self, control: Control) -> Result<()> {
+        let Self { target, mut staged, hdus } = self;
+        for placed in hdus {
+            let header = placed.hdu.header(placed.data_sum.into_inner());
+            staged.as_file().write_all_at(&header, placed.header_start).about(target.typed.display())?;
+        }
+        if target.typed.extension().is_some_and(|extension| extension == "gz") {
+            let packed = target.stage()?;
+            gzip(staged.as_file(), packed.as_file(), control).about(target.typed.display())?;
+            staged = packed;
+        }
+        target.publish(staged).about(target.typed.display())
     }
+}
+
+fn gzip(plain: &File, packed: &File, control: Control) -> Result<()> {
+    let mut encoder = flate2::write::GzEncoder::new(packed, flate2::Compression::new(2));
+    while std::io::copy(&mut plain.take(1 << 20), &mut encoder)? > 0 {
+        control.proceed()?;
+    }
+    Ok(encoder.try_finish()?)
 }
 
 /// Finds a full disk before the work, and spares each write the search for blocks.

@@ -87,7 +87,8 @@ impl<'a> TiledImage<'a> {
             .flat_map(|cube| layers.clone().map(move |z| cube * depth + z.start..cube * depth + z.end));
         let tile_rows = slabs.flat_map(|z| rows.clone().map(move |y| (z.clone(), y))).enumerate();
 
-        try_fold(tile_rows, control.threads, |buffers: &mut Buffers, (number, (z, y))| {
+        let threads = control.threads.min(self.table.rows / columns.len());
+        try_fold(tile_rows, threads, |buffers: &mut Buffers, (number, (z, y))| {
             let lines = z.len() * y.len();
             let row = try_resize(&mut buffers.row, lines * width * size)?;
             for (index, x) in (number * columns.len()..).zip(columns.clone()) {

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::error::{Context, bad};
-use crate::fits::{Card, FitsFile, Hdu, Table};
+use crate::fits::{Card, FitsFile, Hdu, Table, Unit};
 use crate::sky::require_same;
 use std::sync::Arc;
 
@@ -14,10 +14,12 @@ const MAX_TABLE_BYTES: usize = 1 << 28;
 #[derive(Clone, Default)]
 pub(super) struct Bands {
     pub table: Option<Arc<BandsTable>>,
-    /// In keV: each plane's lower edge, then each plane's upper edge.
-    edges: Option<[Vec<f64>; 2]>,
-    /// The type and unit of a third WCS axis, and its value at the first plane and its step.
-    wcs_axis: Option<(String, [f64; 2])>,
+    /// What the first axis beyond the sky's measures: `energy`, `phase` and so on.
+    kind: Option<&'static str>,
+    /// In TeV, each plane's lower and upper edge.
+    edges: Option<Vec<[f64; 2]>>,
+    /// A third WCS axis: its unit, its value at the first plane, and its step.
+    wcs_axis: Option<(Unit, [f64; 2])>,
     pub nside: Option<usize>,
 }
 
@@ -34,11 +36,12 @@ impl Bands {
     pub fn find(file: &FitsFile, map: &Hdu, planes: Option<usize>) -> Result<Self> {
         let header = &map.header;
         let mut bands = Self::default();
-        if let (Some(kind), Some(value)) = (header.text("CTYPE3"), header.real("CRVAL3")?) {
-            let step = header.real("CD3_3")?.or(header.real("CDELT3")?).unwrap_or(1.0);
+        if let Some((kind, value)) = header.text("CTYPE3").zip(header.real("CRVAL3")?) {
+            let scaled = header.real("CDELT3")?.unwrap_or(1.0) * header.real("PC3_3")?.unwrap_or(1.0);
+            let step = header.real("CD3_3")?.unwrap_or(scaled);
             let first = value + step * (1.0 - header.real("CRPIX3")?.unwrap_or(0.0));
-            bands.wcs_axis =
-                Some((format!("{kind} {}", header.word("CUNIT3")).to_uppercase(), [first, step]));
+            bands.kind = axis_kind(&kind);
+            bands.wcs_axis = Some((Unit::parse(&header.text("CUNIT3").unwrap_or_default()), [first, step]));
         }
 
         let usual = [format!("{}_BANDS", map.name()), "BANDS".into(), "EBOUNDS".into(), "ENERGIES".into()];
@@ -73,21 +76,23 @@ impl Bands {
             }
         }
 
-        let edges = table.column(&["E_MIN", "ENERGY_MIN"]).zip(table.column(&["E_MAX", "ENERGY_MAX"]));
-        let scale = edges.and_then(|(low, _)| {
-            ["eV", "keV", "MeV", "GeV", "TeV", "PeV"]
-                .iter()
-                .position(|unit| unit.eq_ignore_ascii_case(&low.unit))
-        });
-        if let Some(((low, high), scale)) = edges.zip(scale) {
-            let in_kev = |values: Vec<f64>| {
-                values.into_iter().map(|value| value * 1e3_f64.powi(scale as i32 - 1)).collect()
-            };
-            self.edges = Some([in_kev(low.values(file)?), in_kev(high.values(file)?)]);
+        let edges = table.column(&["E_MIN", "ENERGY_MIN", "ENERGY_TRUE_MIN"]).zip(table.column(&[
+            "E_MAX",
+            "ENERGY_MAX",
+            "ENERGY_TRUE_MAX",
+        ]));
+        if let Some((low, high)) = edges
+            && let Some(scale) = Unit::parse(&low.unit).ratio(&Unit::parse("TeV"))
+        {
+            let pairs = low.values(file)?.into_iter().zip(high.values(file)?);
+            self.edges = Some(pairs.map(|(low, high)| [low * scale, high * scale]).collect());
         }
+        let first_axis = hdu.header.text("AXCOLS1").or(edges.map(|(low, _)| low.name.clone()));
+        self.kind = first_axis.and_then(|columns| axis_kind(&columns)).or(self.kind);
 
         let is_stale = |card: &&Card| matches!(card.keyword(), "CHECKSUM" | "DATASUM");
-        let mut cards: Vec<Card> = hdu.header.cards().filter(|card| !is_stale(card)).cloned().collect();
+        let mut cards: Vec<Card> =
+            hdu.header.all_cards().iter().filter(|card| !is_stale(card)).cloned().collect();
         if let Some((low, high)) = edges.filter(|_| hdu.header.text("AXCOLS1").is_none()) {
             cards.extend(Card::text("AXCOLS1", format!("{},{}", low.name, high.name).as_bytes(), ""));
         }
@@ -96,31 +101,58 @@ impl Bands {
         Ok(())
     }
 
+    /// On and off counts may well come from different times or phases, but not from different energies.
     pub fn require_same(&self, other: &Self) -> Result<()> {
-        let close = |ours: f64, theirs: f64| ours == theirs || (ours - theirs).abs() <= 1e-4 * ours.abs();
-        if let Some(([low, high], [other_low, other_high])) = self.edges.as_ref().zip(other.edges.as_ref()) {
-            for (plane, (ours, theirs)) in
-                (1..).zip(low.iter().zip(high).zip(other_low.iter().zip(other_high)))
-            {
-                let [our_band, their_band] = [ours, theirs].map(|(low, high)| {
-                    std::fmt::from_fn(move |f| write!(f, "{:.4e} to {:.4e} TeV", low / 1e9, high / 1e9))
-                });
-                let same = close(*ours.0, *theirs.0) && close(*ours.1, *theirs.1);
-                require_same(same, format_args!("the energy band of plane {plane}"), our_band, their_band)?;
+        if let Some((ours, theirs)) = self.kind.zip(other.kind) {
+            require_same(ours == theirs, "the third axis", ours, theirs)?;
+        }
+        let close = |ours: &[f64; 2], theirs: [f64; 2]| {
+            ours.iter()
+                .zip(theirs)
+                .all(|(&ours, theirs)| ours == theirs || (ours - theirs).abs() <= 1e-4 * ours.abs())
+        };
+        let shown = |values: [f64; 2]| values.map(|value| value as f32);
+        if let Some((ours, theirs)) = self.edges.as_ref().zip(other.edges.as_ref()) {
+            let mut differing =
+                (1..).zip(ours.iter().zip(theirs)).filter(|(_, (ours, theirs))| !close(ours, **theirs));
+            if let Some((plane, (&ours, &theirs))) = differing.next() {
+                return Err(bad!(
+                    "the energy band of plane {plane} is {:?} against {:?} TeV",
+                    shown(ours),
+                    shown(theirs)
+                ));
             }
-        } else if let Some(((kind, ours), (other_kind, theirs))) =
+        } else if let Some(((unit, ours), (other_unit, theirs))) =
             self.wcs_axis.as_ref().zip(other.wcs_axis.as_ref())
         {
-            let same = kind != other_kind || (close(ours[0], theirs[0]) && close(ours[1], theirs[1]));
-            require_same(
-                same,
-                "the third axis's start and step",
-                format_args!("{ours:?}"),
-                format_args!("{theirs:?}"),
-            )?;
+            let theirs = theirs.map(|value| value * other_unit.ratio(unit).unwrap_or(1.0));
+            if self.kind == Some("energy") && !close(ours, theirs) {
+                return Err(bad!(
+                    "the energy axis's start and step are {:?} against {:?}",
+                    shown(*ours),
+                    shown(theirs)
+                ));
+            }
         }
         Ok(())
     }
+
+    /// Fills in what is not known from a map with the same planes.
+    pub fn adopt(&mut self, other: &Self) {
+        self.table = self.table.take().or_else(|| other.table.clone());
+        self.kind = self.kind.or(other.kind);
+        self.edges = self.edges.take().or_else(|| other.edges.clone());
+        self.wcs_axis = self.wcs_axis.take().or_else(|| other.wcs_axis.clone());
+    }
+}
+
+/// From a `CTYPE3`, or the names of a table's columns. A name that only numbers planes says nothing.
+fn axis_kind(name: &str) -> Option<&'static str> {
+    let name = name.to_lowercase();
+    let kinds =
+        [("ener", "energy"), ("time", "time"), ("mjd", "time"), ("phase", "phase"), ("freq", "frequency")];
+    let kind = kinds.into_iter().find(|(word, _)| name.contains(word)).map(|(_, kind)| kind);
+    kind.or(name.starts_with("e_").then_some("energy"))
 }
 
 impl BandsTable {

@@ -4,8 +4,8 @@ use super::Block;
 use super::bands::Bands;
 use crate::Result;
 use crate::error::bad;
-use crate::fits::{Card, describe_axes};
-use crate::sky::{Healpix, Wcs, require_same};
+use crate::fits::{Card, Sample, describe_axes};
+use crate::sky::{Healpix, Outline, Wcs, axis_of_card, require_same};
 use std::fmt;
 
 #[derive(Clone)]
@@ -112,7 +112,7 @@ impl Geometry {
             }
             _ => return Err(bad!("one is an image and the other HEALPix")),
         }
-        if spans_planes && other.planes() == 1 {
+        if spans_planes && other.planes() == 1 && self.planes() > 1 {
             return Ok(());
         }
         let long_axes =
@@ -121,21 +121,39 @@ impl Geometry {
         self.bands.require_same(&other.bands)
     }
 
-    /// Takes from a map of the same sky the coordinates that this one lacks, so that later maps are
-    /// held to them and the output has them. Says whether there were any to take.
+    /// Takes from a map of the same sky the coordinates and bands that this one lacks, so that later
+    /// maps are held to them and the output has them. Says whether it took coordinates.
     pub fn adopt_coordinates(&mut self, other: &Self) -> bool {
+        let same_axes = self.plane_axes == other.plane_axes;
+        if same_axes {
+            self.bands.adopt(&other.bands);
+        }
         match (&mut self.sky, &other.sky) {
             (Sky::Healpix(ours), Sky::Healpix(theirs)) => ours.adopt_frame(theirs),
             (Sky::Image { wcs: wcs @ None, .. }, Sky::Image { wcs: Some(theirs), .. }) => {
                 *wcs = Some(theirs.clone());
-                self.cards = if self.plane_axes == other.plane_axes {
-                    other.cards.clone()
-                } else {
-                    other.without_planes().cards
-                };
+                let is_wcs = |card: &Card| axis_of_card(card.keyword()).is_some();
+                let theirs =
+                    other.cards.iter().filter(|(axis, card)| is_wcs(card) && (same_axes || *axis <= 2));
+                self.cards.retain(|(_, card)| !is_wcs(card));
+                self.cards.extend(theirs.cloned());
                 true
             }
             _ => false,
+        }
+    }
+
+    /// Sets NaN where an all-sky image runs off the sky. Integer maps hold 0 there.
+    pub fn blank_off_sky<T: Sample>(&self, block: &Block, values: &mut [T]) {
+        let Sky::Image { axes, wcs: Some(wcs) } = &self.sky else { return };
+        let width = axes[0];
+        let Some(outline) = Outline::new(wcs, [width, self.plane_pixels() / width]) else { return };
+        for plane in values.chunks_exact_mut(block.pixels.len()) {
+            let (mut x, mut y) = (block.pixels.start % width, block.pixels.start / width);
+            for value in plane {
+                *value = if outline.contains(x, y) { *value } else { T::nan() };
+                (x, y) = if x + 1 == width { (0, y + 1) } else { (x + 1, y) };
+            }
         }
     }
 }

@@ -24,6 +24,8 @@ pub(super) struct HealpixTable {
     pub grid: Healpix,
     /// One for each plane, or a sparse map's only one.
     pub columns: Vec<Array>,
+    /// The first column's.
+    pub unit: String,
     /// Where each of the grid's pixels is in `columns`; in a sparse map, only whether it is covered.
     /// A map with the very pixels of the on map needs none.
     pub pixels: Option<Index>,
@@ -85,8 +87,9 @@ impl Request<'_> {
                 pixels = Some(Index::new(grid.listed.insert(Arc::new(numbers.read()?)).clone())?);
             }
         }
+        let unit = values[0].unit.clone();
         let columns = values.into_iter().map(Column::array).collect::<Result<_>>()?;
-        Ok((HealpixTable { grid, columns, pixels, sparse: None }, bands, planes))
+        Ok((HealpixTable { grid, columns, unit, pixels, sparse: None }, bands, planes))
     }
 
     /// Rows of pixel, plane and value; what has no row is 0.
@@ -112,8 +115,10 @@ impl Request<'_> {
                 *key += plane * grid.sky_pixels() as u64;
             }
         }
+        let values = column(self.column.unwrap_or("VALUE"))?;
         let map = HealpixTable {
-            columns: vec![column(self.column.unwrap_or("VALUE"))?.array()?],
+            columns: vec![values.array()?],
+            unit: values.unit.clone(),
             pixels: grid.listed.clone().map(Index::new).transpose()?,
             sparse: Some(Index::new(Arc::new(keys))?),
             grid,
@@ -125,10 +130,10 @@ impl Request<'_> {
         PixelNumbers { file: self.file, column, limit, control: self.control }
     }
 
-    /// The one column that is meant, or all the `CHANNEL`s of a cube.
+    /// The one column that is meant, or the numbered columns of a cube.
     fn select_columns<'a>(&self, table: &'a Table, numbers: Option<&Column>) -> Result<Vec<&'a Column>> {
         let is_numbers = |column: &Column| numbers.is_some_and(|numbers| std::ptr::eq(numbers, column));
-        let candidates: Vec<_> =
+        let mut candidates: Vec<_> =
             table.columns.iter().filter(|column| column.holds_numbers() && !is_numbers(column)).collect();
         let listed = list(candidates.iter().map(|column| column.name.clone()));
         if candidates.is_empty() {
@@ -140,13 +145,14 @@ impl Request<'_> {
                 column.ok_or_else(|| bad!("there is no such column; the columns are {listed}"))?,
             ]);
         }
-        let is_channel = |column: &&Column| {
-            column.name.strip_prefix("CHANNEL").is_some_and(|rest| rest.parse::<u32>().is_ok())
-        };
-        if candidates.iter().all(is_channel) {
-            return Ok(candidates);
+        for stem in ["CHANNEL", "ENERGY"] {
+            let number = |column: &Column| column.name.strip_prefix(stem)?.parse::<u32>().ok();
+            if candidates.iter().all(|column| number(column).is_some()) {
+                candidates.sort_by_key(|column| number(column));
+                return Ok(candidates);
+            }
         }
-        let column = self.role.choose(&candidates, |column| column.name.clone());
+        let column = self.role.choose(&candidates, |column| column.name.clone(), "FILE[HDU][COLUMN]")?;
         Ok(vec![
             column.ok_or_else(|| {
                 bad!("it holds several columns ({listed}); choose one as FILE[HDU][COLUMN]")

@@ -61,14 +61,15 @@ pub(super) struct Lookup {
 
 impl Lookup {
     pub fn new(table: HealpixTable, target: Healpix, file: &File) -> Result<Self> {
-        // SAFETY: the system cannot stop another program from changing the file. The bytes are only
-        // copied out, so that would give other values, as it would with a plain read.
+        // SAFETY: sound unless another program changes the input during the job, which no call can
+        // prevent. The bytes are only copied out, so that would give other values, or SIGBUS if the
+        // file shrinks.
         let file = unsafe { Mmap::map(file) }.about("cannot map it into memory to match its pixels")?;
         Ok(Self { table, target, file })
     }
 
     pub fn read<T: Sample>(&self, block: &Block, raw: &mut Vec<u8>, out: &mut [T]) -> Result<()> {
-        let HealpixTable { grid, columns, pixels, sparse } = &self.table;
+        let HealpixTable { grid, columns, pixels, sparse, .. } = &self.table;
         let numbers: Vec<u64> = block
             .pixels
             .clone()

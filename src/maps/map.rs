@@ -11,7 +11,7 @@ use crate::Result;
 use crate::error::{Context, bad};
 use crate::fits::{FitsFile, Hdu, TiledImage};
 use crate::observer::Control;
-use crate::sky::Wcs;
+use crate::sky::{Wcs, axis_of_card};
 use std::sync::Arc;
 
 /// Far more than any real cube has.
@@ -20,6 +20,8 @@ const MAX_AXES: usize = 9;
 pub struct Map<'a> {
     pub spec: MapSpec,
     pub geometry: Geometry,
+    /// As the header gives it, or empty.
+    pub unit: String,
     file: &'a FitsFile,
     hdu: &'a Hdu,
     /// `None` for an image.
@@ -47,13 +49,18 @@ impl<'a> Map<'a> {
         } else {
             (image_geometry(file, hdu).about(spec)?, None)
         };
-        Ok(Self { spec: spec.clone(), geometry, file, hdu, table })
+        let unit = hdu
+            .header
+            .text("BUNIT")
+            .or_else(|| table.as_ref().map(|table| table.unit.clone()))
+            .unwrap_or_default();
+        Ok(Self { spec: spec.clone(), geometry, unit, file, hdu, table })
     }
 
     /// Does the long work: tests the checksums, and unpacks tiles. The reader gives the values at the
     /// pixels of `target`, which must be the same sky.
     pub(crate) fn into_reader(self, target: &Geometry, control: Control) -> Result<Reader> {
-        let Self { spec, geometry, file, hdu, table } = self;
+        let Self { spec, geometry, file, hdu, table, .. } = self;
         if let Some(keyword) = file.wrong_checksum(hdu, control).about(&spec)? {
             control
                 .observer
@@ -91,14 +98,14 @@ fn image_geometry(file: &FitsFile, hdu: &Hdu) -> Result<Geometry> {
         return Err(bad!("it exceeds the limit of {MAX_PLANES} planes or of {MAX_AXES} axes"));
     }
     let bands = if plane_axes.is_empty() { Bands::default() } else { Bands::find(file, hdu, Some(planes))? };
-    let axis_of_card = |keyword| {
-        Wcs::axis_of_card(keyword).or(["OBJECT", "TELESCOP", "INSTRUME"].contains(&keyword).then_some(1))
+    let axis = |keyword| {
+        axis_of_card(keyword).or(["OBJECT", "TELESCOP", "INSTRUME"].contains(&keyword).then_some(1))
     };
     // A card that runs on over several would be cut short.
     let whole = hdu.header.cards().filter(|card| card.value().is_some_and(|value| !value.ends_with('&')));
     // Beside EQUINOX, the old EPOCH says nothing.
     let whole = whole.filter(|card| card.keyword() != "EPOCH" || hdu.header.text("EQUINOX").is_none());
-    let cards = whole.filter_map(|card| Some((axis_of_card(card.keyword())?, card.clone()))).collect();
+    let cards = whole.filter_map(|card| Some((axis(card.keyword())?, card.clone()))).collect();
     Ok(Geometry {
         sky: Sky::Image { axes, wcs: Wcs::new(&hdu.header)?.map(Box::new) },
         plane_axes,

@@ -40,16 +40,34 @@ impl Role {
         !matches!(self, Self::On | Self::Off | Self::Background)
     }
 
-    /// The only candidate, or the only one named for this role.
-    pub(super) fn choose<T: Copy>(self, candidates: &[T], name: impl Fn(T) -> String) -> Option<T> {
-        let named: Vec<T> = candidates
-            .iter()
-            .copied()
-            .filter(|&candidate| self.names().contains(&name(candidate).as_str()))
-            .collect();
-        match (candidates, &named[..]) {
-            (&[only], _) | (_, &[only]) => Some(only),
-            _ => None,
+    /// The role that is easily given in this one's place, with numbers that look right and are not.
+    fn mistaken_for(self) -> Option<Self> {
+        match self {
+            Self::On | Self::Background => Some(Self::Off),
+            Self::Off => Some(Self::Background),
+            Self::Alpha => Some(Self::Tau),
+            Self::Tau => Some(Self::Alpha),
+            Self::AcceptanceOn => Some(Self::AcceptanceOff),
+            Self::AcceptanceOff | Self::Mask => None,
+        }
+    }
+
+    /// The only candidate, or the only one named for this role. `syntax` is how to name one.
+    pub(super) fn choose<T: Copy>(
+        self,
+        candidates: &[T],
+        name: impl Fn(T) -> String,
+        syntax: &str,
+    ) -> Result<Option<T>> {
+        let is_for = |role: Self, candidate: T| role.names().contains(&name(candidate).as_str());
+        let named: Vec<T> = candidates.iter().copied().filter(|&candidate| is_for(self, candidate)).collect();
+        match (candidates, &named[..], self.mistaken_for()) {
+            (&[only], _, Some(other)) if is_for(other, only) => Err(bad!(
+                "its map is named {}, which suits --{other}, not --{self}; if it is meant, choose it as {syntax}",
+                name(only)
+            )),
+            (&[only], ..) | (_, &[only], _) => Ok(Some(only)),
+            _ => Ok(None),
         }
     }
 }
@@ -67,7 +85,10 @@ pub(super) fn select_hdu<'a>(file: &'a FitsFile, wanted: Option<&str>, role: Rol
     let listed =
         |hdus: &[&Hdu]| list(hdus.iter().map(|hdu| format!("[{}] {}", hdu.number, hdu.name()).trim().into()));
     if maps.is_empty() {
-        let sparse = file.hdus.iter().any(|hdu| hdu.is_table() && hdu.header.text("WCSSHAPE").is_some());
+        let sparse = file
+            .hdus
+            .iter()
+            .any(|hdu| hdu.header.text("WCSSHAPE").is_some() && hdu.header.word("TTYPE1") == "PIX");
         return Err(bad!(
             "{}",
             if sparse {
@@ -79,7 +100,7 @@ pub(super) fn select_hdu<'a>(file: &'a FitsFile, wanted: Option<&str>, role: Rol
     }
     let Some(wanted) = wanted else {
         return role
-            .choose(&maps, Hdu::name)
+            .choose(&maps, Hdu::name, "FILE[HDU]")?
             .ok_or_else(|| bad!("it holds several maps ({}); choose one as FILE[HDU]", listed(&maps)));
     };
     let matches: Vec<&Hdu> = match wanted.parse::<usize>() {

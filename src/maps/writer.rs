@@ -6,6 +6,7 @@ use super::{Block, Geometry};
 use crate::Result;
 use crate::error::try_resize;
 use crate::fits::{Card, NewHdu, Output, Sample, Table, Target};
+use crate::observer::Control;
 use crate::sky::Healpix;
 use fearless_simd::{Level, dispatch};
 use std::sync::Arc;
@@ -100,8 +101,8 @@ impl<'a> Writer<'a> {
         self.output.write(hdu, (block.pixels.start * row_bytes) as u64, rows)
     }
 
-    pub fn finish(self) -> Result<()> {
-        self.output.finish()
+    pub(crate) fn finish(self, control: Control) -> Result<()> {
+        self.output.finish(control)
     }
 }
 

@@ -20,7 +20,7 @@ pub enum Ordering {
 pub struct Healpix {
     pub nside: usize,
     pub ordering: Ordering,
-    frame: Option<&'static str>,
+    frame: Option<String>,
     /// The number of each pixel of a partial map, in the map's own order.
     pub listed: Option<Arc<Vec<u64>>>,
 }
@@ -42,12 +42,13 @@ impl Healpix {
         } else if ordering == Ordering::Nested && !nside.is_power_of_two() {
             return Err(bad!("NSIDE {nside} is no power of two, which NESTED ordering needs"));
         }
-        let frame = match header.word("COORDSYS").as_str() {
-            "C" | "Q" | "CEL" | "EQU" | "CELESTIAL" | "EQUATORIAL" | "ICRS" | "FK5" => Some(ICRS),
-            "G" | "GAL" | "GALACTIC" => Some(GALACTIC),
-            "E" | "ECL" | "ECLIPTIC" => Some(ECLIPTIC),
-            _ => None,
-        };
+        let frame = header.text("COORDSYS").map(|system| match system.to_uppercase().as_str() {
+            "C" | "Q" | "CEL" | "EQU" | "CELESTIAL" | "EQUATORIAL" | "ICRS" | "FK5" | "J2000" => ICRS.into(),
+            "G" | "GAL" | "GALACTIC" => GALACTIC.into(),
+            "E" | "ECL" | "ECLIPTIC" => ECLIPTIC.into(),
+            other => other.into(),
+        });
+        let frame = frame.filter(|frame| frame != "UNKNOWN");
         Ok(Self { nside, ordering, frame, listed: None })
     }
 
@@ -80,14 +81,15 @@ impl Healpix {
     pub fn require_same(&self, other: &Self) -> Result<()> {
         require_same(self.nside == other.nside, "NSIDE", self.nside, other.nside)?;
         self.frame
-            .zip(other.frame)
+            .as_ref()
+            .zip(other.frame.as_ref())
             .map_or(Ok(()), |(ours, theirs)| require_same(ours == theirs, "the frame", ours, theirs))
     }
 
     /// Takes another map's frame if this one states none, and says whether it did.
     pub fn adopt_frame(&mut self, other: &Self) -> bool {
         let lacked = self.frame.is_none();
-        self.frame = self.frame.or(other.frame);
+        self.frame = self.frame.take().or_else(|| other.frame.clone());
         lacked && self.frame.is_some()
     }
 
@@ -108,9 +110,11 @@ impl Healpix {
         let system = |frame| match frame {
             ICRS => "CEL",
             GALACTIC => "GAL",
-            _ => "E",
+            ECLIPTIC => "E",
+            other => other,
         };
-        cards.extend(self.frame.map(|frame| Card::word("COORDSYS", system(frame), "")));
+        cards
+            .extend(self.frame.iter().flat_map(|frame| Card::text("COORDSYS", system(frame).as_bytes(), "")));
         cards
     }
 }

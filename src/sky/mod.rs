@@ -6,7 +6,7 @@ mod wcs;
 
 pub use healpix::{Healpix, Ordering};
 pub use region::region_pixels;
-pub use wcs::Wcs;
+pub use wcs::{Outline, Wcs, axis_of_card};
 
 use crate::Result;
 use crate::error::bad;

@@ -4,6 +4,7 @@ import healpy as hp
 import numpy as np
 import pytest
 from astropy.io import fits
+from astropy.wcs import WCS
 from gammapy.datasets import MapDatasetOnOff
 from gammapy.maps import HpxGeom, Map, MapAxis, WcsGeom
 
@@ -37,14 +38,16 @@ def same(name):
 def test_gammapy_maps(skymap, name, sparse):
     geom = GEOMETRIES[name]
     written = Map.from_geom(geom, data=counts(geom.data_shape, 1).astype("f4"))
+    if not geom.is_hpx:
+        written.data[~np.isfinite(geom.get_coord().lon)] = np.nan
     written.write("map.fits", sparse=sparse)
     for hdu, expected in [("N_ON", written.data), ("EXCESS", written.data / 2)]:
         found = Map.read(skymap(*same("map.fits")), hdu=hdu)
         assert found.geom == geom
-        assert np.array_equal(found.data, expected)
+        np.testing.assert_array_equal(found.data, expected)
 
     summed = Map.read(skymap(*same("map.fits"), "--sum-planes"), hdu="N_OFF")
-    assert np.array_equal(summed.data, written.data.sum(axis=tuple(range(len(geom.axes)))))
+    np.testing.assert_array_equal(summed.data, written.data.sum(axis=tuple(range(len(geom.axes)))))
 
 
 @pytest.mark.parametrize("name", ["all-sky cube", "healpix region"])
@@ -54,10 +57,13 @@ def test_gammapy_datasets(skymap, name):
     parts = {part: counts(geom.data_shape, mean).astype(float) for part, mean in means.items()}
     parts |= {"mask_safe": counts(geom.data_shape, 2) > 0, "mask_fit": counts(geom.data_shape, 3) > 1}
     dataset = MapDatasetOnOff(**{part: Map.from_geom(geom, data=data) for part, data in parts.items()})
+    dataset.acceptance = Map.from_geom(geom, data=parts["acceptance"] / 60, unit="min")
+    dataset.acceptance_off = Map.from_geom(geom, data=parts["acceptance_off"], unit="s")
     dataset.write("dataset.fits.gz", checksum=True)
 
     found = Map.read(skymap("--dataset", "dataset.fits.gz"), hdu="Z_PL").data
-    expected = np.where(dataset.mask.data, dataset._counts_statistic.sqrt_ts, np.nan)
+    on_sky = geom.is_hpx or np.isfinite(geom.get_coord().lon)
+    expected = np.where(dataset.mask.data & on_sky, dataset._counts_statistic.sqrt_ts, np.nan)
     np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-5)
 
 
@@ -111,3 +117,13 @@ def test_astropy_tile_compression(skymap, dtype, options):
 def test_names_stay_text(skymap, name):
     fits.PrimaryHDU(counts((2, 2))).writeto(name)
     assert fits.getheader(skymap(*same(name)))["ON_MAP"] == name
+
+
+@pytest.mark.parametrize("projection", ["AIT", "MOL", "SIN", "ZEA", "ARC", "CAR", "CEA", "SFL", "TAN", "STG"])
+def test_pixels_off_the_sky_are_astropys(skymap, projection):
+    wcs = WCS(naxis=2)
+    wcs.wcs.ctype = [f"RA---{projection}", f"DEC--{projection}"]
+    wcs.wcs.crval, wcs.wcs.crpix, wcs.wcs.cdelt = [40, 10], [45.2, 51.7], [-3.9, 4.1]
+    fits.writeto("map.fits", np.zeros((100, 90), "i4"), wcs.to_header())
+    longitude, _ = wcs.pixel_to_world_values(*np.indices((100, 90))[::-1])
+    assert np.array_equal(np.isnan(fits.getdata(skymap(*same("map.fits")))), np.isnan(longitude))

@@ -2,7 +2,8 @@
 
 use crate::support::{Folder, counts, empty_primary, image};
 
-tests!(Folder: all_forms_of_alpha_agree, background_is_alpha_times_n_off, dataset_with_both_masks, bad_factors_are_named);
+tests!(Folder: all_forms_of_alpha_agree, background_is_alpha_times_n_off, dataset_with_both_masks, units_of_acceptances_are_converted,
+    bad_factors_are_named);
 
 const AXES: [usize; 2] = [9, 7];
 
@@ -92,4 +93,27 @@ fn bad_factors_are_named(folder: &Folder) {
             &["error: bad.fits: pixel x = 1, y = 0", "-3 is negative"],
         );
     }
+}
+
+fn units_of_acceptances_are_converted(folder: &Folder) {
+    folder.put_image("counts.fits", &[1, 1], &[3.0]);
+    let put =
+        |name, unit| folder.put_fits(name, &[image(-32, &[1, 1], &[2.0]).with(&format!("BUNIT='{unit}'"))]);
+    let job =
+        "--on counts.fits --off counts.fits --acceptance-on a.fits --acceptance-off b.fits --maps alpha";
+    for (on, off, alpha) in [
+        ("h", "s", 3600.0),
+        ("m2 s", "s*cm**2", 1e4),
+        ("apples", "Apples", 1.0),
+        ("s", "", 1.0),
+        ("h s-1", "", 3600.0),
+        ("1", "min / s", 1.0 / 60.0),
+    ] {
+        put("a.fits", on);
+        put("b.fits", off);
+        assert_eq!(folder.succeed(job).image("ALPHA"), [f64::from(alpha as f32)], "{on} over {off}");
+    }
+    put("a.fits", "m2 s");
+    put("b.fits", "s");
+    folder.refuse(&format!("{job} --overwrite"), &["a.fits and b.fits", "'m2 s' against 's'"]);
 }

@@ -8,7 +8,9 @@ tests!(Folder:
     flat_alpha_and_mask_apply_to_every_plane,
     sums_with_one_alpha,
     sums_with_alpha_varying_by_plane,
+    a_cube_of_one_alpha_sums_exactly,
     noise_is_judged_after_summing,
+    third_axes_are_compared_by_meaning,
     cubes_must_have_the_same_planes,
 );
 
@@ -110,4 +112,39 @@ fn cubes_must_have_the_same_planes(folder: &Folder) {
     }
     folder.put_fits("off.fits", &[cube(2), bands(&[1e9, 2e9, 4e9], "keV")]);
     folder.succeed(PAIR);
+}
+
+fn third_axes_are_compared_by_meaning(folder: &Folder) {
+    let cube = |cards| {
+        image(8, &[1, 1, 2], &[1.0; 2])
+            .with("CTYPE3='Energy'; CUNIT3='GeV'; CRVAL3=1; CRPIX3=1; CDELT3=2")
+            .with(cards)
+    };
+    folder.put_fits("on.fits", &[cube("")]);
+    for cards in ["CUNIT3='TeV'", "CUNIT3=; CRVAL3=7", "CTYPE3='TIME'", "PC3_3=3"] {
+        folder.put_fits("off.fits", &[cube(cards)]);
+        folder.refuse(PAIR, &["on.fits and off.fits do not match", "axis"]);
+    }
+    folder.put_fits(
+        "off.fits",
+        &[cube("CTYPE3='photon energy'; CUNIT3='MeV'; CRVAL3=3000; CRPIX3=2; CDELT3=1; PC3_3=2000")],
+    );
+    folder.succeed(PAIR);
+
+    // Bands that the on map lacks come from the next map, and bind the rest.
+    folder.put_fits("on.fits", &[cube("CTYPE3=")]);
+    folder.put_fits("off.fits", &[cube(""), bands(&[1.0, 2.0, 4.0], "TeV")]);
+    folder.put_fits("alpha.fits", &[cube(""), bands(&[1.0, 3.0, 4.0], "TeV")]);
+    assert_eq!(folder.succeed(PAIR).column("EBOUNDS", "E_MIN"), [1.0, 2.0]);
+    folder.refuse(
+        "--on on.fits --off off.fits --alpha alpha.fits --overwrite",
+        &["alpha.fits", "energy band of plane 1"],
+    );
+}
+
+fn a_cube_of_one_alpha_sums_exactly(folder: &Folder) {
+    let [_, off] = folder.put_pair(&[50, 1, 2]);
+    folder.put_image("alpha.fits", &[50, 1, 2], &[0.2; 100]);
+    let written = folder.succeed("--on on.fits --off off.fits --alpha alpha.fits --sum-planes --maps n_off");
+    assert!(written.image("N_OFF").into_iter().eq((0..50).map(|pixel| off[pixel] + off[50 + pixel])));
 }

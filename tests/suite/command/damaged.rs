@@ -4,7 +4,8 @@ use super::healpix::healpix;
 use super::images::put_compressed;
 use crate::support::{Folder, Hdu, counts, empty_primary, image};
 
-tests!(Folder: not_maps_at_all, truncated_anywhere, absurd_headers, gzip_bombs_and_damage, absurd_tiles, large_maps_stream);
+tests!(Folder: not_maps_at_all, truncated_anywhere, absurd_headers, gzip_bombs_and_damage, absurd_tiles, a_tile_cut_short,
+    large_maps_stream);
 
 /// In KiB. macOS does not enforce it.
 const MEMORY_CAP: &str = "ulimit -v 400000 2>/dev/null";
@@ -152,4 +153,15 @@ fn large_maps_stream(folder: &Folder) {
         .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     assert!(folder.path("significance.fits").metadata().unwrap().len() > 8 * 8192 * 8192);
+}
+
+fn a_tile_cut_short(folder: &Folder) {
+    for how in ["R 16,16", "H 16,16", "P 16,16", "G 16,16"] {
+        put_compressed(folder, how, fitsio::images::ImageType::Long, &[16, 16], &counts(1, 256, 999));
+        let mut bytes = folder.get("map.fz");
+        let (count, _) = bytes[2 * 2880..].split_first_chunk_mut().unwrap();
+        *count = (u32::from_be_bytes(*count) / 2).to_be_bytes();
+        folder.put("cut.fz", &bytes);
+        refuse(folder, "cut.fz", "tile is damaged");
+    }
 }

@@ -31,9 +31,12 @@ pub fn healpix(rows: usize, columns: &[(&str, char, &[f64])], cards: &str) -> Ve
 
 fn every_row_length(folder: &Folder) {
     let [mut on, off] = [1, 2].map(|seed| counts(seed, 49_152, 50));
-    on[77] = -1.6375e30;
+    (on[77], on[78]) = (-1.6375e30, -999.9);
     for rows in [49_152, 48, 3, 1] {
-        folder.put_fits("both.fits", &healpix(rows, &[("OFF", 'I', &off), ("ON", 'E', &on)], "NSIDE=64"));
+        folder.put_fits(
+            "both.fits",
+            &healpix(rows, &[("OFF", 'I', &off), ("ON", 'E', &on)], "NSIDE=64; BAD_DATA=-999.9"),
+        );
         let written = folder.succeed("--on both.fits --off both.fits --alpha 0.2 --maps excess");
         let excess = on.iter().zip(&off).map(|(on, off)| if *on < 0.0 { NAN } else { on - 0.2 * off });
         assert_close(&written.column("EXCESS", "CHANNEL1"), &excess.collect::<Vec<_>>(), 1e-7);
@@ -79,7 +82,7 @@ fn orderings_and_coverages_mix(folder: &Folder) {
 
 fn channels_are_planes(folder: &Folder) {
     let [first, second] = [1, 2].map(|seed| counts(seed, 48, 50));
-    folder.put_fits("cube.fits", &healpix(48, &[("CHANNEL0", 'D', &first), ("CHANNEL1", 'J', &second)], ""));
+    folder.put_fits("cube.fits", &healpix(48, &[("CHANNEL10", 'J', &second), ("CHANNEL9", 'D', &first)], ""));
     let arguments = "--on cube.fits --off cube.fits --alpha 1 --maps n_on";
     let written = folder.succeed(arguments);
     assert_eq!(
@@ -170,6 +173,7 @@ fn forms_left_out_are_named(folder: &Folder) {
         (full("NSIDE=3; ORDERING='NESTED'"), "no power of two"),
         (full("NSIDE=4294967296"), "outside the limits"),
         (full("COORDSYS='GAL'"), "frame is ICRS against Galactic"),
+        (full("COORDSYS='FK4'"), "frame is ICRS against FK4"),
         (healpix(12, &[("T", 'E', &[1.0; 12])], "NSIDE=1"), "NSIDE is 2 against 1"),
         (partial([0.0, 1.0], "INDXSCHM='LOCAL'"), "'LOCAL' is not supported"),
         (partial([0.0, 48.0], ""), "holds 48"),

@@ -16,6 +16,7 @@ tests!(Folder:
     harmless_irregularities,
     hdu_is_found_by_role_name_or_number,
     doubt_about_the_hdu_is_an_error,
+    a_map_named_for_another_role_must_be_chosen,
     odd_file_names_are_literal,
     a_wrong_checksum_is_a_warning,
 );
@@ -252,5 +253,19 @@ fn a_wrong_checksum_is_a_warning(folder: &Folder) {
         let warning = String::from_utf8(output.stderr).unwrap();
         assert!(output.status.success() && warning.lines().count() == 1, "{warning}");
         assert!(warning.starts_with(&format!("warning: changed.fits: its {card} is wrong")), "{warning}");
+    }
+}
+
+fn a_map_named_for_another_role_must_be_chosen(folder: &Folder) {
+    folder.put_fits("c.fits", &[named("COUNTS", 5.0)]);
+    for (name, job) in [
+        ("BACKGROUND", "--on c.fits --alpha 1 --off"),
+        ("OFF", "--on c.fits --alpha 1 --background"),
+        ("COUNTS_OFF", "--off c.fits --alpha 1 --on"),
+        ("ALPHA", "--on c.fits --off c.fits --tau"),
+    ] {
+        folder.put_fits("map.fits", &[named(name, 1.0)]);
+        folder.refuse(&format!("{job} map.fits --overwrite"), &["map.fits", name, "FILE[HDU]"]);
+        folder.succeed(&format!("{job} map.fits[0]"));
     }
 }

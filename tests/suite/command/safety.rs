@@ -14,6 +14,7 @@ tests!(Folder:
     a_failed_write_keeps_the_earlier_output,
     a_signal_keeps_the_earlier_output,
     an_ignored_signal_stays_ignored,
+    a_name_in_gz_is_gzipped,
     links_and_permissions_survive,
 );
 
@@ -84,7 +85,7 @@ fn a_signal_keeps_the_earlier_output(folder: &Folder) {
     extern "C" fn die(_: i32) {
         std::process::abort();
     }
-    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
+    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGUSR1] {
         // SAFETY: the handler only aborts. A child gets the default action in place of any handler.
         unsafe { nix::sys::signal::signal(signal, nix::sys::signal::SigHandler::Handler(die)) }.unwrap();
         let child = start_long_job(folder, "");
@@ -120,4 +121,14 @@ fn links_and_permissions_survive(folder: &Folder) {
     assert_eq!(folder.succeed(&format!("{PAIR} --maps alpha")).names, ["ALPHA"]);
     assert!(folder.path("significance.fits").is_symlink());
     assert_eq!(mode("real.fits"), 0o640);
+}
+
+fn a_name_in_gz_is_gzipped(folder: &Folder) {
+    folder.put_pair(&[600, 500]);
+    folder.succeed(PAIR);
+    assert!(folder.run(&format!("{PAIR} -o z.fits.gz")).status.success());
+    let mut unpacked = vec![];
+    std::io::copy(&mut flate2::read::GzDecoder::new(&folder.get("z.fits.gz")[..]), &mut unpacked).unwrap();
+    assert!(unpacked == folder.get("significance.fits"));
+    assert_eq!(folder.names().len(), 4);
 }

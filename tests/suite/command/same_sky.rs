@@ -3,7 +3,8 @@
 use super::PAIR;
 use crate::support::{Folder, TAN, image};
 
-tests!(Folder: spellings_of_one_sky_pass, different_skies_are_named, a_map_with_no_wcs_goes_by_shape);
+tests!(Folder: spellings_of_one_sky_pass, different_skies_are_named, pixels_off_the_sky_have_no_data,
+    a_map_with_no_wcs_goes_by_shape);
 
 const CAR: &str = "CTYPE1='GLON-CAR'; CTYPE2='GLAT-CAR'; CRVAL1=0.0; CRVAL2=0.0";
 
@@ -22,6 +23,9 @@ fn spellings_of_one_sky_pass(folder: &Folder) {
         ("", "CRVAL1=-276.366667; LONPOLE=180.0; LATPOLE=22.0145; CROTA2=0.0; PV2_1=0.0"),
         ("RADESYS='ICRS'", "RADESYS=; RADECSYS='FK5'; EQUINOX=2000.0"),
         ("CROTA2=30.0", "CROTA2=; CD1_1=-0.01732051; CD1_2=-0.01; CD2_1=-0.01; CD2_2=0.01732051"),
+        ("CROTA2=90.0; CDELT1=0.02", "CROTA2=; PC001001=0; PC001002=-1; PC02_01=1; PC2_2=0"),
+        ("CTYPE1='RA---CEA'; CTYPE2='DEC--CEA'", "PV2_1=1.0"),
+        ("PV2_1=0.5; LONPOLE=0.0", "PV2_1=; PROJP1=0.5; LONPOLE=; PV1_3=0.0"),
         (CAR, "CRVAL1=359.8; CRPIX1=13.5; LONPOLE=0.0; LATPOLE=90.0"),
     ] {
         put(folder, on, off);
@@ -44,6 +48,9 @@ fn different_skies_are_named(folder: &Folder) {
         ("", "CROTA2=1.0", "rotation"),
         ("", "LONPOLE=0.0", "LONPOLE"),
         ("", "PV2_1=0.5", "PV2_1"),
+        ("", "PROJP1=0.5", "PV2_1"),
+        ("", "PV1_3=0.0", "LONPOLE"),
+        ("", "PC001002=0.3", "rotation"),
         (CAR, "LATPOLE=-90.0", "LATPOLE"),
         (CAR, "CRVAL2=0.2; CRPIX2=12.5", "the position"),
     ] {
@@ -61,4 +68,13 @@ fn a_map_with_no_wcs_goes_by_shape(folder: &Folder) {
         "--on bare.fits --off on.fits --alpha off.fits --overwrite",
         &["error: on.fits and off.fits do not match"],
     );
+}
+
+fn pixels_off_the_sky_have_no_data(folder: &Folder) {
+    // The ellipse reaches 162.06 degrees in x and 81.03 in y.
+    let cards = "CTYPE1='GLON-AIT'; CTYPE2='GLAT-AIT'; CRPIX1=3; CRPIX2=2; CDELT1=-81; CDELT2=60";
+    folder.put_fits("map.fits", &[image(32, &[5, 3, 2], &[0.0; 30]).with(cards)]);
+    let on_sky: String =
+        folder.read_back("map.fits").iter().map(|count| if count.is_nan() { '.' } else { '#' }).collect();
+    assert_eq!(on_sky, ".###.#####.###.".repeat(2));
 }

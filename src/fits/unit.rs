@@ -1,0 +1,61 @@
+//! Just enough of FITS units to convert exposures and energies.
+
+use std::collections::BTreeMap;
+
+/// Each with its size in a base unit. Any other word is a base unit of its own.
+const KNOWN: [(&str, f64, &str); 14] = [
+    ("min", 60.0, "s"),
+    ("h", 3600.0, "s"),
+    ("d", 86_400.0, "s"),
+    ("yr", 31_557_600.0, "s"),
+    ("ks", 1e3, "s"),
+    ("ms", 1e-3, "s"),
+    ("cm", 1e-2, "m"),
+    ("km", 1e3, "m"),
+    ("kev", 1e3, "ev"),
+    ("mev", 1e6, "ev"),
+    ("gev", 1e9, "ev"),
+    ("tev", 1e12, "ev"),
+    ("pev", 1e15, "ev"),
+    ("erg", 6.241_509_074e11, "ev"),
+];
+
+#[derive(Clone, Debug)]
+pub struct Unit {
+    scale: f64,
+    powers: BTreeMap<String, i32>,
+}
+
+impl Unit {
+    /// Such as `cm2 s`, `m**2*h` or `h / s`.
+    pub fn parse(text: &str) -> Self {
+        let mut unit = Self { scale: 1.0, powers: BTreeMap::new() };
+        let text = text.replace("**", "").replace(['^', '(', ')'], "");
+        for (position, part) in text.split('/').enumerate() {
+            for word in part.split([' ', '*', '.']).filter(|word| !["", "1"].contains(word)) {
+                let (name, power) = word
+                    .split_at(word.find(|character: char| !character.is_alphabetic()).unwrap_or(word.len()));
+                let (name, power) = match power.parse::<i8>() {
+                    Ok(power) if !name.is_empty() => (name, power),
+                    _ => (word, 1),
+                };
+                let power = i32::from(power) * if position == 0 { 1 } else { -1 };
+                // Headers are careless with case, but a megasecond is no millisecond.
+                let name = if name == "Ms" { name.into() } else { name.to_lowercase() };
+                let (size, base) = KNOWN
+                    .iter()
+                    .find(|known| known.0 == name)
+                    .map_or((1.0, name.as_str()), |known| (known.1, known.2));
+                unit.scale *= size.powi(power);
+                *unit.powers.entry(base.into()).or_default() += power;
+            }
+        }
+        unit.powers.retain(|_, power| *power != 0);
+        unit
+    }
+
+    /// How many of `other` this is, if they measure the same thing.
+    pub fn ratio(&self, other: &Self) -> Option<f64> {
+        (self.powers == other.powers).then(|| self.scale / other.scale).filter(|ratio| ratio.is_normal())
+    }
+}

@@ -1,0 +1,192 @@
+//! An image's world coordinate system, reduced to its meaning so that spellings can be compared.
+
+mod cards;
+mod compare;
+mod outline;
+
+pub use cards::axis_of_card;
+pub use outline::Outline;
+
+use super::{ECLIPTIC, GALACTIC, ICRS};
+use crate::Result;
+use crate::error::bad;
+use crate::fits::{Card, Header};
+use cards::indices;
+use std::collections::BTreeMap;
+
+const ZENITHAL: [&str; 10] = ["AZP", "SZP", "TAN", "STG", "SIN", "ARC", "ZPN", "ZEA", "AIR", "TPV"];
+
+#[derive(Clone, Debug)]
+pub struct Wcs {
+    /// The first two axes' coordinates, such as RA and DEC.
+    coordinates: [String; 2],
+    latitude_axis: usize,
+    frame: String,
+    projection: String,
+    reference_pixel: [f64; 2],
+    /// In degrees.
+    reference_value: [f64; 2],
+    /// Degrees for a step of one pixel: `matrix[world][pixel]`.
+    matrix: [[f64; 2]; 2],
+    lonpole: f64,
+    /// `LATPOLE` only chooses between a northern and a southern solution.
+    southern_pole: bool,
+    /// Projection and distortion parameters that are not at their defaults, by keyword.
+    parameters: BTreeMap<String, f64>,
+}
+
+impl Wcs {
+    /// `None` if the header names no axes.
+    pub fn new(header: &Header) -> Result<Option<Self>> {
+        let [(first, projection), (second, _), third] =
+            ["CTYPE1", "CTYPE2", "CTYPE3"].map(|key| split_type(&header.word(key)));
+        if is_latitude(&third.0) || longitude_frame(&third.0).is_some() {
+            return Err(bad!("a cube whose sky axes are not its first two is not supported"));
+        } else if first.is_empty() && second.is_empty() {
+            return Ok(None);
+        }
+        let real =
+            |keyword: &str, default: f64| Ok::<_, crate::Error>(header.real(keyword)?.unwrap_or(default));
+        let degrees = [degrees_per_unit(header, "CUNIT1"), degrees_per_unit(header, "CUNIT2")];
+        let reference_value = [real("CRVAL1", 0.0)? * degrees[0], real("CRVAL2", 0.0)? * degrees[1]];
+        let mut matrix = read_matrix(header)?;
+        for (row, degrees) in matrix.iter_mut().zip(degrees) {
+            *row = row.map(|step| step * degrees);
+        }
+
+        let zenithal = ZENITHAL.iter().any(|code| projection.starts_with(code));
+        let latitude_axis = usize::from(!is_latitude(&first));
+        let latitude = reference_value[latitude_axis];
+        let mut parameters = read_parameters(header, &projection, latitude_axis)?;
+        // Outside TPV, two of the longitude's parameters are other names for the poles.
+        let mut pole = |keyword, number: u8, default| {
+            let alias = (projection != "TPV")
+                .then(|| parameters.remove(&format!("PV{}_{number}", 2 - latitude_axis)));
+            alias.flatten().map_or_else(|| real(keyword, default), Ok)
+        };
+        let lonpole =
+            pole("LONPOLE", 3, if latitude >= if zenithal { 90.0 } else { 0.0 } { 0.0 } else { 180.0 })?;
+        let latpole = pole("LATPOLE", 4, 90.0)?;
+        parameters.retain(|keyword, value| *value != default_parameter(&projection, keyword));
+        Ok(Some(Self {
+            frame: match longitude_frame(&first).or(longitude_frame(&second)) {
+                Some(ICRS) => equatorial_frame(header),
+                other => other.map_or_else(|| format!("{first}, {second}"), String::from),
+            },
+            coordinates: [first, second],
+            latitude_axis,
+            projection,
+            reference_pixel: [real("CRPIX1", 0.0)?, real("CRPIX2", 0.0)?],
+            reference_value,
+            matrix,
+            lonpole,
+            southern_pole: !zenithal && latpole <= 0.0 && latitude.abs() < 90.0,
+            parameters,
+        }))
+    }
+
+    /// In degrees on the plane of projection, from the reference point.
+    fn first_pixel_offset(&self, world: usize) -> f64 {
+        self.matrix[world]
+            .iter()
+            .zip(self.reference_pixel)
+            .map(|(step, reference)| step * (1.0 - reference))
+            .sum()
+    }
+}
+
+/// `RA---TAN` is `RA` and `TAN`.
+fn split_type(ctype: &str) -> (String, String) {
+    match (ctype.get(..4), ctype.get(4..).and_then(|rest| rest.strip_prefix('-'))) {
+        (Some(coordinate), Some(projection)) => (coordinate.trim_end_matches('-').into(), projection.into()),
+        _ => (ctype.into(), "none".into()),
+    }
+}
+
+fn longitude_frame(coordinate: &str) -> Option<&'static str> {
+    [("RA", ICRS), ("GLON", GALACTIC), ("ELON", ECLIPTIC)]
+        .into_iter()
+        .find(|&(name, _)| name == coordinate)
+        .map(|(_, frame)| frame)
+}
+
+fn is_latitude(coordinate: &str) -> bool {
+    matches!(coordinate, "DEC" | "GLAT" | "ELAT")
+}
+
+/// Under today's keywords, whatever the header calls them.
+fn read_parameters(header: &Header, projection: &str, latitude_axis: usize) -> Result<BTreeMap<String, f64>> {
+    let mut parameters = BTreeMap::new();
+    for keyword in header.cards().map(Card::keyword) {
+        let name = match ["PV", "PROJP", "A_", "B_"]
+            .map(|stem| indices(keyword, stem))
+            .each_ref()
+            .map(Option::as_deref)
+        {
+            [Some(&[axis @ (1 | 2), number]), ..] => format!("PV{axis}_{number}"),
+            [_, Some(&[number]), ..] => format!("PV{}_{number}", latitude_axis + 1),
+            [.., Some(_), _] | [.., Some(_)] if projection.ends_with("SIP") => keyword.into(),
+            _ => continue,
+        };
+        parameters.extend(header.real(keyword)?.map(|value| (name, value)));
+    }
+    Ok(parameters)
+}
+
+fn default_parameter(projection: &str, keyword: &str) -> f64 {
+    match (projection, keyword) {
+        ("CEA" | "CYP" | "TPV", "PV2_1") | ("CYP", "PV2_2") | ("TPV", "PV1_1") => 1.0,
+        ("TPV", _) => 0.0,
+        (_, "PV1_2") if ZENITHAL.iter().any(|code| projection.starts_with(code)) => 90.0,
+        _ => 0.0,
+    }
+}
+
+/// FK5 at J2000 is within 0.1 arcsec of ICRS, and counts as ICRS.
+fn equatorial_frame(header: &Header) -> String {
+    let equinox = header.text("EQUINOX").or_else(|| header.text("EPOCH"));
+    let equinox =
+        equinox.and_then(|year| year.trim_start_matches(['J', 'B']).replace('D', "E").parse::<f64>().ok());
+    let system =
+        header.text("RADESYS").or_else(|| header.text("RADECSYS")).map(|system| system.to_uppercase());
+    let implied = if equinox.is_some_and(|year| year < 1984.0) { "FK4" } else { "FK5" };
+    let system = system.as_deref().unwrap_or(implied);
+    match (system, equinox.unwrap_or(if system.starts_with("FK4") { 1950.0 } else { 2000.0 })) {
+        (ICRS, _) | ("FK5", 2000.0) => ICRS.into(),
+        (system, year) => format!("{system} at equinox {year}"),
+    }
+}
+
+fn degrees_per_unit(header: &Header, keyword: &str) -> f64 {
+    match header.word(keyword).as_str() {
+        "ARCMIN" => 1.0 / 60.0,
+        "ARCSEC" => 1.0 / 3600.0,
+        "MAS" => 1.0 / 3.6e6,
+        "RAD" => 1_f64.to_degrees(),
+        _ => 1.0,
+    }
+}
+
+/// From `PC` and `CDELT`, else `CD`, else `CROTA2` and `CDELT`: the order of WCSLIB and so of astropy.
+fn read_matrix(header: &Header) -> Result<[[f64; 2]; 2]> {
+    let read = |stem: &str, diagonal: f64| -> Result<Option<[[f64; 2]; 2]>> {
+        let mut matrix = None;
+        for keyword in header.cards().map(Card::keyword) {
+            if let Some(&[world @ (1 | 2), pixel @ (1 | 2)]) = indices(keyword, stem).as_deref()
+                && let Some(entry) = header.real(keyword)?
+            {
+                matrix.get_or_insert([[diagonal, 0.0], [0.0, diagonal]])[world - 1][pixel - 1] = entry;
+            }
+        }
+        Ok(matrix)
+    };
+    let [x, y] = [header.real("CDELT1")?.unwrap_or(1.0), header.real("CDELT2")?.unwrap_or(1.0)];
+    Ok(if let Some([first, second]) = read("PC", 1.0)? {
+        [first.map(|entry| entry * x), second.map(|entry| entry * y)]
+    } else if let Some(matrix) = read("CD", 0.0)? {
+        matrix
+    } else {
+        let (sin, cos) = header.real("CROTA2")?.unwrap_or(0.0).to_radians().sin_cos();
+        [[x * cos, -y * sin], [x * sin, y * cos]]
+    })
+}
