@@ -1,6 +1,6 @@
 """Run skymap beside its peers and print the tables of docs/performance.md.
 
-The files, up to 12 GB, go in a temporary folder under TMPDIR.
+The files, up to 20 GB (35 for `limits`), go in a temporary folder under TMPDIR.
 """
 
 import argparse
@@ -11,7 +11,7 @@ import tempfile
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("benchmarks", nargs="+", choices=["cpu", "command", "forms", "gpu"])
+    parser.add_argument("benchmarks", nargs="+", choices=["cpu", "command", "forms", "limits", "gpu"])
     for name in parser.parse_args().benchmarks:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             # Each needs its own peers, and only those.
