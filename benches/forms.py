@@ -34,11 +34,13 @@ def tiled(dtype: str, codec: str, **options: object) -> Write:
     ).writeto(name)
 
 
-def healpix(partial_sky: bool = False, dtype: str = "f4", nested: tuple[str, ...] = ()) -> Write:
+def healpix(holes: int = 0, dtype: str = "f4", nested: tuple[str, ...] = ()) -> Write:
     def write(name: str, counts: Counts) -> None:
         nside = 1024 if counts.size < 12 * 3240**2 else 4096
         sky = np.resize(counts, 12 * nside**2).astype(dtype)
-        hp.write_map(name, sky, dtype=dtype, partial=partial_sky, nest=name in nested)
+        if holes:
+            sky[::holes] = hp.UNSEEN
+        hp.write_map(name, sky, dtype=dtype, partial=holes > 0, nest=name in nested)
 
     return write
 
@@ -62,7 +64,8 @@ PLAIN = {
     "cube of 4,096 planes": image("f4", width=64, planes=4096),
     "HEALPix float32": healpix(),
     "HEALPix float64": healpix(dtype="f8"),
-    "HEALPix partial": healpix(partial_sky=True),
+    "HEALPix partial, in runs of 500": healpix(holes=501),
+    "HEALPix partial, in runs of 4": healpix(holes=5),
     "HEALPix, 4 columns": healpix_cube,
     "HEALPix, NESTED with RING": healpix(nested=("on.fits",)),
     "HEALPix, RING with NESTED": healpix(nested=("off.fits",)),
@@ -110,7 +113,7 @@ def run() -> None:
     for name in [
         "int16",
         "HEALPix float32",
-        "HEALPix partial",
+        "HEALPix partial, in runs of 500",
         "HEALPix, NESTED with RING",
         "gzip float32",
         "Rice int32",

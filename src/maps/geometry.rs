@@ -87,7 +87,9 @@ impl Geometry {
             Sky::Image { axes, .. } => {
                 Location { x: Some(index % axes[0]), y: Some(index / axes[0]), pixel: None, plane }
             }
-            Sky::Healpix(grid) => Location { x: None, y: None, pixel: Some(grid.number(index)), plane },
+            Sky::Healpix(grid) => {
+                Location { x: None, y: None, pixel: grid.numbers(index..index + 1).pop(), plane }
+            }
         }
     }
 

@@ -2,14 +2,14 @@
 
 use super::bands::Bands;
 use super::geometry::{Geometry, Sky};
-use super::lookup::Index;
+
 use super::pixel_numbers::PixelNumbers;
 use super::select::{Role, list};
 use crate::Result;
 use crate::error::bad;
 use crate::fits::{Array, Card, Column, FitsFile, Hdu, Table, count_pixels};
 use crate::observer::Control;
-use crate::sky::{Healpix, region_pixels};
+use crate::sky::{Healpix, PixelList, region_pixels};
 use std::sync::Arc;
 
 /// A FITS table has at most 999 columns, and the output may need one for pixel numbers.
@@ -26,11 +26,8 @@ pub(super) struct HealpixTable {
     pub columns: Vec<Array>,
     /// The first column's.
     pub unit: String,
-    /// Where each of the grid's pixels is in `columns`; in a sparse map, only whether it is covered.
-    /// A map with the very pixels of the on map needs none.
-    pub pixels: Option<Index>,
     /// Where a sparse map keeps each `plane * sky_pixels + pixel` that is not 0.
-    pub sparse: Option<Index>,
+    pub sparse: Option<PixelList>,
 }
 
 /// What is asked of a table.
@@ -39,8 +36,6 @@ pub(super) struct Request<'a> {
     pub hdu: &'a Hdu,
     pub column: Option<&'a str>,
     pub role: Role,
-    /// The on map's grid, unless this is the on map.
-    pub on: Option<&'a Healpix>,
     pub control: Control<'a>,
 }
 
@@ -79,17 +74,11 @@ impl Request<'_> {
             return Err(bad!("column {} holds {} values for {expected} pixels", column.name, column.len));
         }
 
-        let mut pixels = None;
-        if let Some(numbers) = numbers.map(|column| self.numbers(column, grid.sky_pixels())) {
-            let alike = self.on.filter(|on| on.ordering == grid.ordering).and_then(|on| on.listed.clone());
-            grid.listed = alike.filter(|listed| numbers.equal(listed));
-            if grid.listed.is_none() {
-                pixels = Some(Index::new(grid.listed.insert(Arc::new(numbers.read()?)).clone())?);
-            }
-        }
+        grid.listed =
+            numbers.map(|column| self.numbers(column, grid.sky_pixels()).list().map(Arc::new)).transpose()?;
         let unit = values[0].unit.clone();
         let columns = values.into_iter().map(Column::array).collect::<Result<_>>()?;
-        Ok((HealpixTable { grid, columns, unit, pixels, sparse: None }, bands, planes))
+        Ok((HealpixTable { grid, columns, unit, sparse: None }, bands, planes))
     }
 
     /// Rows of pixel, plane and value; what has no row is 0.
@@ -101,17 +90,21 @@ impl Request<'_> {
         let bands = Bands::find(self.file, self.hdu, None)?;
         let planes = check_planes(bands.table.as_ref().map_or(1, |bands| bands.rows))?;
         let mut grid = Healpix::new(&self.hdu.header, bands.nside)?;
-        let mut keys = self.numbers(column("PIX")?, grid.sky_pixels()).read()?;
+        let mut keys = self.numbers(column("PIX")?, grid.sky_pixels()).all()?;
 
         if let Some(region) = self.hdu.header.text("HPX_REG").filter(|region| region != "None") {
             let covered = region_pixels(&grid, &region)?;
-            if let Some(stray) = keys.iter().find(|number| covered.binary_search(number).is_err()) {
+            if let Some(stray) = keys
+                .iter()
+                .zip(keys.iter().copied().map(covered.finder()))
+                .find_map(|(number, place)| place.is_none().then_some(number))
+            {
                 return Err(bad!("the sparse map lists pixel {stray}, which is outside its HPX_REG region"));
             }
             grid.listed = Some(Arc::new(covered));
         }
         if planes > 1 || table.column(&["CHANNEL"]).is_some() {
-            for (key, plane) in keys.iter_mut().zip(self.numbers(column("CHANNEL")?, planes).read()?) {
+            for (key, plane) in keys.iter_mut().zip(self.numbers(column("CHANNEL")?, planes).all()?) {
                 *key += plane * grid.sky_pixels() as u64;
             }
         }
@@ -119,8 +112,8 @@ impl Request<'_> {
         let map = HealpixTable {
             columns: vec![values.array()?],
             unit: values.unit.clone(),
-            pixels: grid.listed.clone().map(Index::new).transpose()?,
-            sparse: Some(Index::new(Arc::new(keys))?),
+
+            sparse: Some(PixelList::new(&keys)?),
             grid,
         };
         Ok((map, bands, planes))

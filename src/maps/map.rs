@@ -29,20 +29,11 @@ pub struct Map<'a> {
 }
 
 impl<'a> Map<'a> {
-    /// `on` is the on map's geometry, unless this is the on map.
-    pub(crate) fn find(
-        file: &'a FitsFile,
-        spec: &MapSpec,
-        role: Role,
-        on: Option<&Geometry>,
-        control: Control,
-    ) -> Result<Self> {
+    pub(crate) fn find(file: &'a FitsFile, spec: &MapSpec, role: Role, control: Control) -> Result<Self> {
         let hdu = select_hdu(file, spec.hdu.as_deref(), role).about(spec)?;
         let (geometry, table) = if hdu.is_table() {
-            let on = on.and_then(|on| if let Sky::Healpix(grid) = &on.sky { Some(grid) } else { None });
-            let (geometry, table) = Request { file, hdu, column: spec.column.as_deref(), role, on, control }
-                .open()
-                .about(spec)?;
+            let (geometry, table) =
+                Request { file, hdu, column: spec.column.as_deref(), role, control }.open().about(spec)?;
             (geometry, Some(table))
         } else if spec.column.is_some() {
             return Err(bad!("{spec}: an image has no columns"));

@@ -5,10 +5,10 @@ use crate::error::{bad, try_resize};
 use crate::fits::{Array, Column, FitsFile};
 use crate::observer::Control;
 use crate::parallel::{chunks, try_fold};
+use crate::sky::{Piece, PixelList};
 use fearless_simd::{Level, dispatch};
 use std::ops::Range;
 
-const PIECE: usize = 1 << 15;
 /// From here on the last bit of an f64 is worth 1, so adding it puts a whole number in the low bits.
 const WHOLE: f64 = (1_u64 << 52) as f64;
 
@@ -21,27 +21,30 @@ pub(super) struct PixelNumbers<'a> {
 }
 
 impl PixelNumbers<'_> {
-    pub fn read(&self) -> Result<Vec<u64>> {
-        let mut numbers =
-            bytemuck::try_zeroed_vec(self.column.len).map_err(|()| bad!("not enough memory"))?;
-        let pieces = chunks(0..self.column.len, PIECE).zip(numbers.chunks_mut(PIECE));
-        try_fold(pieces, self.control.threads, |raw, (range, out)| self.read_piece(range, raw, out))?;
+    pub fn list(&self) -> Result<PixelList> {
+        let ranges = chunks(0..self.column.len, 1 << 15);
+        let states =
+            try_fold(ranges, self.control.threads, |(pieces, raw, buffer): &mut (Vec<_>, _, _), range| {
+                Piece::new(range.start, self.read(range, raw, buffer)?).map(|piece| pieces.push(piece))
+            })?;
+        PixelList::join(states.into_iter().flat_map(|(pieces, ..)| pieces).collect())
+    }
+
+    pub fn all(&self) -> Result<Vec<u64>> {
+        let mut numbers = vec![];
+        self.read(0..self.column.len, &mut vec![], &mut numbers)?;
         Ok(numbers)
     }
 
-    /// Whether the column holds just these, which then need not be stored twice.
-    pub fn equal(&self, known: &[u64]) -> bool {
-        let compare = |(raw, buffer): &mut (Vec<u8>, Vec<u64>), range: Range<usize>| {
-            let numbers = try_resize(buffer, range.len()).map_err(drop)?;
-            self.read_piece(range.clone(), raw, numbers).map_err(drop)?;
-            if *numbers == known[range] { Ok(()) } else { Err(()) }
-        };
-        known.len() == self.column.len
-            && try_fold(chunks(0..known.len(), PIECE), self.control.threads, compare).is_ok()
-    }
-
-    fn read_piece(&self, range: Range<usize>, raw: &mut Vec<u8>, out: &mut [u64]) -> Result<()> {
-        let values: &mut [f64] = bytemuck::cast_slice_mut(out);
+    fn read<'a>(
+        &self,
+        range: Range<usize>,
+        raw: &mut Vec<u8>,
+        buffer: &'a mut Vec<u64>,
+    ) -> Result<&'a [u64]> {
+        self.control.proceed()?;
+        let numbers = try_resize(buffer, range.len())?;
+        let values: &mut [f64] = bytemuck::cast_slice_mut(numbers);
         Array::read(&[self.column.array()?], &self.file.bytes, range, raw, values)?;
         let limit = self.limit as f64;
         let is_good = |value: f64| (value >= 0.0) & (value < limit) & (value + WHOLE - WHOLE == value);
@@ -53,9 +56,9 @@ impl PixelNumbers<'_> {
                 self.limit - 1
             ));
         }
-        for slot in out {
-            *slot = (f64::from_bits(*slot) + WHOLE).to_bits() - WHOLE.to_bits();
+        for number in numbers.iter_mut() {
+            *number = (f64::from_bits(*number) + WHOLE).to_bits() - WHOLE.to_bits();
         }
-        self.control.proceed()
+        Ok(numbers)
     }
 }

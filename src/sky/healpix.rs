@@ -1,9 +1,10 @@
 //! A HEALPix grid, and the part of it that a map covers.
 
-use super::{ECLIPTIC, GALACTIC, ICRS, require_same};
+use super::{ECLIPTIC, GALACTIC, ICRS, PixelList, require_same};
 use crate::Result;
 use crate::error::bad;
 use crate::fits::{Card, Header};
+use std::ops::Range;
 use std::sync::Arc;
 
 /// Pixel numbers are read as f64, which is exact to here.
@@ -22,7 +23,7 @@ pub struct Healpix {
     pub ordering: Ordering,
     frame: Option<String>,
     /// The number of each pixel of a partial map, in the map's own order.
-    pub listed: Option<Arc<Vec<u64>>>,
+    pub listed: Option<Arc<PixelList>>,
 }
 
 impl Healpix {
@@ -61,9 +62,14 @@ impl Healpix {
         self.listed.as_ref().map_or(self.sky_pixels(), |listed| listed.len())
     }
 
-    /// The HEALPix number of the map's pixel at `index`.
-    pub fn number(&self, index: usize) -> u64 {
-        self.listed.as_ref().map_or(index as u64, |listed| listed[index])
+    /// The HEALPix numbers of the map's pixels at these positions.
+    pub fn numbers(&self, range: Range<usize>) -> Vec<u64> {
+        let mut numbers = Vec::with_capacity(range.len());
+        match &self.listed {
+            Some(listed) => listed.numbers(range).for_each(|number| numbers.push(number)),
+            None => numbers.extend(range.start as u64..range.end as u64),
+        }
+        numbers
     }
 
     /// The same pixel's number in another ordering.

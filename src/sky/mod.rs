@@ -1,10 +1,12 @@
 //! Where on the sky a map's pixels lie.
 
 mod healpix;
+mod pixel_list;
 mod region;
 mod wcs;
 
 pub use healpix::{Healpix, Ordering};
+pub use pixel_list::{Piece, PixelList};
 pub use region::region_pixels;
 pub use wcs::{Outline, Wcs, axis_of_card};
 

@@ -1,6 +1,6 @@
 //! The pixels of a gammapy `HPX_REG` region.
 
-use super::{Healpix, Ordering};
+use super::{Healpix, Ordering, PixelList};
 use crate::Result;
 use crate::error::bad;
 
@@ -8,7 +8,7 @@ use crate::error::bad;
 const MAX_REGION_PIXELS: f64 = (1_u64 << 30) as f64;
 
 /// In rising order. A sparse map lists only what is not 0, so this alone tells 0 from no data.
-pub fn region_pixels(grid: &Healpix, region: &str) -> Result<Vec<u64>> {
+pub fn region_pixels(grid: &Healpix, region: &str) -> Result<PixelList> {
     let unsupported =
         || bad!("a sparse map of the region '{region}' is not supported; write it with sparse=False");
     let arguments =
@@ -33,5 +33,5 @@ pub fn region_pixels(grid: &Healpix, region: &str) -> Result<Vec<u64>> {
     pixels.try_reserve_exact(disc.deep_size())?;
     pixels.extend(disc.flat_iter().map(|number| nested.renumber(number, grid.ordering)));
     pixels.sort_unstable();
-    Ok(pixels)
+    PixelList::new(&pixels)
 }

@@ -6,6 +6,7 @@ use crate::support::{Folder, Hdu, assert_close, counts, empty_primary, image, ta
 tests!(Folder:
     every_row_length,
     orderings_and_coverages_mix,
+    long_lists_of_pixels,
     channels_are_planes,
     columns_are_found_by_role_or_name,
     sparse_pixels_are_zero,
@@ -186,4 +187,29 @@ fn forms_left_out_are_named(folder: &Folder) {
         folder.put_fits("off.fits", &off);
         folder.refuse(PAIR, &["off.fits", words]);
     }
+}
+
+/// Runs of every length in no order, over several blocks.
+fn long_lists_of_pixels(folder: &Folder) {
+    let list = |seed, modulus| {
+        let kept: Vec<f64> = (0..196_608)
+            .zip(counts(seed, 196_608, modulus))
+            .filter(|&(_, draw)| draw > 0.0)
+            .map(|(number, _)| f64::from(number))
+            .collect();
+        kept.rchunks(1000 * seed as usize).flatten().copied().collect::<Vec<_>>()
+    };
+    let (on, off) = (list(1, 9), list(7, 3));
+    for (name, numbers) in [("on.fits", &on), ("off.fits", &off)] {
+        folder.put_fits(
+            name,
+            &healpix(numbers.len(), &[("PIX", 'J', numbers), ("T", 'E', numbers)], "NSIDE=128"),
+        );
+    }
+    let written = folder.succeed(&format!("{PAIR} --maps n_off"));
+    let covered: std::collections::HashSet<_> = off.iter().map(|number| number.to_bits()).collect();
+    let expected: Vec<_> =
+        on.iter().map(|&number| if covered.contains(&number.to_bits()) { number } else { NAN }).collect();
+    assert_close(&written.column("N_OFF", "CHANNEL1"), &expected, 0.0);
+    assert_eq!(written.column("N_OFF", "PIX"), on);
 }
