@@ -1,7 +1,7 @@
 //! The `skymap` command.
 
 fn main() -> std::process::ExitCode {
-    // Without a session folder, Mesa's device selection layer complains on standard error.
+    // Without this variable, Mesa's device selection layer complains on standard error.
     if std::env::var_os("XDG_RUNTIME_DIR").is_none_or(|folder| folder.is_empty()) {
         // SAFETY: no other thread has started, so none can be reading the environment.
         unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
