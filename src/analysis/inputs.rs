@@ -1,5 +1,6 @@
 //! Reading a block of every input, and cleaning it into n_on, n_off and alpha.
 
+use super::Factor;
 use super::limits::{Fault, Field, first_fault};
 use crate::backend::{Pixels, Values};
 use crate::error::{bad, try_resize};
@@ -14,15 +15,10 @@ pub(super) struct Inputs {
     pub off: Reader,
     pub off_is_background: bool,
     /// The numerator and the denominator.
-    pub alpha: [Term<Reader>; 2],
+    pub alpha: [Factor<Reader>; 2],
     /// What their units leave over, such as 3600 for hours over seconds.
     pub alpha_scale: f64,
     pub masks: Vec<Reader>,
-}
-
-pub(super) enum Term<Map> {
-    Number(f64),
-    Map(Map),
 }
 
 /// One thread's memory for reading. Each buffer holds f32 or f64.
@@ -37,7 +33,7 @@ pub(super) struct ReadBuffers {
 
 impl Inputs {
     fn alpha_maps(&self) -> impl Iterator<Item = &Reader> {
-        self.alpha.iter().filter_map(|term| if let Term::Map(map) = term { Some(map) } else { None })
+        self.alpha.iter().filter_map(Factor::as_map)
     }
 
     pub fn alpha_varies(&self) -> bool {
@@ -56,14 +52,16 @@ impl Inputs {
             Values::F64(self.read_masked_on(block, raw, on, spare)?)
         };
         let alpha = match &self.alpha {
-            [Term::Number(numerator), Term::Number(denominator)] => Values::Scalar(numerator / denominator),
-            [Term::Map(map), Term::Number(1.0)] if self.alpha_scale == 1.0 => {
+            [Factor::Number(numerator), Factor::Number(denominator)] => {
+                Values::Scalar(numerator / denominator)
+            }
+            [Factor::Map(map), Factor::Number(1.0)] if self.alpha_scale == 1.0 => {
                 read_values(map, block, raw, alpha)?
             }
             [numerator, denominator] => {
-                let ratios = read_term(numerator, block, raw, alpha)?;
+                let ratios = read_factor(numerator, block, raw, alpha)?;
                 // Two negative factors must not pass for a good alpha.
-                update(ratios, read_term(denominator, block, raw, spare)?, |top, bottom| {
+                update(ratios, read_factor(denominator, block, raw, spare)?, |top, bottom| {
                     (top / bottom * self.alpha_scale).copysign(top.min(bottom))
                 });
                 Values::F64(ratios)
@@ -97,16 +95,11 @@ impl Inputs {
     ) -> Result<&'a [T]> {
         let counts = read_as::<T>(&self.on, block, raw, on)?;
         self.geometry.blank_off_sky(block, counts);
-        let masked = |count: T, is_data: bool| if is_data { count } else { T::nan() };
         for mask in &self.masks {
             if mask.fits_f32() {
-                update(counts, read_as(mask, block, raw, spare)?, |count, mask: f32| {
-                    masked(count, mask.is_finite() & (mask != 0.0))
-                });
+                update(counts, read_as::<f32>(mask, block, raw, spare)?, masked);
             } else {
-                update(counts, read_as(mask, block, raw, spare)?, |count, mask: f64| {
-                    masked(count, mask.is_finite() & (mask != 0.0))
-                });
+                update(counts, read_as::<f64>(mask, block, raw, spare)?, masked);
             }
         }
         Ok(counts)
@@ -165,20 +158,24 @@ fn read_values<'a>(
     })
 }
 
-fn read_term<'a>(
-    term: &Term<Reader>,
+fn read_factor<'a>(
+    factor: &Factor<Reader>,
     block: &Block,
     raw: &mut Vec<u8>,
     buffer: &'a mut Vec<f64>,
 ) -> Result<&'a mut [f64]> {
-    match term {
-        Term::Map(map) => read_as(map, block, raw, buffer),
-        Term::Number(number) => {
+    match factor {
+        Factor::Map(map) => read_as(map, block, raw, buffer),
+        Factor::Number(number) => {
             let values = try_resize(buffer, block.len())?;
             values.fill(*number);
             Ok(values)
         }
     }
+}
+
+fn masked<T: Sample, Mask: Sample>(count: T, mask: Mask) -> T {
+    if mask.is_finite() & (mask != Mask::zero()) { count } else { T::nan() }
 }
 
 fn update<T: Copy, U: Copy>(values: &mut [T], others: &[U], combine: impl Fn(T, U) -> T) {

@@ -68,11 +68,17 @@ pub enum Alpha {
 
 /// A number for all pixels, or a map.
 #[derive(Clone, Debug)]
-pub enum Factor {
+pub enum Factor<Map = MapSpec> {
     /// Positive and finite.
     Number(f64),
     /// 0 is no data.
-    Map(MapSpec),
+    Map(Map),
+}
+
+impl<Map> Factor<Map> {
+    pub(super) fn as_map(&self) -> Option<&Map> {
+        if let Self::Map(map) = self { Some(map) } else { None }
+    }
 }
 
 /// Some of a cube's planes.
@@ -108,9 +114,7 @@ impl Job {
             Counts::Maps { on, off: Off::Counts(off) | Off::Background(off), alpha } => {
                 paths.extend([on.path.as_path(), &off.path]);
                 let factors = alpha.factors().into_iter().flatten();
-                paths.extend(factors.filter_map(|(_, factor)| {
-                    if let Factor::Map(map) = factor { Some(map.path.as_path()) } else { None }
-                }));
+                paths.extend(factors.filter_map(|(_, factor)| Some(factor.as_map()?.path.as_path())));
             }
         }
         paths.extend(self.mask.as_ref().map(|mask| mask.path.as_path()));

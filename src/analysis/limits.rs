@@ -1,8 +1,8 @@
 //! The values that are refused. A pixel with no data in some input is never at fault.
 
-use crate::Result;
 use crate::backend::{MAX_ALPHA, MAX_COUNT, MIN_ALPHA, Pixels, Values};
 use crate::error::bad;
+use crate::{Error, Result};
 use fearless_simd::{Level, dispatch};
 use std::fmt;
 
@@ -27,9 +27,7 @@ impl fmt::Display for Fault {
         let value = Shortest(self.value);
         match (self.field, self.value < 0.0) {
             (Field::Alpha, true) => write!(f, "the value {value} is negative"),
-            (Field::Alpha, false) => {
-                write!(f, "alpha = {value} is outside the limits of {MIN_ALPHA:e} to {MAX_ALPHA:e}")
-            }
+            (Field::Alpha, false) => alpha_outside_limits(self.value).fmt(f),
             (_, true) => write!(f, "the count {value} is negative"),
             (_, false) => write!(f, "the count {value} is over the limit of {MAX_COUNT:e}"),
         }
@@ -55,7 +53,11 @@ pub(super) fn check_scalar_alpha(alpha: f64) -> Result<()> {
     if (MIN_ALPHA..=MAX_ALPHA).contains(&alpha) {
         return Ok(());
     }
-    Err(bad!("alpha = {} is outside the limits of {MIN_ALPHA:e} to {MAX_ALPHA:e}", Shortest(alpha)))
+    Err(alpha_outside_limits(alpha))
+}
+
+fn alpha_outside_limits(alpha: f64) -> Error {
+    bad!("alpha = {} is outside the limits of {MIN_ALPHA:e} to {MAX_ALPHA:e}", Shortest(alpha))
 }
 
 /// The first of `len` pixels that has data and a value out of bounds.

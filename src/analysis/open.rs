@@ -1,6 +1,6 @@
 //! Opening a job's maps and making sure that they belong together.
 
-use super::inputs::{Inputs, Term};
+use super::inputs::Inputs;
 use super::limits::check_scalar_alpha;
 use super::{Alpha, Counts, Factor, Job, Off};
 use crate::error::{Context, bad};
@@ -37,17 +37,17 @@ impl Inputs {
             Off::Background(spec) => (find(spec, Role::Background)?, true),
         };
         let [numerator, denominator] = alpha.factors().map(|factor| match factor {
-            None => Ok(Term::Number(1.0)),
-            Some((role, Factor::Map(spec))) => find(spec, role).map(Term::Map),
+            None => Ok(Factor::Number(1.0)),
+            Some((role, Factor::Map(spec))) => find(spec, role).map(Factor::Map),
             Some((_, &Factor::Number(number))) if number > 0.0 && number.is_finite() => {
-                Ok(Term::Number(number))
+                Ok(Factor::Number(number))
             }
             Some((role, Factor::Number(number))) => {
                 Err(bad!("{role} must be a positive number, not {number}"))
             }
         });
         let (numerator, denominator) = (numerator?, denominator?);
-        if let (Term::Number(numerator), Term::Number(denominator)) = (&numerator, &denominator) {
+        if let (Factor::Number(numerator), Factor::Number(denominator)) = (&numerator, &denominator) {
             check_scalar_alpha(numerator / denominator)?;
         }
         let alpha_scale = unit_scale(&numerator, &denominator)?;
@@ -55,15 +55,15 @@ impl Inputs {
 
         let geometry = sky.geometry;
         let reader = |map: Map| map.into_reader(&geometry, control);
-        let term = |term| match term {
-            Term::Number(number) => Ok(Term::Number(number)),
-            Term::Map(map) => reader(map).map(Term::Map),
+        let factor = |factor| match factor {
+            Factor::Number(number) => Ok(Factor::Number(number)),
+            Factor::Map(map) => reader(map).map(Factor::Map),
         };
         Ok(Self {
             on: reader(on)?,
             off: reader(off)?,
             off_is_background,
-            alpha: [term(numerator)?, term(denominator)?],
+            alpha: [factor(numerator)?, factor(denominator)?],
             alpha_scale,
             masks: masks.into_iter().map(reader).collect::<Result<_>>()?,
             geometry,
@@ -96,10 +96,9 @@ impl CommonSky {
 }
 
 /// Acceptances may be exposures in different units, which gammapy converts.
-fn unit_scale(numerator: &Term<Map>, denominator: &Term<Map>) -> Result<f64> {
-    let [top, bottom] = [numerator, denominator].map(|term| match term {
-        Term::Map(map) if !map.unit.is_empty() => Some((map, Unit::parse(&map.unit))),
-        _ => None,
+fn unit_scale(numerator: &Factor<Map>, denominator: &Factor<Map>) -> Result<f64> {
+    let [top, bottom] = [numerator, denominator].map(|factor| {
+        factor.as_map().filter(|map| !map.unit.is_empty()).map(|map| (map, Unit::parse(&map.unit)))
     });
     let none = Unit::parse("");
     match (top, bottom) {

@@ -13,7 +13,7 @@ pub struct Hdu {
     pub(super) header_start: u64,
     pub(super) data_start: u64,
     /// Without the padding.
-    pub(super) data_bytes: u64,
+    pub data_bytes: u64,
 }
 
 impl Hdu {
@@ -36,10 +36,6 @@ impl Hdu {
                 as u64;
         }
         Ok(hdu)
-    }
-
-    pub fn data_bytes(&self) -> u64 {
-        self.data_bytes
     }
 
     /// In capitals. Empty for an extension that has none.

@@ -59,7 +59,7 @@ impl Bands {
     }
 
     fn read_table(&mut self, file: &FitsFile, hdu: &Hdu, of_image: bool) -> Result<()> {
-        if hdu.data_bytes() > MAX_TABLE_BYTES as u64 {
+        if hdu.data_bytes > MAX_TABLE_BYTES as u64 {
             return Err(bad!("it exceeds the limit of {} MiB", MAX_TABLE_BYTES >> 20));
         }
         let table = Table::new(hdu)?;

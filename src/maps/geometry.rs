@@ -14,8 +14,8 @@ pub struct Geometry {
     /// The axes beyond the sky's, those of length 1 too. Together they count the planes.
     pub(super) plane_axes: Vec<usize>,
     pub(super) bands: Bands,
-    /// The input's cards that also hold for the output, each with the highest axis that it is about.
-    pub(super) cards: Vec<(usize, Card)>,
+    /// The input's cards that also hold for the output.
+    pub(super) cards: Vec<Card>,
 }
 
 #[derive(Clone)]
@@ -95,7 +95,7 @@ impl Geometry {
 
     /// What is left when the planes are added up.
     pub fn without_planes(&self) -> Self {
-        let cards = self.cards.iter().filter(|&&(axis, _)| axis <= 2).cloned().collect();
+        let cards = self.cards.iter().filter(|card| !is_about_planes(card)).cloned().collect();
         Self { sky: self.sky.clone(), plane_axes: vec![], bands: Bands::default(), cards }
     }
 
@@ -106,8 +106,8 @@ impl Geometry {
         match (&self.sky, &other.sky) {
             (Sky::Healpix(ours), Sky::Healpix(theirs)) => ours.require_same(theirs)?,
             (Sky::Image { axes, wcs }, Sky::Image { axes: other_axes, wcs: other_wcs }) => {
-                let shape = [axes[0], self.plane_pixels() / axes[0]];
-                same_shape(shape == [other_axes[0], other.plane_pixels() / other_axes[0]])?;
+                let shape = image_shape(axes);
+                same_shape(shape == image_shape(other_axes))?;
                 wcs.as_ref()
                     .zip(other_wcs.as_ref())
                     .map_or(Ok(()), |(ours, theirs)| ours.require_same(theirs, shape))?;
@@ -136,8 +136,8 @@ impl Geometry {
                 *wcs = Some(theirs.clone());
                 let is_wcs = |card: &Card| axis_of_card(card.keyword()).is_some();
                 let theirs =
-                    other.cards.iter().filter(|(axis, card)| is_wcs(card) && (same_axes || *axis <= 2));
-                self.cards.retain(|(_, card)| !is_wcs(card));
+                    other.cards.iter().filter(|card| is_wcs(card) && (same_axes || !is_about_planes(card)));
+                self.cards.retain(|card| !is_wcs(card));
                 self.cards.extend(theirs.cloned());
                 true
             }
@@ -149,7 +149,7 @@ impl Geometry {
     pub fn blank_off_sky<T: Sample>(&self, block: &Block, values: &mut [T]) {
         let Sky::Image { axes, wcs: Some(wcs) } = &self.sky else { return };
         let width = axes[0];
-        let Some(outline) = Outline::new(wcs, [width, self.plane_pixels() / width]) else { return };
+        let Some(outline) = Outline::new(wcs, image_shape(axes)) else { return };
         for plane in values.chunks_exact_mut(block.pixels.len()) {
             let (mut x, mut y) = (block.pixels.start % width, block.pixels.start / width);
             for value in plane {
@@ -158,6 +158,15 @@ impl Geometry {
             }
         }
     }
+}
+
+fn is_about_planes(card: &Card) -> bool {
+    axis_of_card(card.keyword()).is_some_and(|axis| axis > 2)
+}
+
+/// The width and the height, which is 1 if there is no second axis.
+fn image_shape(axes: &[usize]) -> [usize; 2] {
+    [axes[0], axes.get(1).copied().unwrap_or(1)]
 }
 
 impl fmt::Display for Geometry {

@@ -2,7 +2,6 @@
 
 use super::bands::Bands;
 use super::geometry::{Geometry, Sky};
-
 use super::pixel_numbers::PixelNumbers;
 use super::select::{Role, list};
 use crate::Result;
@@ -57,7 +56,7 @@ impl Request<'_> {
             sky: Sky::Healpix(map.grid.clone()),
             plane_axes: if planes > 1 || bands.table.is_some() { vec![planes] } else { vec![] },
             bands,
-            cards: cards.map(|card| (1, card)).collect(),
+            cards: cards.collect(),
         };
         Ok((geometry, map))
     }
@@ -112,7 +111,6 @@ impl Request<'_> {
         let map = HealpixTable {
             columns: vec![values.array()?],
             unit: values.unit.clone(),
-
             sparse: Some(PixelList::new(&keys)?),
             grid,
         };

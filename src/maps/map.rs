@@ -89,14 +89,13 @@ fn image_geometry(file: &FitsFile, hdu: &Hdu) -> Result<Geometry> {
         return Err(bad!("it exceeds the limit of {MAX_PLANES} planes or of {MAX_AXES} axes"));
     }
     let bands = if plane_axes.is_empty() { Bands::default() } else { Bands::find(file, hdu, Some(planes))? };
-    let axis = |keyword| {
-        axis_of_card(keyword).or(["OBJECT", "TELESCOP", "INSTRUME"].contains(&keyword).then_some(1))
-    };
+    let is_carried =
+        |keyword| axis_of_card(keyword).is_some() || ["OBJECT", "TELESCOP", "INSTRUME"].contains(&keyword);
     // A card that runs on over several would be cut short.
     let whole = hdu.header.cards().filter(|card| card.value().is_some_and(|value| !value.ends_with('&')));
     // Beside EQUINOX, the old EPOCH says nothing.
     let whole = whole.filter(|card| card.keyword() != "EPOCH" || hdu.header.text("EQUINOX").is_none());
-    let cards = whole.filter_map(|card| Some((axis(card.keyword())?, card.clone()))).collect();
+    let cards = whole.filter(|card| is_carried(card.keyword())).cloned().collect();
     Ok(Geometry {
         sky: Sky::Image { axes, wcs: Wcs::new(&hdu.header)?.map(Box::new) },
         plane_axes,

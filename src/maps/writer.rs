@@ -50,7 +50,7 @@ impl<'a> Writer<'a> {
                 Sky::Healpix(grid) => table_hdu(grid, geometry.planes(), layer.wide),
             };
             hdu.cards.push(Card::word("EXTNAME", &layer.name, ""));
-            hdu.cards.extend(geometry.cards.iter().map(|(_, card)| card.clone()));
+            hdu.cards.extend_from_slice(&geometry.cards);
             hdu.cards
                 .extend(bands.iter().flat_map(|bands| Card::text("BANDSHDU", bands.name.as_bytes(), "")));
             hdu.cards.extend_from_slice(record);

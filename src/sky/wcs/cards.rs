@@ -1,11 +1,11 @@
 //! Which header cards say where pixels lie.
 
 const BY_AXIS: [&str; 9] = ["CRPIX", "CRVAL", "CDELT", "CTYPE", "CUNIT", "CROTA", "CNAME", "PV", "PS"];
+/// From `A_ORDER` on, these are for SIP distortions and DSS plates.
 const GENERAL: [&str; 23] = [
     "LONPOLE", "LATPOLE", "PROJP", "RADESYS", "RADECSYS", "EQUINOX", "EPOCH", "WCSNAME", "MJDREF", "MJD-OBS",
-    "DATE-OBS", "TIMESYS", // SIP distortions and DSS plates.
-    "A_ORDER", "B_ORDER", "AP_ORDER", "BP_ORDER", "PLT", "PPO", "AMDX", "AMDY", "CNPIX", "XPIXELSZ",
-    "YPIXELSZ",
+    "DATE-OBS", "TIMESYS", "A_ORDER", "B_ORDER", "AP_ORDER", "BP_ORDER", "PLT", "PPO", "AMDX", "AMDY",
+    "CNPIX", "XPIXELSZ", "YPIXELSZ",
 ];
 
 /// For a card that belongs in the output, the highest axis that it is about.

@@ -54,7 +54,7 @@ impl Wcs {
             *row = row.map(|step| step * degrees);
         }
 
-        let zenithal = ZENITHAL.iter().any(|code| projection.starts_with(code));
+        let zenithal = is_zenithal(&projection);
         let latitude_axis = usize::from(!is_latitude(&first));
         let latitude = reference_value[latitude_axis];
         let mut parameters = read_parameters(header, &projection, latitude_axis)?;
@@ -110,6 +110,10 @@ fn longitude_frame(coordinate: &str) -> Option<&'static str> {
         .map(|(_, frame)| frame)
 }
 
+fn is_zenithal(projection: &str) -> bool {
+    ZENITHAL.iter().any(|code| projection.starts_with(code))
+}
+
 fn is_latitude(coordinate: &str) -> bool {
     matches!(coordinate, "DEC" | "GLAT" | "ELAT")
 }
@@ -137,7 +141,7 @@ fn default_parameter(projection: &str, keyword: &str) -> f64 {
     match (projection, keyword) {
         ("CEA" | "CYP" | "TPV", "PV2_1") | ("CYP", "PV2_2") | ("TPV", "PV1_1") => 1.0,
         ("TPV", _) => 0.0,
-        (_, "PV1_2") if ZENITHAL.iter().any(|code| projection.starts_with(code)) => 90.0,
+        (_, "PV1_2") if is_zenithal(projection) => 90.0,
         _ => 0.0,
     }
 }
