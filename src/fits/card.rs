@@ -9,11 +9,13 @@ pub const CARD_BYTES: usize = 80;
 pub struct Card(String);
 
 impl Card {
-    /// Bytes that FITS forbids become spaces.
+    /// Bytes that FITS forbids become spaces, and the keyword goes into capitals.
     pub fn from_bytes(bytes: &[u8]) -> Self {
         let printable =
             bytes.iter().map(|&byte| if byte.is_ascii_graphic() { char::from(byte) } else { ' ' });
-        Self(printable.chain(std::iter::repeat(' ')).take(CARD_BYTES).collect())
+        let mut text: String = printable.chain(std::iter::repeat(' ')).take(CARD_BYTES).collect();
+        text[..8].make_ascii_uppercase();
+        Self(text)
     }
 
     fn new(keyword: &str, value: &str, comment: &str) -> Self {

@@ -15,12 +15,8 @@ pub struct Header {
 
 impl Header {
     pub fn new(cards: Vec<Card>) -> Self {
-        let first = cards
-            .iter()
-            .enumerate()
-            .rev()
-            .map(|(index, card)| (card.keyword().to_uppercase(), index))
-            .collect();
+        let first =
+            cards.iter().enumerate().rev().map(|(index, card)| (card.keyword().into(), index)).collect();
         Self { cards, first }
     }
 

@@ -4,7 +4,7 @@ use super::PAIR;
 use crate::support::{Folder, TAN, image};
 
 tests!(Folder: spellings_of_one_sky_pass, different_skies_are_named, pixels_off_the_sky_have_no_data,
-    a_map_with_no_wcs_goes_by_shape);
+    keywords_in_lower_case_count, a_map_with_no_wcs_goes_by_shape);
 
 const CAR: &str = "CTYPE1='GLON-CAR'; CTYPE2='GLAT-CAR'; CRVAL1=0.0; CRVAL2=0.0";
 
@@ -77,4 +77,13 @@ fn pixels_off_the_sky_have_no_data(folder: &Folder) {
     let on_sky: String =
         folder.read_back("map.fits").iter().map(|count| if count.is_nan() { '.' } else { '#' }).collect();
     assert_eq!(on_sky, ".###.#####.###.".repeat(2));
+}
+
+fn keywords_in_lower_case_count(folder: &Folder) {
+    put(folder, "", "pc1_2=0.3");
+    folder.refuse(PAIR, &["rotation"]);
+    assert_eq!(
+        folder.succeed("--on off.fits --off off.fits --alpha 1").card("Z_BI", "PC1_2").unwrap(),
+        "0.3"
+    );
 }
