@@ -10,6 +10,7 @@ use skymap::backend::{Backend, Cpu, Gpu, Kind, Pixels, Significances, Values};
 tests!(Folder:
     image_larger_than_one_dispatch,
     call_larger_than_one_dispatch,
+    output_does_not_depend_on_threads,
     a_lost_device_hands_over_to_the_cpu,
     devices_lists_the_adapter_in_silence,
 );
@@ -59,4 +60,17 @@ fn devices_lists_the_adapter_in_silence(folder: &Folder) {
     let output = folder.command("devices").env_remove("XDG_RUNTIME_DIR").output().unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains(GPU.device()));
     assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+}
+
+fn output_does_not_depend_on_threads(folder: &Folder) {
+    folder.put_pair(&[1500, 1100]);
+    for alpha in ["0.2", "off.fits"] {
+        let [one, several] = [1, 4].map(|threads| {
+            folder.succeed(&format!(
+                "--on on.fits --off off.fits --alpha {alpha} --backend gpu --threads {threads}"
+            ));
+            folder.get("significance.fits")
+        });
+        assert!(one == several, "{alpha}");
+    }
 }
