@@ -52,6 +52,14 @@ def healpix_cube(name: str, counts: Counts) -> None:
     )
 
 
+def sparse_healpix(name: str, counts: Counts) -> None:
+    """One pixel in twenty holds counts."""
+    pixels = np.flatnonzero(np.random.default_rng(int(counts[0])).random(12 * 1024**2) < 0.05)
+    columns = [fits.Column("PIX", "J", array=pixels), fits.Column("VALUE", "E", array=counts[: pixels.size])]
+    cards = fits.Header({"PIXTYPE": "HEALPIX", "ORDERING": "NESTED", "NSIDE": 1024, "INDXSCHM": "SPARSE"})
+    fits.BinTableHDU.from_columns(columns, cards).writeto(name)
+
+
 PLAIN = {
     "uint8": image("u1"),
     "int16": image("i2"),
@@ -67,6 +75,7 @@ PLAIN = {
     "HEALPix partial, in runs of 500": healpix(holes=501),
     "HEALPix partial, in runs of 4": healpix(holes=5),
     "HEALPix, 4 columns": healpix_cube,
+    "HEALPix sparse, 5% filled": sparse_healpix,
     "HEALPix, NESTED with RING": healpix(nested=("on.fits",)),
     "HEALPix, RING with NESTED": healpix(nested=("off.fits",)),
 }

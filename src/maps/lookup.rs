@@ -29,22 +29,27 @@ impl Lookup {
         let HealpixTable { grid, columns, sparse, .. } = &self.table;
         let mut numbers = self.target.numbers(block.pixels.clone());
         numbers.iter_mut().for_each(|number| *number = self.target.renumber(*number, grid.ordering));
-        let covered: Vec<_> = match &grid.listed {
-            Some(listed) => numbers.iter().copied().map(listed.finder()).collect(),
-            None => numbers.iter().map(|&number| Some(number as usize)).collect(),
-        };
-
-        for (plane, out) in block.planes.clone().zip(out.chunks_exact_mut(numbers.len())) {
-            if let Some(entries) = sparse {
-                let first_key = (plane * grid.sky_pixels()) as u64;
-                let rows: Vec<_> =
-                    numbers.iter().map(|number| first_key + number).map(entries.finder()).collect();
-                columns[0].gather(&self.file, &rows, raw, out)?;
-                fill_absent(out, &rows, T::zero());
-            } else {
-                columns[plane].gather(&self.file, &covered, raw, out)?;
+        let covered: Option<Vec<_>> =
+            grid.listed.as_ref().map(|listed| numbers.iter().copied().map(listed.finder()).collect());
+        let Some(entries) = sparse else {
+            let rows =
+                covered.unwrap_or_else(|| numbers.iter().map(|&number| Some(number as usize)).collect());
+            for (column, out) in columns[block.planes.clone()].iter().zip(out.chunks_exact_mut(numbers.len()))
+            {
+                column.gather(&self.file, &rows, raw, out)?;
+                fill_absent(out, &rows, T::nan());
             }
-            fill_absent(out, &covered, T::nan());
+            return Ok(());
+        };
+        for (plane, out) in block.planes.clone().zip(out.chunks_exact_mut(numbers.len())) {
+            let first_key = (plane * grid.sky_pixels()) as u64;
+            let found = numbers.iter().map(|number| first_key + number).map(entries.finder()).enumerate();
+            let (places, rows): (Vec<_>, Vec<_>) = found.filter(|(_, row)| row.is_some()).unzip();
+            let mut values = vec![T::zero(); rows.len()];
+            columns[0].gather(&self.file, &rows, raw, &mut values)?;
+            out.fill(T::zero());
+            places.into_iter().zip(values).for_each(|(place, value)| out[place] = value);
+            fill_absent(out, covered.as_deref().unwrap_or_default(), T::nan());
         }
         Ok(())
     }

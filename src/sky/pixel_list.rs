@@ -92,13 +92,14 @@ impl PixelList {
     pub fn finder(&self) -> impl FnMut(u64) -> Option<usize> {
         let runs = self.by_number();
         let is_before = |run: &Run, number| run.first + run.len as u64 <= number;
-        let mut at = 0;
+        // The numbers for which `at` is the first run that does not end before them.
+        let (mut at, mut span) = (0, 0..0);
         move |number| {
-            at += usize::from(runs.get(at).is_some_and(|run| is_before(run, number)));
-            if runs.get(at).is_some_and(|run| is_before(run, number))
-                || (at > 0 && !is_before(&runs[at - 1], number))
-            {
-                at = runs.partition_point(|run| is_before(run, number));
+            if !span.contains(&number) {
+                let end = |at: usize| runs.get(at).map_or(u64::MAX, |run| run.first + run.len as u64);
+                let is_next = (end(at)..end(at + 1)).contains(&number);
+                at = if is_next { at + 1 } else { runs.partition_point(|run| is_before(run, number)) };
+                span = at.checked_sub(1).map_or(0, end)..end(at);
             }
             runs.get(at)
                 .filter(|run| run.first <= number)
