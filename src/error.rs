@@ -8,6 +8,9 @@ pub enum Error {
     /// Bad input, or a file that could not be read or written.
     #[error("{0}")]
     Input(String),
+    /// Options that do not go together.
+    #[error("{0}")]
+    Usage(String),
     /// The GPU is missing or has failed.
     #[error("{0}")]
     Device(String),

@@ -19,6 +19,7 @@ mod sky;
 mod fits;
 
 mod error;
+mod memory;
 mod observer;
 mod parallel;
 

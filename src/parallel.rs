@@ -26,32 +26,42 @@ pub fn try_fold<T, State: Default + Send, E: Send>(
     threads: usize,
     work: impl Fn(&mut State, T) -> Result<(), E> + Sync,
 ) -> Result<Vec<State>, E> {
-    let threads = threads.min(items.size_hint().1.unwrap_or(usize::MAX));
+    let mut states = vec![];
+    try_fold_into(&mut states, items, threads, work)?;
+    Ok(states)
+}
+
+/// Like [`try_fold`], with states that go on from an earlier call.
+pub fn try_fold_into<T, State: Default + Send, E: Send>(
+    states: &mut Vec<State>,
+    items: impl Iterator<Item = T> + Send,
+    threads: usize,
+    work: impl Fn(&mut State, T) -> Result<(), E> + Sync,
+) -> Result<(), E> {
+    let threads = threads.min(items.size_hint().1.unwrap_or(usize::MAX)).max(1);
+    states.resize_with(threads.max(states.len()), State::default);
     let queue = Mutex::new(Some(items.enumerate()));
     let lock = || queue.lock().unwrap_or_else(PoisonError::into_inner);
     let next = || lock().as_mut()?.next();
-    let worker = || {
-        let mut state = State::default();
+    let worker = |state: &mut State| {
         while let Some((position, item)) = next() {
-            if let Err(error) = work(&mut state, item) {
+            if let Err(error) = work(state, item) {
                 *lock() = None;
-                return Err((position, error));
+                return Some((position, error));
             }
         }
-        Ok(state)
+        None
     };
-    let mut outcomes = thread::scope(|scope| {
+    let (own, others) = states[..threads].split_at_mut(1);
+    let first_failure = thread::scope(|scope| {
         // If the system refuses a thread, those that run do its share.
-        let helpers: Vec<_> =
-            (1..threads).map_while(|_| thread::Builder::new().spawn_scoped(scope, worker).ok()).collect();
-        let mut outcomes = vec![worker()];
-        outcomes.extend(
-            helpers
-                .into_iter()
-                .map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
-        );
-        outcomes
+        let spawn = |state| thread::Builder::new().spawn_scoped(scope, move || worker(state)).ok();
+        let helpers: Vec<_> = others.iter_mut().map_while(spawn).collect();
+        let own = worker(&mut own[0]);
+        let others = helpers
+            .into_iter()
+            .map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        others.chain([own]).flatten().min_by_key(|&(position, _)| position)
     });
-    outcomes.sort_by_key(|outcome| outcome.as_ref().err().map(|&(position, _)| position));
-    outcomes.into_iter().map(|outcome| outcome.map_err(|(_, error)| error)).collect()
+    first_failure.map_or(Ok(()), |(_, error)| Err(error))
 }

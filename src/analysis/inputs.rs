@@ -2,6 +2,7 @@
 
 use super::Factor;
 use super::limits::{Fault, Field, first_fault};
+use crate::backend::sums::Summands;
 use crate::backend::{Pixels, Values};
 use crate::error::{bad, try_resize};
 use crate::fits::Sample;
@@ -12,13 +13,17 @@ use fearless_simd::{Level, dispatch};
 pub(super) struct Inputs {
     pub geometry: Geometry,
     pub on: Reader,
-    pub off: Reader,
+    /// `None` if a ring is to make the off counts. They are then read as 0, and alpha as 1.
+    pub off: Option<Reader>,
     pub off_is_background: bool,
     /// The numerator and the denominator.
     pub alpha: [Factor<Reader>; 2],
     /// What their units leave over, such as 3600 for hours over seconds.
     pub alpha_scale: f64,
     pub masks: Vec<Reader>,
+    pub exclusion: Option<Reader>,
+    /// Whether the numerator of alpha is wanted for itself.
+    pub sums_acceptance: bool,
 }
 
 /// One thread's memory for reading. Each buffer holds f32 or f64.
@@ -28,7 +33,9 @@ pub(super) struct ReadBuffers {
     on: Vec<f64>,
     off: Vec<f64>,
     alpha: Vec<f64>,
+    acceptance: Vec<f64>,
     spare: Vec<f64>,
+    usable: Vec<bool>,
 }
 
 impl Inputs {
@@ -36,53 +43,66 @@ impl Inputs {
         self.alpha.iter().filter_map(Factor::as_map)
     }
 
-    pub fn alpha_varies(&self) -> bool {
-        self.alpha_maps().next().is_some()
+    pub fn scalar_alpha(&self) -> Option<f64> {
+        let [Factor::Number(numerator), Factor::Number(denominator)] = self.alpha else { return None };
+        Some(numerator / denominator)
     }
 
     pub fn alpha_varies_by_plane(&self) -> bool {
         self.alpha_maps().any(|map| map.planes > 1)
     }
 
-    pub fn read<'a>(&self, block: &Block, buffers: &'a mut ReadBuffers) -> Result<Pixels<'a>> {
-        let ReadBuffers { raw, on, off, alpha, spare } = buffers;
+    pub fn read<'a>(&self, block: &Block, buffers: &'a mut ReadBuffers) -> Result<Summands<'a>> {
+        let ReadBuffers { raw, on, off, alpha, acceptance, spare, usable } = buffers;
         let n_on = if self.on.fits_f32() {
-            Values::F32(self.read_masked_on(block, raw, on, spare)?)
+            Values::F32(self.read_masked_on(block, raw, on, spare, usable)?)
         } else {
-            Values::F64(self.read_masked_on(block, raw, on, spare)?)
+            Values::F64(self.read_masked_on(block, raw, on, spare, usable)?)
         };
-        let alpha = match &self.alpha {
-            [Factor::Number(numerator), Factor::Number(denominator)] => {
-                Values::Scalar(numerator / denominator)
+        let (acceptance, alpha) = match &self.alpha {
+            &[Factor::Number(numerator), Factor::Number(denominator)] => {
+                (Values::Scalar(numerator), Values::Scalar(numerator / denominator))
+            }
+            [Factor::Map(map), _] if self.off.is_none() => {
+                let (acceptances, ones) =
+                    (read_as(map, block, raw, acceptance)?, try_resize(alpha, block.len())?);
+                // What is no data or at fault in an acceptance is so in an alpha too.
+                update(ones, acceptances, |_, value: f64| if value > 0.0 { value / value } else { value });
+                (Values::F64(acceptances), Values::F64(ones))
             }
             [Factor::Map(map), Factor::Number(1.0)] if self.alpha_scale == 1.0 => {
-                read_values(map, block, raw, alpha)?
+                let values = read_values(map, block, raw, alpha)?;
+                (values, values)
             }
             [numerator, denominator] => {
-                let ratios = read_factor(numerator, block, raw, alpha)?;
+                let tops = read_factor(numerator, block, raw, acceptance)?;
+                let ratios = read_factor(denominator, block, raw, alpha)?;
                 // Two negative factors must not pass for a good alpha.
-                update(ratios, read_factor(denominator, block, raw, spare)?, |top, bottom| {
+                update(ratios, tops, |bottom, top| {
                     (top / bottom * self.alpha_scale).copysign(top.min(bottom))
                 });
-                Values::F64(ratios)
+                (Values::F64(tops), Values::F64(ratios))
             }
         };
-        let n_off = if self.off_is_background {
-            let counts = read_as::<f64>(&self.off, block, raw, off)?;
-            let alphas = try_resize(spare, block.len())?;
-            alpha.copy_to(alphas);
-            update(
-                counts,
-                alphas,
-                |background, alpha| if alpha == 0.0 { f64::NAN } else { background / alpha },
-            );
-            Values::F64(counts)
-        } else {
-            read_values(&self.off, block, raw, off)?
+        let n_off = match &self.off {
+            None => Values::Scalar(0.0),
+            Some(background) if self.off_is_background => {
+                let counts = read_as::<f64>(background, block, raw, off)?;
+                let alphas = try_resize(spare, block.len())?;
+                alpha.copy_to(alphas);
+                update(
+                    counts,
+                    alphas,
+                    |background, alpha| if alpha == 0.0 { f64::NAN } else { background / alpha },
+                );
+                Values::F64(counts)
+            }
+            Some(counts) => read_values(counts, block, raw, off)?,
         };
 
         let pixels = Pixels { n_on, n_off, alpha };
-        first_fault(pixels, block.len()).map_or(Ok(pixels), |fault| Err(self.blame(fault, block)))
+        let summands = Summands { pixels, acceptance, usable };
+        first_fault(pixels, block.len()).map_or(Ok(summands), |fault| Err(self.blame(fault, block)))
     }
 
     /// No data in one input is no data in all, so the masks need only mark the on counts.
@@ -92,6 +112,7 @@ impl Inputs {
         raw: &mut Vec<u8>,
         on: &'a mut Vec<f64>,
         spare: &mut Vec<f64>,
+        usable: &mut Vec<bool>,
     ) -> Result<&'a [T]> {
         let counts = read_as::<T>(&self.on, block, raw, on)?;
         self.geometry.blank_off_sky(block, counts);
@@ -102,6 +123,12 @@ impl Inputs {
                 update(counts, read_as::<f64>(mask, block, raw, spare)?, masked);
             }
         }
+        usable.clear();
+        if let Some(exclusion) = &self.exclusion {
+            let values = read_as::<f64>(exclusion, block, raw, spare)?;
+            usable.extend(values.iter().map(|&value| value.is_finite() & (value != 0.0)));
+            update(counts, values, |count, value| if value.is_finite() { count } else { T::nan() });
+        }
         Ok(counts)
     }
 
@@ -110,7 +137,7 @@ impl Inputs {
         let (plane, pixel) = block.position(fault.index);
         let mut maps: Vec<&Reader> = match fault.field {
             Field::On => vec![&self.on],
-            Field::Off => vec![&self.off],
+            Field::Off => self.off.iter().collect(),
             Field::Alpha => self.alpha_maps().collect(),
         };
         let stored_if_negative = |map: &Reader| {

@@ -1,8 +1,9 @@
 //! What to do.
 
-use super::Quantity;
+use super::{OffPixels, Quantity, Ring};
 use crate::backend::Choice;
 use crate::maps::{MapSpec, Role};
+use crate::sky::Radius;
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,12 @@ pub struct Job {
     pub counts: Counts,
     /// Non-zero is data; zero is no data.
     pub mask: Option<MapSpec>,
+    /// Non-zero is usable as background.
+    pub exclusion: Option<MapSpec>,
+    /// The discs to sum over. Without any, each pixel is its own on region.
+    pub radii: Vec<Radius>,
+    /// Needed with radii, unless alpha is a number or the counts come from a ring.
+    pub off_pixels: Option<OffPixels>,
     /// The planes to add up first. Without them each plane stands alone.
     pub sum_planes: Option<Planes>,
     /// What to write, in order.
@@ -44,6 +51,15 @@ pub enum Counts {
     },
     /// A gammapy `MapDatasetOnOff`, with its masks.
     Dataset(PathBuf),
+    /// One map, whose counts in a ring round each pixel are that pixel's off counts.
+    Ring {
+        /// The counts.
+        on: MapSpec,
+        /// The shape of the background, to any scale. A number declares it flat.
+        acceptance: Factor,
+        /// The ring.
+        ring: Ring,
+    },
 }
 
 /// The forms that off counts are stored in.
@@ -96,6 +112,9 @@ impl Job {
         Self {
             counts,
             mask: None,
+            exclusion: None,
+            radii: vec![],
+            off_pixels: None,
             sum_planes: None,
             maps: vec![Quantity::ZPl, Quantity::ZBi],
             output: "significance.fits".into(),
@@ -111,13 +130,16 @@ impl Job {
         let mut paths = vec![];
         match &self.counts {
             Counts::Dataset(path) => paths.push(path.as_path()),
+            Counts::Ring { on, acceptance, .. } => {
+                paths.extend([on].into_iter().chain(acceptance.as_map()).map(|map| map.path.as_path()));
+            }
             Counts::Maps { on, off: Off::Counts(off) | Off::Background(off), alpha } => {
                 paths.extend([on.path.as_path(), &off.path]);
                 let factors = alpha.factors().into_iter().flatten();
                 paths.extend(factors.filter_map(|(_, factor)| Some(factor.as_map()?.path.as_path())));
             }
         }
-        paths.extend(self.mask.as_ref().map(|mask| mask.path.as_path()));
+        paths.extend(self.mask.iter().chain(&self.exclusion).map(|map| map.path.as_path()));
         let mut seen = std::collections::HashSet::new();
         paths.retain(|path| seen.insert(*path));
         paths

@@ -2,6 +2,7 @@
 
 use crate::backend::{MAX_ALPHA, MAX_COUNT, MIN_ALPHA, Pixels, Values};
 use crate::error::bad;
+use crate::maps::{Block, Geometry};
 use crate::{Error, Result};
 use fearless_simd::{Level, dispatch};
 use std::fmt;
@@ -58,6 +59,13 @@ pub(super) fn check_scalar_alpha(alpha: f64) -> Result<()> {
 
 fn alpha_outside_limits(alpha: f64) -> Error {
     bad!("alpha = {} is outside the limits of {MIN_ALPHA:e} to {MAX_ALPHA:e}", Shortest(alpha))
+}
+
+/// Sums can exceed the limits that their terms kept.
+pub(super) fn check_sums(sums: Pixels, geometry: &Geometry, block: &Block) -> Result<()> {
+    first_fault(sums, block.len()).map_or(Ok(()), |fault| {
+        Err(bad!("{}: after summing, {fault}", geometry.locate(block.position(fault.index))))
+    })
 }
 
 /// The first of `len` pixels that has data and a value out of bounds.

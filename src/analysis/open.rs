@@ -2,20 +2,30 @@
 
 use super::inputs::Inputs;
 use super::limits::check_scalar_alpha;
-use super::{Alpha, Counts, Factor, Job, Off};
+use super::{Alpha, Counts, Factor, Job, Off, OffPixels};
 use crate::error::{Context, bad};
 use crate::fits::{FitsFile, Unit};
 use crate::maps::{Geometry, Map, MapSpec, Role};
 use crate::observer::Control;
 use crate::parallel::try_fold;
+use crate::sky::Surface;
 use crate::{Error, Result};
 use std::collections::HashMap;
 use std::path::Path;
 
 type Files<'a> = HashMap<&'a Path, FitsFile>;
 
-impl Inputs {
-    pub fn open(job: &Job, control: Control) -> Result<Self> {
+/// The inputs, and how their pixels relate to the output's.
+pub(super) struct Opened {
+    pub inputs: Inputs,
+    /// The on map's pixels in its own order, which for discs the inputs' need not be.
+    pub stored: Geometry,
+    /// If there are discs to draw.
+    pub surface: Option<Surface>,
+}
+
+impl Opened {
+    pub fn new(job: &Job, control: Control) -> Result<Self> {
         // Side by side, since gzipped files are inflated here.
         let opened = try_fold(job.paths().into_iter(), control.threads, |files: &mut Vec<_>, path| {
             files.push((path, FitsFile::open(path, control).about(path.display())?));
@@ -23,7 +33,10 @@ impl Inputs {
         })?;
         let files: Files = opened.into_iter().flatten().collect();
         let (on, off, alpha, mut masks) = match &job.counts {
-            Counts::Maps { on, off, alpha } => (on.clone(), off.clone(), (**alpha).clone(), vec![]),
+            Counts::Maps { on, off, alpha } => (on.clone(), Some(off.clone()), (**alpha).clone(), vec![]),
+            Counts::Ring { on, acceptance, .. } => {
+                (on.clone(), None, Alpha::Acceptances(acceptance.clone(), Factor::Number(1.0)), vec![])
+            }
             Counts::Dataset(path) => dataset_parts(path, &files[path.as_path()])?,
         };
         masks.extend(job.mask.clone());
@@ -33,8 +46,9 @@ impl Inputs {
         let mut sky = CommonSky { geometry: on.geometry.clone(), source: on.spec.clone() };
         let mut find = |spec: &MapSpec, role| sky.find(&files, spec, role, control);
         let (off, off_is_background) = match &off {
-            Off::Counts(spec) => (find(spec, Role::Off)?, false),
-            Off::Background(spec) => (find(spec, Role::Background)?, true),
+            Some(Off::Counts(spec)) => (Some(find(spec, Role::Off)?), false),
+            Some(Off::Background(spec)) => (Some(find(spec, Role::Background)?), true),
+            None => (None, false),
         };
         let [numerator, denominator] = alpha.factors().map(|factor| match factor {
             None => Ok(Factor::Number(1.0)),
@@ -53,21 +67,28 @@ impl Inputs {
         let alpha_scale = unit_scale(&numerator, &denominator)?;
         let masks = masks.iter().map(|spec| find(spec, Role::Mask)).collect::<Result<Vec<_>>>()?;
 
-        let geometry = sky.geometry;
+        let exclusion = job.exclusion.as_ref().map(|spec| find(spec, Role::Exclusion)).transpose()?;
+
+        let stored = sky.geometry;
+        let (in_rows, surface) = job.has_sums().then(|| stored.in_rows(control)).transpose()?.unzip();
+        let geometry = in_rows.unwrap_or_else(|| stored.clone());
         let reader = |map: Map| map.into_reader(&geometry, control);
         let factor = |factor| match factor {
             Factor::Number(number) => Ok(Factor::Number(number)),
             Factor::Map(map) => reader(map).map(Factor::Map),
         };
-        Ok(Self {
+        let inputs = Inputs {
             on: reader(on)?,
-            off: reader(off)?,
+            off: off.map(reader).transpose()?,
             off_is_background,
             alpha: [factor(numerator)?, factor(denominator)?],
             alpha_scale,
             masks: masks.into_iter().map(reader).collect::<Result<_>>()?,
+            exclusion: exclusion.map(reader).transpose()?,
+            sums_acceptance: job.ring().is_some() || job.off_pixels_in_force() == Some(OffPixels::Ring),
             geometry,
-        })
+        };
+        Ok(Self { inputs, stored, surface })
     }
 }
 
@@ -118,7 +139,7 @@ fn unit_scale(numerator: &Factor<Map>, denominator: &Factor<Map>) -> Result<f64>
     }
 }
 
-fn dataset_parts(path: &Path, file: &FitsFile) -> Result<(MapSpec, Off, Alpha, Vec<MapSpec>)> {
+fn dataset_parts(path: &Path, file: &FitsFile) -> Result<(MapSpec, Option<Off>, Alpha, Vec<MapSpec>)> {
     let part = |name: &str| {
         file.named(name).next().map(|_| MapSpec { path: path.into(), hdu: Some(name.into()), column: None })
     };
@@ -129,5 +150,5 @@ fn dataset_parts(path: &Path, file: &FitsFile) -> Result<(MapSpec, Off, Alpha, V
     let (on, off) = (required("COUNTS")?, Off::Counts(required("COUNTS_OFF")?));
     let alpha =
         Alpha::Acceptances(Factor::Map(required("ACCEPTANCE")?), Factor::Map(required("ACCEPTANCE_OFF")?));
-    Ok((on, off, alpha, ["MASK_SAFE", "MASK_FIT"].into_iter().filter_map(part).collect()))
+    Ok((on, Some(off), alpha, ["MASK_SAFE", "MASK_FIT"].into_iter().filter_map(part).collect()))
 }

@@ -4,6 +4,7 @@ use super::Planes;
 use super::inputs::{Inputs, ReadBuffers};
 use super::quantity::Widened;
 use crate::Result;
+use crate::backend::sums::{MAX_TERMS, Rule, Summand, Summands};
 use crate::backend::{MAX_COUNT, Measurement, Pixels, Values};
 use crate::error::bad;
 use crate::maps::Block;
@@ -44,37 +45,26 @@ pub(super) struct PlaneSums {
     alpha: Vec<f64>,
     /// Empty unless alpha can differ from plane to plane.
     mixtures: Vec<Mixture>,
+    /// Each empty unless the job needs it. A pixel is usable if it is so in all planes with data.
+    acceptance: Vec<f64>,
+    usable: Vec<bool>,
 }
 
 /// The sums that one pixel needs if its alpha varies.
 #[derive(Clone, Copy, Default)]
 struct Mixture {
     varies: bool,
-    planes: f64,
-    alpha: f64,
-    background: f64,
-    weight: f64,
-    weighted_alpha: f64,
+    sums: [f64; MAX_TERMS],
 }
 
 impl Mixture {
-    fn add(&mut self, [n_on, n_off, alpha]: [f64; 3], previous_alpha: f64) {
-        let Some(clean) = Measurement::new(n_on, n_off, alpha) else { return };
-        // Noise below zero would make a weight negative, and the mean alpha anything at all.
-        let weight = (clean.n_on + clean.n_off) * alpha / (1.0 + alpha);
-        self.varies |= self.planes > 0.0 && alpha != previous_alpha;
-        self.planes += 1.0;
-        self.alpha += alpha;
-        self.background += alpha * n_off;
-        self.weight += weight;
-        self.weighted_alpha += weight * alpha;
-    }
-
-    /// The n_off and alpha that keep both the background and its variance.
-    fn equivalent(self) -> (f64, f64) {
-        let alpha =
-            if self.weight > 0.0 { self.weighted_alpha / self.weight } else { self.alpha / self.planes };
-        (self.background / alpha, alpha)
+    #[inline(always)]
+    fn add(&mut self, [on, off, alpha]: [f64; 3], previous_alpha: f64) {
+        if Measurement::new(on, off, alpha).is_some() {
+            self.varies |= previous_alpha > 0.0 && alpha != previous_alpha;
+            let terms = Rule::VaryingAlpha.terms(Summand { on, off, alpha, acceptance: 0.0, usable: true });
+            self.sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+        }
     }
 }
 
@@ -86,7 +76,7 @@ impl PlaneSums {
         block: &Block,
         buffers: &mut ReadBuffers,
         control: Control,
-    ) -> Result<Pixels<'_>> {
+    ) -> Result<Summands<'_>> {
         let len = block.pixels.len();
         for sums in [&mut self.n_on, &mut self.n_off, &mut self.alpha] {
             sums.clear();
@@ -95,20 +85,28 @@ impl PlaneSums {
         self.mixtures.clear();
         self.mixtures.resize(if inputs.alpha_varies_by_plane() { len } else { 0 }, Mixture::default());
 
+        self.acceptance.clear();
+        self.acceptance.resize(if inputs.sums_acceptance { len } else { 0 }, 0.0);
+        self.usable.clear();
+        self.usable.resize(if inputs.exclusion.is_some() { len } else { 0 }, true);
+
         let mut scalar_alpha = None;
         for part in inputs.geometry.split(block.clone(), PART) {
             control.proceed()?;
-            let pixels = inputs.read(&part, buffers)?;
-            scalar_alpha = pixels.scalar_alpha();
-            self.part.fill(pixels, part.len());
+            let summands = inputs.read(&part, buffers)?;
+            scalar_alpha = summands.pixels.scalar_alpha();
+            self.part.fill(summands.pixels, part.len());
             let to = part.pixels.start - block.pixels.start..part.pixels.end - block.pixels.start;
             for from in chunks(0..part.len(), to.len()) {
-                dispatch!(Level::new(), _ => self.add_plane(from, to.clone()));
+                dispatch!(Level::new(), _ => self.add_plane(from.clone(), to.clone()));
+                if inputs.sums_acceptance || inputs.exclusion.is_some() {
+                    self.add_for_rings(summands, from, to.start);
+                }
             }
         }
 
         for (index, mixture) in self.mixtures.iter().enumerate().filter(|(_, mixture)| mixture.varies) {
-            (self.n_off[index], self.alpha[index]) = mixture.equivalent();
+            [_, self.n_off[index], self.alpha[index]] = Rule::VaryingAlpha.combine(mixture.sums);
         }
         for (index, (n_on, (&n_off, &alpha))) in
             self.n_on.iter_mut().zip(self.n_off.iter().zip(&self.alpha)).enumerate()
@@ -123,7 +121,22 @@ impl PlaneSums {
             *n_on = if alpha > 0.0 { *n_on } else { f64::NAN };
         }
         let alpha = scalar_alpha.map_or(Values::F64(&self.alpha), Values::Scalar);
-        Ok(Pixels { n_on: Values::F64(&self.n_on), n_off: Values::F64(&self.n_off), alpha })
+        let pixels = Pixels { n_on: Values::F64(&self.n_on), n_off: Values::F64(&self.n_off), alpha };
+        let acceptance =
+            if inputs.sums_acceptance { Values::F64(&self.acceptance) } else { Values::Scalar(1.0) };
+        Ok(Summands { pixels, acceptance, usable: &self.usable })
+    }
+
+    fn add_for_rings(&mut self, summands: Summands, from: Range<usize>, to: usize) {
+        for (from, to) in from.zip(to..).filter(|&(from, _)| Measurement::at(summands.pixels, from).is_some())
+        {
+            if let Some(acceptance) = self.acceptance.get_mut(to) {
+                *acceptance += summands.acceptance.get(from);
+            }
+            if let Some(usable) = self.usable.get_mut(to) {
+                *usable &= summands.usable[from];
+            }
+        }
     }
 
     #[inline(always)]

@@ -20,10 +20,12 @@ pub enum Choice {
 /// What `auto` needs to know about a job.
 #[derive(Clone, Copy, Debug)]
 pub struct Work {
-    /// Pixels to evaluate.
+    /// Pixels to evaluate, once for each radius.
     pub pixels: usize,
     /// Whether alpha varies, which rules out the CPU's table.
     pub alpha_per_pixel: bool,
+    /// The runs of pixels that are added up for each, or 0 without discs.
+    pub runs_per_pixel: usize,
     /// CPU threads.
     pub threads: usize,
 }
@@ -36,7 +38,8 @@ impl Work {
         const WRITE_NS: f64 = 2.2;
         const FILES_NS: f64 = 4.5;
         const TRANSFER_NS: f64 = 2.5;
-        let kernel_ns = if self.alpha_per_pixel { 6.0 } else { 2.0 };
+        const RUN_NS: f64 = 0.1;
+        let kernel_ns = if self.alpha_per_pixel { 6.0 } else { 2.0 } + RUN_NS * self.runs_per_pixel as f64;
         let whole_ns = |own_ns: f64, threads: usize| WRITE_NS.max((FILES_NS + own_ns) / threads as f64);
         let saved_ns =
             whole_ns(kernel_ns, self.threads) - whole_ns(TRANSFER_NS, self.threads.min(Gpu::MAX_THREADS));

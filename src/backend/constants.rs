@@ -20,7 +20,7 @@ macro_rules! twins {
         )*
         pub(crate) fn wgsl() -> String {
             [
-                $(format!("const {}: {} = {:?};\n", stringify!($constant), stringify!($type), $constant),)*
+                $(format!("const {}: {} = {:?};\n", stringify!($constant), stringify!($type).replace("usize", "u32"), $constant),)*
                 $(wgsl_horner(stringify!($polynomial), &$coefficients),)*
             ]
             .concat()
@@ -52,6 +52,16 @@ twins! {
     const QUANTILE_CENTRE: f32 = 0.625;
 
     const WORKGROUP_SIZE: u32 = 256;
+
+    // The rules for sums, as the shader tells them apart.
+    const ONE_ALPHA: u32 = 0;
+    const VARYING_ALPHA: u32 = 1;
+    const RING_SUMS_WITH_ALPHA: u32 = 2;
+    const TWO_ACCEPTANCES: u32 = 3;
+    const MAX_TERMS: usize = 6;
+    /// A row of prefix sums repeats its first and its last value so often, so that lanes past its ends
+    /// need no test.
+    const PAD: usize = 64;
 
     // Lowest power first. All but `exp_slope` are fitted by data/generate/polynomials.py.
     @polynomials

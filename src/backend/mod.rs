@@ -1,4 +1,4 @@
-//! Z_PL and Z_Bi for runs of pixels: on a GPU, in SIMD, or in plain f64.
+//! Disc sums, Z_PL and Z_Bi for runs of pixels: on a GPU, in SIMD, or in plain f64.
 
 mod choice;
 mod constants;
@@ -8,12 +8,16 @@ mod grid;
 mod lanes;
 mod pixels;
 mod reference;
+pub(crate) mod sums;
 
 pub use choice::{Choice, Work};
 pub use cpu::Cpu;
-pub use gpu::{Adapter, Gpu, Resident, shader_source};
+pub use gpu::{Adapter, Gpu, Resident, Shader};
 pub use pixels::{MAX_ALPHA, MAX_COUNT, MIN_ALPHA, Pixels, Significances, Values};
 pub use reference::{Measurement, Reference, TOLERANCE, relative_error};
+
+pub use crate::sky::Window;
+pub use sums::{Band, Outcomes, Summer};
 
 use crate::Result;
 
@@ -31,6 +35,12 @@ pub trait Backend: Sync {
     /// # Panics
     /// If a slice in `pixels` or `out` is shorter than `out.z_pl`.
     fn evaluate(&self, pixels: Pixels, out: Significances) -> Result<()>;
+
+    /// Takes in a band of rows, so as to sum discs on it. By default the sums are made in SIMD and go to
+    /// [`Self::evaluate`].
+    fn hold<'a>(&'a self, band: &'a Band) -> Result<Box<dyn Summer + 'a>> {
+        Ok(Box::new(cpu::SimdSummer { backend: self, level: fearless_simd::Level::new(), band }))
+    }
 
     /// How best to feed this back end with at most so many threads.
     fn schedule(&self, threads: usize) -> Schedule {

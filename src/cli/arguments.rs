@@ -1,9 +1,11 @@
 //! The arguments as typed.
 
-use crate::Result;
-use crate::analysis::{Alpha, Counts, Factor, Job, MapSpec, Off, Planes, Quantity};
+use crate::analysis::{
+    Alpha, Counts, Factor, Iteration, Job, MapSpec, Off, OffPixels, Planes, Quantity, Radius, Ring,
+};
 use crate::backend::Choice;
-use crate::error::bad;
+use crate::{Error, Result};
+
 use clap::builder::{OsStringValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, ValueEnum};
 use std::num::NonZeroUsize;
@@ -15,9 +17,13 @@ holds several, choose one as 'FILE[HDU]' by name or number, or as 'FILE[HDU][COL
 
 Examples:
   skymap --on on.fits --off off.fits --alpha 0.2
-  skymap --dataset crab.fits.gz --sum-planes --maps all -o crab-significance.fits
+  skymap --on on.fits --off off.fits --alpha 0.2 --radius 0.1deg,0.2deg
+  skymap --dataset crab.fits.gz --radius 0.1 --off-pixels ring --maps all -o crab.fits
+  skymap --on on.fits --ring 0.5,0.8 --acceptance-on model.fits --radius 0.1 --exclude-above 5
 
 Exit status: 0 done, 1 bad input or a failure, 2 bad usage, 3 --verify found a mismatch.";
+
+const DISCS: &str = "Discs and rings";
 
 /// Significance maps from on and off counts: Li & Ma's Z_PL and the exact binomial Z_Bi
 #[derive(clap::Parser)]
@@ -28,7 +34,7 @@ Exit status: 0 done, 1 bad input or a failure, 2 bad usage, 3 --verify found a m
     args_conflicts_with_subcommands = true
 )]
 #[command(
-    override_usage = "skymap --on <MAP> --off <MAP> --alpha <NUMBER|MAP> [OPTIONS]\n       skymap --dataset <FILE> [OPTIONS]\n       skymap devices"
+    override_usage = "skymap --on <MAP> --off <MAP> --alpha <NUMBER|MAP> [OPTIONS]\n       skymap --on <MAP> --ring <R_IN,R_OUT> --acceptance-on <NUMBER|MAP> [OPTIONS]\n       skymap --dataset <FILE> [OPTIONS]\n       skymap devices"
 )]
 pub struct Arguments {
     #[command(subcommand)]
@@ -49,7 +55,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-#[command(group(ArgGroup::new("any_off").args(["off", "background"])))]
+#[command(group(ArgGroup::new("any_off").args(["off", "background", "ring"])))]
 #[command(group(ArgGroup::new("any_alpha").args(["alpha", "tau", "acceptance_on"])))]
 #[command(next_help_heading = "Input")]
 pub struct JobArguments {
@@ -73,12 +79,13 @@ pub struct JobArguments {
     #[arg(long, value_name = "NUMBER|MAP", value_parser = factor(), allow_negative_numbers = true)]
     tau: Option<Factor>,
 
-    /// With --acceptance-off, alpha as a ratio
-    #[arg(long, value_name = "NUMBER|MAP", value_parser = factor(), allow_negative_numbers = true, requires = "acceptance_off")]
+    /// With --acceptance-off, alpha as a ratio. With --ring, the shape of the background; 1 declares it
+    /// flat, which invents sources in a pointed telescope's data
+    #[arg(long, value_name = "NUMBER|MAP", value_parser = factor(), allow_negative_numbers = true)]
     acceptance_on: Option<Factor>,
 
     /// The denominator of that ratio
-    #[arg(long, value_name = "NUMBER|MAP", value_parser = factor(), allow_negative_numbers = true, requires = "acceptance_on", conflicts_with_all = ["alpha", "tau"])]
+    #[arg(long, value_name = "NUMBER|MAP", value_parser = factor(), allow_negative_numbers = true, requires = "acceptance_on", conflicts_with_all = ["alpha", "tau", "ring"])]
     acceptance_off: Option<Factor>,
 
     /// A gammapy MapDatasetOnOff, in place of all the above
@@ -92,6 +99,30 @@ pub struct JobArguments {
     /// First add up a cube's planes: all, or A to B counted from 1
     #[arg(long, value_name = "A-B", value_parser = planes, num_args = 0..=1, default_missing_value = "all")]
     sum_planes: Option<Planes>,
+
+    /// Sum over a disc round each pixel, such as 0.1deg, 6arcmin or 5px; a bare number is degrees. Separate several by commas
+    #[arg(long, value_name = "R", value_delimiter = ',', allow_hyphen_values = true, help_heading = DISCS)]
+    radius: Vec<Radius>,
+
+    /// What each off pixel holds. --radius needs this unless alpha is a number, which implies independent
+    #[arg(long, value_name = "KIND", value_enum, ignore_case = true, help_heading = DISCS)]
+    off_pixels: Option<OffPixels>,
+
+    /// In place of --off, take the on counts between these distances from each pixel. Needs --acceptance-on
+    #[arg(long, value_name = "R_IN,R_OUT", value_parser = ring, conflicts_with_all = ["alpha", "tau"], help_heading = DISCS)]
+    ring: Option<[Radius; 2]>,
+
+    /// Non-zero is usable as background, as in gammapy; zero is left out of rings and of the spread of Z_PL
+    #[arg(long, value_name = "MAP", value_parser = map(), help_heading = DISCS)]
+    exclusion: Option<MapSpec>,
+
+    /// With --ring, also exclude where Z_Bi exceeds this (at least 3), and repeat until stable. The final mask is written as EXCLUSION_MASK
+    #[arg(long, value_name = "Z", allow_negative_numbers = true, help_heading = DISCS)]
+    exclude_above: Option<f32>,
+
+    /// How far round such pixels to exclude [default: twice the largest radius, or 2px]
+    #[arg(long, value_name = "R", requires = "exclude_above", help_heading = DISCS)]
+    exclude_margin: Option<Radius>,
 
     /// The FITS file to write
     #[arg(short, long, value_name = "FILE", default_value = "significance.fits", help_heading = "Output")]
@@ -120,19 +151,28 @@ pub struct JobArguments {
 
 impl JobArguments {
     pub fn into_job(self) -> Result<Job> {
+        let iteration =
+            self.exclude_above.map(|threshold| Iteration { threshold, margin: self.exclude_margin });
+        let ring = self.ring.map(|[inner, outer]| Ring { inner, outer, iteration });
+        if iteration.is_some() && ring.is_none() {
+            return Err(Error::Usage("--exclude-above works only with --ring".into()));
+        }
         let acceptances =
-            self.acceptance_on.zip(self.acceptance_off).map(|(on, off)| Alpha::Acceptances(on, off));
+            self.acceptance_on.clone().zip(self.acceptance_off).map(|(on, off)| Alpha::Acceptances(on, off));
         let alpha = self.alpha.map(Alpha::Alpha).or(self.tau.map(Alpha::Tau)).or(acceptances).map(Box::new);
         let off = self.off.map(Off::Counts).or(self.background.map(Off::Background));
-        let maps = self.on.zip(off).zip(alpha).map(|((on, off), alpha)| Counts::Maps { on, off, alpha });
-        let counts = self
-            .dataset
-            .map(Counts::Dataset)
-            .or(maps)
-            .ok_or_else(|| bad!("give --on, --off and --alpha, or --dataset"))?;
+        let counts = match (self.dataset, self.on, off.zip(alpha), ring.zip(self.acceptance_on)) {
+            (Some(path), ..) => Counts::Dataset(path),
+            (_, Some(on), Some((off, alpha)), _) => Counts::Maps { on, off, alpha },
+            (_, Some(on), _, Some((ring, acceptance))) => Counts::Ring { on, acceptance, ring },
+            _ => return Err(Error::Usage("--acceptance-on needs --acceptance-off, or else --ring".into())),
+        };
         Ok(Job {
             counts,
             mask: self.mask,
+            exclusion: self.exclusion,
+            radii: self.radius,
+            off_pixels: self.off_pixels,
             sum_planes: self.sum_planes,
             maps: self.maps.concat(),
             output: self.output,
@@ -162,6 +202,11 @@ fn factor() -> impl TypedValueParser<Value = Factor> {
             Err(_) => Ok(Factor::Map(spec)),
         }
     })
+}
+
+fn ring(typed: &str) -> Result<[Radius; 2], &'static str> {
+    let radii: Vec<Radius> = typed.split(',').map(str::parse).collect::<Result<_, _>>()?;
+    radii.try_into().map_err(|_| "write the inner and the outer radius, such as 0.5,0.8 or 20px,30px")
 }
 
 fn planes(typed: &str) -> Result<Planes, &'static str> {

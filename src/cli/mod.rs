@@ -16,6 +16,7 @@ use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 const FAILURE: u8 = 1;
+const USAGE: u8 = 2;
 const MISMATCH: u8 = 3;
 
 /// Runs the command with these arguments, the program's name first.
@@ -55,7 +56,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
             if let Error::Interrupted = error {
                 console.signals.pass_on();
             }
-            ExitCode::from(FAILURE)
+            ExitCode::from(if let Error::Usage(_) = error { USAGE } else { FAILURE })
         }
     }
 }

@@ -5,8 +5,11 @@ use super::bands::Bands;
 use crate::Result;
 use crate::error::bad;
 use crate::fits::{Card, Sample, describe_axes};
-use crate::sky::{Healpix, Outline, Wcs, axis_of_card, require_same};
+use crate::observer::Control;
+use crate::parallel::chunks;
+use crate::sky::{Healpix, Position, Surface, Wcs, axis_of_card, require_same};
 use std::fmt;
+use std::ops::Range;
 
 #[derive(Clone)]
 pub struct Geometry {
@@ -88,9 +91,35 @@ impl Geometry {
                 Location { x: Some(index % axes[0]), y: Some(index / axes[0]), pixel: None, plane }
             }
             Sky::Healpix(grid) => {
-                Location { x: None, y: None, pixel: grid.numbers(index..index + 1).pop(), plane }
+                let mut numbers = grid.numbers(index..index + 1);
+                grid.renumber(&mut numbers, grid.numbering);
+                Location { x: None, y: None, pixel: numbers.pop(), plane }
             }
         }
+    }
+
+    pub fn position(&self, index: usize) -> Position {
+        let position = match &self.sky {
+            Sky::Image { axes, wcs } => {
+                wcs.as_ref().and_then(|wcs| wcs.position(index % axes[0], index / axes[0]))
+            }
+            Sky::Healpix(grid) => {
+                grid.numbers(index..index + 1).pop().and_then(|number| grid.position(number))
+            }
+        };
+        position.unwrap_or(Position::UNKNOWN)
+    }
+
+    /// The same pixels in an order that discs can be summed in, and what the discs are drawn on.
+    pub(crate) fn in_rows(&self, control: Control) -> Result<(Self, Surface)> {
+        Ok(match &self.sky {
+            Sky::Image { axes, wcs } => (self.clone(), Surface::image(image_shape(axes), wcs.clone())),
+            Sky::Healpix(grid) => {
+                let rings = grid.along_rings(control)?;
+                let surface = Surface::healpix(&rings);
+                (Self { sky: Sky::Healpix(rings), ..self.clone() }, surface)
+            }
+        })
     }
 
     /// What is left when the planes are added up.
@@ -148,13 +177,28 @@ impl Geometry {
     /// Sets NaN where an all-sky image runs off the sky. Integer maps hold 0 there.
     pub fn blank_off_sky<T: Sample>(&self, block: &Block, values: &mut [T]) {
         let Sky::Image { axes, wcs: Some(wcs) } = &self.sky else { return };
-        let width = axes[0];
-        let Some(outline) = Outline::new(wcs, image_shape(axes)) else { return };
-        for plane in values.chunks_exact_mut(block.pixels.len()) {
-            let (mut x, mut y) = (block.pixels.start % width, block.pixels.start / width);
-            for value in plane {
-                *value = if outline.contains(x, y) { *value } else { T::nan() };
-                (x, y) = if x + 1 == width { (0, y + 1) } else { (x + 1, y) };
+        let ([width, height], Ok(plane)) = (image_shape(axes), wcs.plane()) else { return };
+        // The sky is convex, so what lies between pixels that are on it is too.
+        let spans_sky = |columns: &Range<usize>, row: usize| {
+            plane.is_on_sky(columns.start as f64, row as f64)
+                && plane.is_on_sky((columns.end - 1) as f64, row as f64)
+        };
+        if spans_sky(&(0..width), 0) && spans_sky(&(0..width), height - 1) {
+            return;
+        }
+        for mut values in values.chunks_exact_mut(block.pixels.len()) {
+            for row in block.pixels.start / width..block.pixels.end.div_ceil(width) {
+                let in_row =
+                    block.pixels.start.saturating_sub(row * width)..width.min(block.pixels.end - row * width);
+                for columns in chunks(in_row, 64) {
+                    let part = values.split_off_mut(..columns.len()).unwrap_or_default();
+                    if !spans_sky(&columns, row) {
+                        let off_sky = columns
+                            .zip(part)
+                            .filter(|&(column, _)| !plane.is_on_sky(column as f64, row as f64));
+                        off_sky.for_each(|(_, value)| *value = T::nan());
+                    }
+                }
             }
         }
     }

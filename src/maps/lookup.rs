@@ -28,7 +28,7 @@ impl Lookup {
     pub fn read<T: Sample>(&self, block: &Block, raw: &mut Vec<u8>, out: &mut [T]) -> Result<()> {
         let HealpixTable { grid, columns, sparse, .. } = &self.table;
         let mut numbers = self.target.numbers(block.pixels.clone());
-        numbers.iter_mut().for_each(|number| *number = self.target.renumber(*number, grid.ordering));
+        self.target.renumber(&mut numbers, grid.ordering);
         let covered: Option<Vec<_>> =
             grid.listed.as_ref().map(|listed| numbers.iter().copied().map(listed.finder()).collect());
         let Some(entries) = sparse else {

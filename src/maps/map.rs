@@ -60,10 +60,7 @@ impl<'a> Map<'a> {
         let source = || -> Result<Source> {
             Ok(match (table, &target.sky) {
                 (Some(table), Sky::Healpix(target)) => {
-                    let in_step = table.sparse.is_none()
-                        && table.grid.ordering == target.ordering
-                        && table.grid.listed == target.listed;
-                    if in_step {
+                    if table.sparse.is_none() && table.grid.is_in_step_with(target) {
                         Source::Columns(file.bytes.clone(), table.columns)
                     } else {
                         Source::Lookup(Box::new(Lookup::new(table, target.clone(), &file.bytes)?))

@@ -18,6 +18,7 @@ pub enum Role {
     AcceptanceOn,
     AcceptanceOff,
     Mask,
+    Exclusion,
 }
 
 impl Role {
@@ -32,6 +33,8 @@ impl Role {
             Self::AcceptanceOn => &["ACCEPTANCE", "ACCEPTANCE_ON", "ONEXPOSURE"],
             Self::AcceptanceOff => &["ACCEPTANCE_OFF", "OFFEXPOSURE"],
             Self::Mask => &["MASK", "MASK_SAFE"],
+            // Not ctools' EXCLUSION, which has the reverse sense.
+            Self::Exclusion => &["EXCLUSION_MASK"],
         }
     }
 
@@ -48,7 +51,7 @@ impl Role {
             Self::Alpha => Some(Self::Tau),
             Self::Tau => Some(Self::Alpha),
             Self::AcceptanceOn => Some(Self::AcceptanceOff),
-            Self::AcceptanceOff | Self::Mask => None,
+            Self::AcceptanceOff | Self::Mask | Self::Exclusion => None,
         }
     }
 

@@ -16,6 +16,8 @@ pub struct Layer {
     pub name: String,
     /// float64 rather than float32.
     pub wide: bool,
+    /// For this layer alone.
+    pub cards: Vec<Card>,
 }
 
 pub struct Writer<'a> {
@@ -50,6 +52,7 @@ impl<'a> Writer<'a> {
                 Sky::Healpix(grid) => table_hdu(grid, geometry.planes(), layer.wide),
             };
             hdu.cards.push(Card::word("EXTNAME", &layer.name, ""));
+            hdu.cards.extend_from_slice(&layer.cards);
             hdu.cards.extend_from_slice(&geometry.cards);
             hdu.cards
                 .extend(bands.iter().flat_map(|bands| Card::text("BANDSHDU", bands.name.as_bytes(), "")));

@@ -1,6 +1,9 @@
 //! A HEALPix grid, and the part of it that a map covers.
 
-use super::{ECLIPTIC, GALACTIC, ICRS, PixelList, require_same};
+use super::frame::{ECLIPTIC, GALACTIC, ICRS};
+use super::rings::Ring;
+use super::wcs::direction;
+use super::{PixelList, Position, require_same};
 use crate::Result;
 use crate::error::bad;
 use crate::fits::{Card, Header};
@@ -21,6 +24,8 @@ pub enum Ordering {
 pub struct Healpix {
     pub nside: usize,
     pub ordering: Ordering,
+    /// The ordering in which users know its pixels, whatever order they are worked on in.
+    pub numbering: Ordering,
     frame: Option<String>,
     /// The number of each pixel of a partial map, in the map's own order.
     pub listed: Option<Arc<PixelList>>,
@@ -50,7 +55,7 @@ impl Healpix {
             other => other.into(),
         });
         let frame = frame.filter(|frame| frame != "UNKNOWN");
-        Ok(Self { nside, ordering, frame, listed: None })
+        Ok(Self { nside, ordering, numbering: ordering, frame, listed: None })
     }
 
     pub fn sky_pixels(&self) -> usize {
@@ -72,15 +77,32 @@ impl Healpix {
         numbers
     }
 
-    /// The same pixel's number in another ordering.
-    #[inline]
-    pub fn renumber(&self, number: u64, ordering: Ordering) -> u64 {
+    /// Turns this grid's numbers into those of the same pixels in another ordering.
+    pub fn renumber(&self, numbers: &mut [u64], ordering: Ordering) {
         let layer = || cdshealpix::nested::get(self.nside.ilog2() as u8);
         match (self.ordering, ordering) {
-            (Ordering::Ring, Ordering::Nested) => layer().from_ring(number),
-            (Ordering::Nested, Ordering::Ring) => layer().to_ring(number),
-            _ => number,
+            (Ordering::Ring, Ordering::Nested) => {
+                let mut eastwards = Eastwards::new(self.nside as u64);
+                numbers.iter_mut().for_each(|number| *number = eastwards.nested(*number, layer()));
+            }
+            (Ordering::Nested, Ordering::Ring) => {
+                numbers.iter_mut().for_each(|number| *number = layer().to_ring(*number));
+            }
+            _ => {}
         }
+    }
+
+    /// `None` if the frame is not known.
+    pub fn position(&self, number: u64) -> Option<Position> {
+        let mut numbers = [number];
+        self.renumber(&mut numbers, Ordering::Ring);
+        let ring = Ring::of(self.nside, numbers[0]);
+        Position::new(self.frame.as_ref()?, direction(ring.longitude(numbers[0]), ring.latitude))
+    }
+
+    /// Whether both have the same pixels in the same order.
+    pub fn is_in_step_with(&self, other: &Self) -> bool {
+        self.ordering == other.ordering && self.listed == other.listed
     }
 
     /// Ordering and coverage may differ: pixels are matched by their place on the sky.
@@ -122,5 +144,37 @@ impl Healpix {
         cards
             .extend(self.frame.iter().flat_map(|frame| Card::text("COORDSYS", system(frame).as_bytes(), "")));
         cards
+    }
+}
+
+/// Finds NESTED numbers along a ring. Within a face, a step east adds 1 to x and takes 1 from y, whose
+/// bits alternate in the number.
+struct Eastwards {
+    nside: u64,
+    /// The latest pixel's two numbers.
+    ring: u64,
+    nested: u64,
+}
+
+impl Eastwards {
+    fn new(nside: u64) -> Self {
+        // A y of 0 allows no step.
+        Self { nside, ring: 0, nested: 0 }
+    }
+
+    #[inline]
+    fn nested(&mut self, ring: u64, layer: &cdshealpix::nested::Layer) -> u64 {
+        let face_bits = self.nside * self.nside - 1;
+        let (x_bits, y_bits) = (face_bits & 0x5555_5555_5555_5555, face_bits & 0xaaaa_aaaa_aaaa_aaaa);
+        let (x, y) = (self.nested & x_bits, self.nested & y_bits);
+        // The rings of the equatorial belt start within a face.
+        let starts_ring = ring.wrapping_sub(2 * self.nside * (self.nside - 1)) & (4 * self.nside - 1) == 0;
+        self.nested = if ring == self.ring + 1 && x != x_bits && y != 0 && !starts_ring {
+            self.nested & !face_bits | ((x | y_bits) + 1) & x_bits | (y - 1) & y_bits
+        } else {
+            layer.from_ring(ring)
+        };
+        self.ring = ring;
+        self.nested
     }
 }

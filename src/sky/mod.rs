@@ -1,22 +1,27 @@
 //! Where on the sky a map's pixels lie.
 
+mod discs;
+mod frame;
 mod healpix;
 mod pixel_list;
+mod radius;
 mod region;
+mod rings;
+mod rows;
 mod wcs;
 
+pub use discs::{Discs, Edge, Footprint, Patch, Reach, Surface};
+pub use frame::Position;
 pub use healpix::{Healpix, Ordering};
 pub use pixel_list::{Piece, PixelList};
+pub use radius::Radius;
 pub use region::region_pixels;
-pub use wcs::{Outline, Wcs, axis_of_card};
+pub use rows::{Rows, Window};
+pub use wcs::{Wcs, axis_of_card};
 
 use crate::Result;
 use crate::error::bad;
 use std::fmt::Display;
-
-const ICRS: &str = "ICRS";
-const GALACTIC: &str = "Galactic";
-const ECLIPTIC: &str = "ecliptic";
 
 /// Fails, in the words that all such failures use, unless `same`.
 pub fn require_same(same: bool, what: impl Display, ours: impl Display, theirs: impl Display) -> Result<()> {

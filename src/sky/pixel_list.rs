@@ -74,6 +74,19 @@ impl PixelList {
         Self::join(vec![Piece::new(0, numbers)?])
     }
 
+    pub fn from_ranges(ranges: &[Range<u64>]) -> Result<Self> {
+        let runs = ranges.iter().scan(0, |index, range| {
+            let run = Run { index: *index, first: range.start, len: (range.end - range.start) as usize };
+            *index += run.len;
+            Some(run)
+        });
+        Self::join(vec![Piece(runs.collect())])
+    }
+
+    pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        self.runs.iter().map(|run| run.first..run.first + run.len as u64)
+    }
+
     pub fn len(&self) -> usize {
         self.runs.last().map_or(0, |run| run.index + run.len)
     }

@@ -31,7 +31,8 @@ pub fn region_pixels(grid: &Healpix, region: &str) -> Result<PixelList> {
     nested.ordering = Ordering::Nested;
     let mut pixels = vec![];
     pixels.try_reserve_exact(disc.deep_size())?;
-    pixels.extend(disc.flat_iter().map(|number| nested.renumber(number, grid.ordering)));
+    pixels.extend(disc.flat_iter());
+    nested.renumber(&mut pixels, grid.ordering);
     pixels.sort_unstable();
     PixelList::new(&pixels)
 }

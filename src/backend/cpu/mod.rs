@@ -1,6 +1,6 @@
 //! The kernel in SIMD, written once for all instruction sets.
 //!
-//! `significance`, `likelihood`, `series`, `tail` and `logarithm` are twins of the shaders with the
+//! `significance`, `likelihood`, `series`, `sums`, `tail` and `logarithm` are twins of the shaders with the
 //! same names. Their functions are `#[inline(always)]`, and use no closures on lanes, because only
 //! code inlined into `dispatch!` is compiled for the chosen instruction set.
 
@@ -9,11 +9,14 @@ mod logarithm;
 mod queue;
 mod series;
 mod significance;
+mod sums;
 mod table;
 mod tail;
 
+pub(super) use sums::SimdSummer;
+
 use super::lanes::{LANES, Remainder};
-use super::{Backend, Kind, Pixels, Significances};
+use super::{Backend, Band, Kind, Pixels, Significances, Summer};
 use crate::Result;
 use fearless_simd::{Level, Simd, dispatch};
 use significance::significance;
@@ -87,5 +90,9 @@ impl Backend for Cpu {
             }
         }
         Ok(())
+    }
+
+    fn hold<'a>(&'a self, band: &'a Band) -> Result<Box<dyn Summer + 'a>> {
+        Ok(Box::new(SimdSummer { backend: self, level: self.level, band }))
     }
 }

@@ -1,9 +1,9 @@
 //! The buffers for one dispatch. They are slow to allocate, so each set serves many.
 
+use super::Shader;
 use super::device::{Device, failure};
 use super::upload::Parameters;
 use crate::Result;
-use crate::backend::constants::WORKGROUP_SIZE;
 use crate::backend::grid::{GRID_PIXELS, Grid};
 use crate::backend::{Pixels, Significances};
 use wgpu::{BufferUsages as Usage, MapMode};
@@ -21,7 +21,6 @@ pub(super) struct Batch {
     table: wgpu::Buffer,
     results: wgpu::Buffer,
     download: wgpu::Buffer,
-    bindings: wgpu::BindGroup,
     /// What `table` holds.
     grid: Option<Grid>,
     /// The length of each plane in `inputs`.
@@ -31,60 +30,43 @@ pub(super) struct Batch {
 impl Batch {
     pub fn new(device: &Device, capacity: usize) -> Result<Self> {
         let capacity = capacity.next_power_of_two().max(GRID_PIXELS);
-        let buffer = |size, usage: Usage| {
-            let mapped_at_creation = false;
-            device.handle.create_buffer(&wgpu::BufferDescriptor {
-                label: None,
-                size,
-                usage,
-                mapped_at_creation,
-            })
-        };
-        let upload = buffer(capacity as u64 * INPUT_BYTES, Usage::MAP_WRITE | Usage::COPY_SRC);
-        let uniform = buffer(size_of::<Parameters>() as u64, Usage::UNIFORM | Usage::COPY_DST);
-        let inputs = buffer(capacity as u64 * INPUT_BYTES, Usage::STORAGE | Usage::COPY_DST);
-        let table = buffer(GRID_PIXELS as u64 * RESULT_BYTES, Usage::STORAGE | Usage::COPY_DST);
-        let results = buffer(capacity as u64 * RESULT_BYTES, Usage::STORAGE | Usage::COPY_SRC);
-        let download = buffer(capacity as u64 * RESULT_BYTES, Usage::MAP_READ | Usage::COPY_DST);
-        let entries: Vec<_> = (0..)
-            .zip([&uniform, &inputs, &table, &results])
-            .map(|(binding, buffer)| wgpu::BindGroupEntry { binding, resource: buffer.as_entire_binding() })
-            .collect();
-        let layout = &device.pipeline.get_bind_group_layout(0);
-        let bindings = device.handle.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout,
-            entries: &entries,
-        });
+        let upload = device.buffer(capacity as u64 * INPUT_BYTES, Usage::MAP_WRITE | Usage::COPY_SRC);
+        let uniform = device.buffer(size_of::<Parameters>() as u64, Usage::UNIFORM | Usage::COPY_DST);
+        let inputs = device.buffer(capacity as u64 * INPUT_BYTES, Usage::STORAGE | Usage::COPY_DST);
+        let table = device.buffer(GRID_PIXELS as u64 * RESULT_BYTES, Usage::STORAGE | Usage::COPY_DST);
+        let results = device.buffer(capacity as u64 * RESULT_BYTES, Usage::STORAGE | Usage::COPY_SRC);
+        let download = device.buffer(capacity as u64 * RESULT_BYTES, Usage::MAP_READ | Usage::COPY_DST);
         device.run(device.encoder(), &[(&upload, MapMode::Write)])?;
-        Ok(Self {
-            capacity,
-            upload,
-            uniform,
-            inputs,
-            table,
-            results,
-            download,
-            bindings,
-            grid: None,
-            pixels: 0,
-        })
+        Ok(Self { capacity, upload, uniform, inputs, table, results, download, grid: None, pixels: 0 })
     }
 
     /// Uploads, computes and downloads in one submission. The inputs stay on the device.
     pub fn evaluate(&mut self, device: &Device, pixels: Pixels, out: Significances) -> Result<()> {
         let grid = pixels.scalar_alpha().map(Grid::new);
         if let Some(grid) = grid.filter(|&grid| self.grid != Some(grid)) {
-            let mut encoder = grid.with_pixels(|pairs| self.record(device, pairs, GRID_PIXELS, None))?;
+            let mut encoder = grid.with_pixels(|pairs| self.upload(device, pairs, GRID_PIXELS, None))?;
+            self.dispatch(device, &mut encoder);
             encoder.copy_buffer_to_buffer(&self.results, 0, &self.table, 0, self.table.size());
             device.run(encoder, &[(&self.upload, MapMode::Write)])?;
             self.grid = Some(grid);
         }
 
+        let encoder = self.upload(device, pixels, out.len(), grid)?;
+        self.finish(device, encoder, (&self.upload, MapMode::Write), out)
+    }
+
+    /// Runs the commands that make the inputs, then computes and downloads. Maps one more buffer meanwhile.
+    pub fn finish(
+        &self,
+        device: &Device,
+        mut encoder: wgpu::CommandEncoder,
+        to_map: (&wgpu::Buffer, MapMode),
+        out: Significances,
+    ) -> Result<()> {
         let result_bytes = out.len() as u64 * RESULT_BYTES;
-        let mut encoder = self.record(device, pixels, out.len(), grid)?;
+        self.dispatch(device, &mut encoder);
         encoder.copy_buffer_to_buffer(&self.results, 0, &self.download, 0, result_bytes);
-        device.run(encoder, &[(&self.upload, MapMode::Write), (&self.download, MapMode::Read)])?;
+        device.run(encoder, &[to_map, (&self.download, MapMode::Read)])?;
 
         let view = self.download.get_mapped_range(..result_bytes).map_err(failure)?;
         let pairs: &[[f32; 2]] = bytemuck::try_cast_slice(&view).map_err(failure)?;
@@ -96,8 +78,14 @@ impl Batch {
         device.check()
     }
 
-    /// Fills the upload buffer, and records its transfer and the dispatch.
-    fn record(
+    /// For another shader to fill with so many pixels: the inputs, and the length of their four planes.
+    pub fn inputs_for(&mut self, device: &Device, len: usize) -> (&wgpu::Buffer, u32) {
+        self.set_parameters(device, Parameters::with_alpha_plane(len));
+        (&self.inputs, self.pixels)
+    }
+
+    /// Fills the upload buffer, and records its transfer.
+    fn upload(
         &mut self,
         device: &Device,
         pixels: Pixels,
@@ -109,19 +97,21 @@ impl Batch {
         parameters.write_inputs(pixels, len, &mut view.slice(..));
         drop(view);
         self.upload.unmap();
-        device.queue.write_buffer(&self.uniform, 0, bytemuck::bytes_of(&parameters));
-        self.pixels = parameters.pixels;
+        self.set_parameters(device, parameters);
 
         let mut encoder = device.encoder();
         encoder.copy_buffer_to_buffer(&self.upload, 0, &self.inputs, 0, parameters.input_bytes());
-        self.dispatch(device, &mut encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default()));
         Ok(encoder)
     }
 
-    /// Runs the shader on the inputs that are on the device.
-    pub fn dispatch(&self, device: &Device, pass: &mut wgpu::ComputePass) {
-        pass.set_pipeline(&device.pipeline);
-        pass.set_bind_group(0, &self.bindings, &[]);
-        pass.dispatch_workgroups(self.pixels.div_ceil(WORKGROUP_SIZE), 1, 1);
+    fn set_parameters(&mut self, device: &Device, parameters: Parameters) {
+        device.queue.write_buffer(&self.uniform, 0, bytemuck::bytes_of(&parameters));
+        self.pixels = parameters.pixels;
+    }
+
+    /// Records the shader's run on the inputs that are on the device.
+    pub fn dispatch(&self, device: &Device, encoder: &mut wgpu::CommandEncoder) {
+        let buffers = [&self.uniform, &self.inputs, &self.table, &self.results];
+        device.dispatch(encoder, Shader::Significance, &buffers, [self.pixels as usize, 1]);
     }
 }

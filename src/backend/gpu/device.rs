@@ -1,10 +1,12 @@
 //! An open device whose failures come back as errors. wgpu's own default is to panic.
 
-use super::{Adapter, shader_source};
+use super::{Adapter, Shader};
+use crate::backend::constants::WORKGROUP_SIZE;
 use crate::{Error, Result};
 use std::fmt::Display;
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
+use strum::VariantArray;
 
 /// No submission takes near this long, even in software.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -12,7 +14,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 pub(super) struct Device {
     pub handle: wgpu::Device,
     pub queue: wgpu::Queue,
-    pub pipeline: wgpu::ComputePipeline,
+    pipelines: [OnceLock<wgpu::ComputePipeline>; Shader::VARIANTS.len()],
     first_failure: Arc<OnceLock<String>>,
 }
 
@@ -33,21 +35,62 @@ impl Device {
         handle.on_uncaptured_error(Arc::new(move |error: wgpu::Error| _ = on_error.set(error.to_string())));
         handle.set_device_lost_callback(move |_, message| _ = on_loss.set(format!("device lost {message}")));
 
-        let module = handle.create_shader_module(wgpu::ShaderModuleDescriptor {
-            label: Some("significance"),
-            source: wgpu::ShaderSource::Wgsl(shader_source().into()),
-        });
-        let pipeline = handle.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            label: Some("significance"),
-            layout: None,
-            module: &module,
-            entry_point: None,
-            compilation_options: wgpu::PipelineCompilationOptions::default(),
-            cache: None,
-        });
-        let device = Self { handle, queue, pipeline, first_failure };
+        let device = Self { handle, queue, pipelines: Default::default(), first_failure };
+        device.pipeline(Shader::Significance);
         device.check()?;
         Ok(device)
+    }
+
+    /// Compiled when first needed.
+    pub fn pipeline(&self, shader: Shader) -> &wgpu::ComputePipeline {
+        self.pipelines[shader as usize].get_or_init(|| {
+            let label = format!("{shader:?}");
+            let module = self.handle.create_shader_module(wgpu::ShaderModuleDescriptor {
+                label: Some(&label),
+                source: wgpu::ShaderSource::Wgsl(shader.source().into()),
+            });
+            self.handle.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label: Some(&label),
+                layout: None,
+                module: &module,
+                entry_point: None,
+                compilation_options: wgpu::PipelineCompilationOptions::default(),
+                cache: None,
+            })
+        })
+    }
+
+    pub fn buffer(&self, size: u64, usage: wgpu::BufferUsages) -> wgpu::Buffer {
+        self.handle.create_buffer(&wgpu::BufferDescriptor {
+            label: None,
+            size,
+            usage,
+            mapped_at_creation: false,
+        })
+    }
+
+    /// Records a shader's run over so many threads by so many, with its buffers in order of binding.
+    pub fn dispatch(
+        &self,
+        encoder: &mut wgpu::CommandEncoder,
+        shader: Shader,
+        buffers: &[&wgpu::Buffer],
+        threads: [usize; 2],
+    ) {
+        let entries: Vec<_> = (0..)
+            .zip(buffers)
+            .map(|(binding, buffer)| wgpu::BindGroupEntry { binding, resource: buffer.as_entire_binding() })
+            .collect();
+        let layout = &self.pipeline(shader).get_bind_group_layout(0);
+        let bindings = self.handle.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout,
+            entries: &entries,
+        });
+        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
+        pass.set_pipeline(self.pipeline(shader));
+        pass.set_bind_group(0, &bindings, &[]);
+        pass.dispatch_workgroups((threads[0] as u32).div_ceil(WORKGROUP_SIZE), threads[1] as u32, 1);
     }
 
     pub fn check(&self) -> Result<()> {

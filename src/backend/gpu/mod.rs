@@ -1,36 +1,31 @@
-//! The host's side of the compute shader. It prepares inputs and moves bytes; every value, the table
+//! The host's side of the compute shaders. It prepares inputs and moves bytes; every value, the table
 //! for small counts included, is computed on the device.
 
 mod adapter;
 mod batch;
+mod buffer;
 mod device;
+mod patches;
+mod shader;
+mod sums;
 mod upload;
 
 pub use adapter::Adapter;
+pub use shader::Shader;
 
-use super::{Backend, Kind, Pixels, Schedule, Significances, constants};
+use super::{Backend, Band, Kind, Pixels, Schedule, Significances, Summer};
 use crate::Result;
 use batch::Batch;
+use buffer::Pool;
 use device::Device;
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// The whole shader as the device gets it.
-pub fn shader_source() -> String {
-    [
-        &constants::wgsl(),
-        include_str!("../../../shaders/logarithm.wgsl"),
-        include_str!("../../../shaders/likelihood.wgsl"),
-        include_str!("../../../shaders/series.wgsl"),
-        include_str!("../../../shaders/tail.wgsl"),
-        include_str!("../../../shaders/significance.wgsl"),
-    ]
-    .concat()
-}
+use sums::{BandBuffers, GpuSummer, WindowBuffers};
 
 /// The GPU back end.
 pub struct Gpu {
-    idle: Mutex<Vec<Batch>>,
+    batches: Pool<Batch>,
+    bands: Pool<BandBuffers>,
+    windows: Pool<WindowBuffers>,
     device: Device,
     description: String,
 }
@@ -44,7 +39,9 @@ impl Gpu {
     /// Opens the adapter and compiles the shader.
     pub fn new(adapter: &Adapter) -> Result<Self> {
         Ok(Self {
-            idle: Mutex::default(),
+            batches: Pool::default(),
+            bands: Pool::default(),
+            windows: Pool::default(),
             device: Device::open(adapter)?,
             description: adapter.description(),
         })
@@ -66,8 +63,11 @@ impl Gpu {
         Ok(Resident { device: &self.device, batches: batches.collect::<Result<_>>()? })
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<Batch>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    fn batch(&self, len: usize) -> Result<Batch> {
+        self.batches
+            .take()
+            .filter(|batch| batch.capacity >= len)
+            .map_or_else(|| Batch::new(&self.device, len), Ok)
     }
 }
 
@@ -86,12 +86,15 @@ impl Backend for Gpu {
 
     fn evaluate(&self, pixels: Pixels, mut out: Significances) -> Result<()> {
         for range in dispatches(out.len()) {
-            let reusable = self.idle().pop().filter(|batch| batch.capacity >= range.len());
-            let mut batch = reusable.map_or_else(|| Batch::new(&self.device, range.len()), Ok)?;
+            let mut batch = self.batch(range.len())?;
             batch.evaluate(&self.device, pixels.slice(range.clone()), out.slice(range))?;
-            self.idle().push(batch);
+            self.batches.give_back(batch);
         }
         Ok(())
+    }
+
+    fn hold<'a>(&'a self, band: &'a Band) -> Result<Box<dyn Summer + 'a>> {
+        Ok(Box::new(GpuSummer::new(self, band)?))
     }
 
     fn schedule(&self, threads: usize) -> Schedule {
@@ -110,11 +113,10 @@ impl Resident<'_> {
     /// Runs the shader over all the pixels so many times, and waits for it.
     pub fn recompute(&self, times: usize) -> Result<()> {
         let mut encoder = self.device.encoder();
-        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
+
         for batch in (0..times).flat_map(|_| &self.batches) {
-            batch.dispatch(self.device, &mut pass);
+            batch.dispatch(self.device, &mut encoder);
         }
-        drop(pass);
         self.device.run(encoder, &[])
     }
 }

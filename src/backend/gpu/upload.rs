@@ -19,14 +19,18 @@ pub(super) struct Parameters {
 impl Parameters {
     pub fn new(pixels: Pixels, len: usize, table: Option<Grid>) -> Self {
         Self {
-            pixels: len.next_multiple_of(LANES) as u32,
             // A scalar 0 would stand for a plane of alphas. Its pixels are all no data, so any other value will do.
             alpha: pixels
                 .scalar_alpha()
                 .map_or(0.0, |alpha| if alpha.is_normal() { alpha as f32 } else { 1.0 }),
             n_on_limit: table.map_or(0.0, |grid| grid.n_on_limit as f32),
             n_off_limit: table.map_or(0.0, |grid| grid.n_off_limit as f32),
+            ..Self::with_alpha_plane(len)
         }
+    }
+
+    pub fn with_alpha_plane(len: usize) -> Self {
+        Self { pixels: len.next_multiple_of(LANES) as u32, ..Self::default() }
     }
 
     fn planes(self) -> usize {

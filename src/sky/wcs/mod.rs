@@ -2,12 +2,13 @@
 
 mod cards;
 mod compare;
-mod outline;
+mod position;
+mod projection;
 
 pub use cards::axis_of_card;
-pub use outline::Outline;
+pub use projection::{Direction, Plane, Projection, direction};
 
-use super::{ECLIPTIC, GALACTIC, ICRS};
+use super::frame::{ECLIPTIC, GALACTIC, ICRS};
 use crate::Result;
 use crate::error::bad;
 use crate::fits::{Card, Header};

@@ -3,8 +3,9 @@
 use super::exact::table;
 use crate::support::{Folder, error};
 use ndarray::{Array2, array, aview0};
-use skymap::backend::{Cpu, Work, relative_error, shader_source};
+use skymap::backend::{Cpu, Shader, Work, relative_error};
 use skymap::stats::{z_bi, z_pl};
+use strum::VariantArray;
 use wgpu::naga;
 
 tests!(Folder:
@@ -24,16 +25,19 @@ fn reference_is_within_1e_9(_: &Folder) {
 }
 
 fn shader_needs_no_optional_capability(_: &Folder) {
-    let source = shader_source();
-    let module = naga::front::wgsl::parse_str(&source)
-        .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
-    naga::valid::Validator::new(naga::valid::ValidationFlags::all(), naga::valid::Capabilities::empty())
-        .validate(&module)
-        .unwrap();
+    for source in Shader::VARIANTS.iter().map(|shader| shader.source()) {
+        let module = naga::front::wgsl::parse_str(&source)
+            .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
+        naga::valid::Validator::new(naga::valid::ValidationFlags::all(), naga::valid::Capabilities::empty())
+            .validate(&module)
+            .unwrap();
+    }
 }
 
 fn auto_takes_the_gpu_only_for_work_that_repays_it(_: &Folder) {
-    let repays = |pixels, alpha_per_pixel, threads| Work { pixels, alpha_per_pixel, threads }.repays_gpu();
+    let repays = |pixels, alpha_per_pixel, threads| {
+        Work { pixels, alpha_per_pixel, runs_per_pixel: 0, threads }.repays_gpu()
+    };
     assert!(repays(1 << 30, true, 2));
     assert!(!repays(250 * 250, true, 1));
     assert!(!repays(1 << 32, false, 2));

@@ -1,7 +1,9 @@
 //! The rule for every pixel in plain f64, and the accuracy that the other back ends owe it.
 
+mod sums;
+
 use super::constants::NOISE_BELOW;
-use super::{Backend, Kind, Pixels, Significances};
+use super::{Backend, Band, Kind, Pixels, Significances, Summer};
 use crate::Result;
 use crate::stats;
 use std::collections::HashMap;
@@ -93,5 +95,9 @@ impl Backend for Reference {
             }
         }
         Ok(())
+    }
+
+    fn hold<'a>(&'a self, band: &'a Band) -> Result<Box<dyn Summer + 'a>> {
+        Ok(Box::new(sums::DirectSummer(band)))
     }
 }

@@ -1,0 +1,105 @@
+// Adds up one digit of each disc's runs, from prefix sums along the rows. Integers wrap, so the
+// difference of two prefix sums is exact.
+
+struct Parameters {
+    // The centres in all of `patches`, and the number of those.
+    centres: u32,
+    patch_count: u32,
+    row_count: u32,
+    // The window's first pixel among the band's, and the length of each plane of `sums`.
+    window_start: u32,
+    window_len: u32,
+    first_plane: u32,
+    // The part of each plane that `prefixes` holds. A large band comes in several.
+    page_start: u32,
+    page_len: u32,
+}
+
+struct Patch {
+    // The centres in all patches before it.
+    centres_before: u32,
+    row: u32,
+    column: u32,
+    width: u32,
+    period: i32,
+    first_run: u32,
+    end_run: u32,
+}
+
+struct Edge {
+    offset: i32,
+    drift: i32,
+    phase: i32,
+}
+
+struct Run {
+    row: i32,
+    start: Edge,
+    end: Edge,
+}
+
+@group(0) @binding(0) var<uniform> parameters: Parameters;
+@group(0) @binding(1) var<storage, read> prefixes: array<i32>;
+// The first pixel of each of the band's rows, and then the number of its pixels.
+@group(0) @binding(2) var<storage, read> row_starts: array<u32>;
+@group(0) @binding(3) var<storage, read> patches: array<Patch>;
+@group(0) @binding(4) var<storage, read> runs: array<Run>;
+// A very large disc comes as several patches, which add to the same sum.
+@group(0) @binding(5) var<storage, read_write> sums: array<atomic<i32>>;
+
+@compute @workgroup_size(WORKGROUP_SIZE)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    if id.x >= parameters.centres {
+        return;
+    }
+    let own = patches[patch_of(id.x)];
+    let plane = parameters.first_plane + id.y;
+    let step = (id.x - own.centres_before) % own.width;
+    let row = own.row + (id.x - own.centres_before) / own.width;
+    let column = own.column + step;
+
+    var sum = 0;
+    for (var index = own.first_run; index < own.end_run; index++) {
+        let run = runs[index];
+        let run_row = row + u32(run.row);
+        if run_row < parameters.row_count {
+            let first = row_starts[run_row] + (2 * run_row + 1) * PAD;
+            let len = i32(row_starts[run_row + 1] - row_starts[run_row]);
+            let start = clamp(i32(column) + offset_at(run.start, step, own.period), 0, len);
+            let end = clamp(i32(column) + offset_at(run.end, step, own.period), 0, len);
+            sum += prefix(plane, first + u32(end)) - prefix(plane, first + u32(start));
+        }
+    }
+    atomicAdd(&sums[plane * parameters.window_len + row_starts[row] + column - parameters.window_start], sum);
+}
+
+fn patch_of(centre: u32) -> u32 {
+    var low = 0u;
+    var high = parameters.patch_count;
+    while high - low > 1 {
+        let middle = (low + high) / 2;
+        if patches[middle].centres_before <= centre {
+            low = middle;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+fn offset_at(edge: Edge, step: u32, period: i32) -> i32 {
+    if edge.drift == 0 {
+        return edge.offset;
+    }
+    // Division rounds towards 0, and the edge must round down.
+    let travel = edge.drift * i32(step) + edge.phase;
+    return edge.offset + (travel - select(0, period - 1, travel < 0)) / period;
+}
+
+fn prefix(plane: u32, index: u32) -> i32 {
+    let on_page = index - parameters.page_start;
+    if on_page >= parameters.page_len {
+        return 0;
+    }
+    return prefixes[plane * parameters.page_len + on_page];
+}

@@ -1,0 +1,90 @@
+//! Iterated exclusion: sources are found, left out of the rings, and found again more strongly.
+
+use super::Iteration;
+use super::source::Source;
+use super::sweep::{Sweep, Visit};
+use crate::backend::sums::{Rule, Summands};
+use crate::backend::{Backend, Pixels, Values};
+use crate::maps::Block;
+use crate::sky::{Discs, Rows};
+use crate::{Error, Result, memory};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+pub(super) struct Excluder<'a> {
+    threshold: f32,
+    /// Counts the significant pixels within the margin of each pixel.
+    dilation: Sweep<'a>,
+}
+
+#[derive(Default)]
+pub(super) struct Excluded {
+    pub flags: Vec<AtomicBool>,
+    /// Those that excluded something.
+    pub iterations: usize,
+}
+
+impl<'a> Excluder<'a> {
+    pub fn new(iteration: Iteration, rows: &'a Rows, margin: Discs, source: Source<'a>) -> Result<Self> {
+        memory::require(2 * source.geometry.whole().len(), "the masks of iterated exclusion")?;
+        let dilation = Sweep::new(Rule::OneAlpha(1.0), rows, vec![margin], None, source.control)?;
+        Ok(Self { threshold: iteration.threshold, dilation })
+    }
+
+    /// A pixel that has been excluded stays so, which makes sure of an end.
+    pub fn run(&self, sweep: &Sweep, source: Source, backend: &dyn Backend) -> Result<Excluded> {
+        let planes = source.geometry.planes();
+        let [significant, excluded] = [(); 2].map(|()| cleared(source.geometry.whole().len()));
+        let (significant, excluded) = (significant?, excluded?);
+        let source = Source { excluded: &excluded, ..source };
+
+        let find = |grew: &mut bool, visit: Visit| {
+            for outcome in visit.outcomes {
+                let flags = source.flags(&significant, &visit.block).iter().zip(outcome.results().2);
+                for (flag, _) in flags.filter(|&(_, &z_bi)| z_bi > self.threshold) {
+                    *grew |= !flag.swap(true, Relaxed);
+                }
+            }
+            Ok::<_, Error>(())
+        };
+        let exclude = |(): &mut (), visit: Visit| {
+            let nearby = visit.outcomes[0].results().0.n_on;
+            for (index, flag) in source.flags(&excluded, &visit.block).iter().enumerate() {
+                flag.store(nearby.get(index) > 0.0, Relaxed);
+            }
+            Ok::<_, Error>(())
+        };
+        let mut iterations = 0;
+        while sweep.run(backend, planes, |block, buffers| source.read(block, buffers), find)?.contains(&true)
+        {
+            let read = |block: &Block, counts: &mut Vec<f32>| {
+                counts.clear();
+                counts.extend(
+                    source.flags(&significant, block).iter().map(|flag| f32::from(flag.load(Relaxed))),
+                );
+            };
+            self.dilation.run(
+                backend,
+                planes,
+                |block, counts| {
+                    read(block, counts);
+                    Ok(as_counts(counts))
+                },
+                exclude,
+            )?;
+            iterations += 1;
+        }
+        Ok(Excluded { flags: excluded, iterations })
+    }
+}
+
+fn cleared(len: usize) -> Result<Vec<AtomicBool>> {
+    let mut flags = vec![];
+    flags.try_reserve_exact(len)?;
+    flags.resize_with(len, AtomicBool::default);
+    Ok(flags)
+}
+
+fn as_counts(counts: &[f32]) -> Summands<'_> {
+    let pixels = Pixels { n_on: Values::F32(counts), n_off: Values::Scalar(0.0), alpha: Values::Scalar(1.0) };
+    Summands { pixels, acceptance: Values::Scalar(1.0), usable: &[] }
+}

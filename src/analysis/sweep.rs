@@ -1,0 +1,196 @@
+//! Going over a map band by band, summing discs. A band is some rows and all that their discs reach,
+//! which for a large enough disc is the whole plane.
+
+use crate::backend::sums::{Extent, MAX_TERMS, Outcome, Region, Rule, Stored, Summands};
+use crate::backend::{Backend, Band, Outcomes, Window};
+use crate::maps::Block;
+use crate::observer::Control;
+use crate::parallel::{try_fold, try_fold_into};
+use crate::sky::{Discs, Reach, Rows};
+use crate::{Error, Result, memory};
+use std::ops::Range;
+
+/// Pixels that are read, or whose reach is found, at a time.
+const PART: usize = 1 << 15;
+/// Bands are taken side by side only while they all fit in this. Otherwise threads share a band.
+const SIDE_BY_SIDE_BYTES: usize = 1 << 29;
+/// Digits of sums in one window: the most that a GPU must be able to bind.
+const MAX_WINDOW_DIGITS: usize = 1 << 25;
+const MAX_WINDOW_PIXELS: usize = 1 << 20;
+
+pub(super) struct Sweep<'a> {
+    rule: Rule,
+    rows: &'a Rows,
+    discs: Vec<Discs>,
+    /// The rule's ring or centre.
+    background: Option<Discs>,
+    /// All rows, in small groups.
+    groups: Vec<Plan>,
+    control: Control<'a>,
+}
+
+/// Some rows of centres.
+#[derive(Clone)]
+struct Plan {
+    rows: Range<usize>,
+    discs: Reach,
+    background: Reach,
+}
+
+/// One window's results.
+pub(super) struct Visit<'a> {
+    pub block: Block,
+    pub band: &'a Band<'a>,
+    pub window: &'a Window,
+    /// By radius.
+    pub outcomes: &'a [Outcome],
+}
+
+/// The memory of one band, and of the threads that work on it.
+#[derive(Default)]
+struct Crew<Reading, Watcher> {
+    stored: Stored,
+    readers: Vec<(Reading, [Extent; MAX_TERMS])>,
+    watchers: Vec<(Outcomes, Watcher)>,
+}
+
+impl Plan {
+    fn held(&self) -> Range<usize> {
+        self.discs.clone().join(self.background.clone()).rows
+    }
+}
+
+impl<'a> Sweep<'a> {
+    pub fn new(
+        rule: Rule,
+        rows: &'a Rows,
+        discs: Vec<Discs>,
+        ring: Option<Discs>,
+        control: Control<'a>,
+    ) -> Result<Self> {
+        let background = ring.or(rule.regions().contains(&Region::Centre).then_some(Discs::CENTRES));
+        let groups = rows.groups(0..rows.count(), PART).into_iter();
+        let groups = try_fold(groups, control.threads, |plans: &mut Vec<_>, rows| {
+            let [discs, background] = [&discs[..], background.as_slice()].map(|all| {
+                all.iter()
+                    .map(|discs| discs.reach(rows.clone()))
+                    .fold(Discs::CENTRES.reach(rows.clone()), Reach::join)
+            });
+            plans.push(Plan { rows, discs, background });
+            control.proceed()
+        })?;
+        let mut groups = groups.concat();
+        groups.sort_by_key(|plan| plan.rows.start);
+        Ok(Self { rule, rows, discs, background, groups, control })
+    }
+
+    /// Roughly how many runs are added up for each pixel and radius, over all terms.
+    pub fn runs_per_pixel(&self) -> usize {
+        let middle = &self.groups[self.groups.len() / 2];
+        let runs = |region: &Region| match region {
+            Region::Disc => middle.discs.rows.len() - middle.rows.len() + 1,
+            _ => 2 * (middle.background.rows.len() - middle.rows.len()) / self.discs.len(),
+        };
+        self.rule.regions().iter().map(runs).sum()
+    }
+
+    /// Each has at least `aim` centres, and twice as many as the pixels that it holds beside them.
+    fn bands(&self, aim: usize) -> Vec<Plan> {
+        let len = |rows: Range<usize>| self.rows.pixels(rows).len();
+        let mut bands = self.groups.clone();
+        bands.dedup_by(|next, band| {
+            let is_small = len(band.rows.clone()) < aim && band.rows.len() < aim / 64;
+            let grows = is_small || 3 * len(band.rows.clone()) < 2 * len(band.held());
+            if grows {
+                band.rows.end = next.rows.end;
+                band.discs = band.discs.clone().join(next.discs.clone());
+                band.background = band.background.clone().join(next.background.clone());
+            }
+            grows
+        });
+        bands
+    }
+
+    /// Shows `watch` each window of each plane once. `read` may be asked for a pixel more than once.
+    pub fn run<Reading: Default + Send, Watcher: Default + Send, E: From<Error> + Send>(
+        &self,
+        backend: &dyn Backend,
+        planes: usize,
+        read: impl for<'b> Fn(&Block, &'b mut Reading) -> Result<Summands<'b>> + Sync,
+        watch: impl Fn(&mut Watcher, Visit) -> Result<(), E> + Sync,
+    ) -> Result<Vec<Watcher>, E> {
+        let schedule = backend.schedule(self.control.threads);
+        // A band's digits set the last bit of a fractional sum, so its size must not depend on threads.
+        let bands = self.bands(4 * schedule.block_pixels.max(PART));
+        let largest = bands.iter().map(|band| self.rows.pixels(band.held()).len()).max().unwrap_or(0);
+        let bytes = Stored::least_bytes(self.rule, largest);
+        memory::require(bytes, "the rows under one disc")?;
+
+        let tasks = bands.len() * planes;
+        let crews = (tasks / 4).min(SIDE_BY_SIDE_BYTES / bytes).clamp(1, schedule.threads);
+        let control = Control { threads: schedule.threads / crews, ..self.control };
+        // A table keeps a pixel's planes together, and an image a plane's pixels.
+        let task = |task: usize| match self.rows {
+            Rows::Even { .. } => (&bands[task % bands.len()], task / bands.len()),
+            Rows::Uneven(_) => (&bands[task / planes], task % planes),
+        };
+        control.observer.start(planes * self.rows.start(self.rows.count()));
+        let crews =
+            try_fold((0..tasks).map(task), crews, |crew: &mut Crew<Reading, Watcher>, (plan, plane)| {
+                let block = |pixels| Block { planes: plane..plane + 1, pixels };
+                let parts = crew.stored.parts(self.rule, self.rows.pixels(plan.held()), PART)?;
+                try_fold_into(&mut crew.readers, parts, control.threads, |(reading, extents), part| {
+                    let summands = read(&block(part.pixels.clone()), reading)?;
+                    part.fill(self.rule, summands, extents);
+                    control.proceed()
+                })?;
+                let band = self.band(plan, &mut crew.stored, &mut crew.readers, control)?;
+
+                let summer = backend.hold(&band)?;
+                let most = MAX_WINDOW_PIXELS.min(MAX_WINDOW_DIGITS / band.stored.digit_count().max(1));
+                let windows = self.rows.windows(plan.rows.clone(), schedule.block_pixels, most);
+                try_fold_into(
+                    &mut crew.watchers,
+                    windows.iter(),
+                    control.threads,
+                    |(outcomes, watcher), window| {
+                        summer.evaluate(window, outcomes)?;
+                        let outcomes = &outcomes.by_radius;
+                        watch(
+                            watcher,
+                            Visit { block: block(window.pixels.clone()), band: &band, window, outcomes },
+                        )?;
+                        control.observer.advance(window.pixels.len());
+                        Ok::<_, E>(control.proceed()?)
+                    },
+                )
+            })?;
+        Ok(crews.into_iter().flat_map(|crew| crew.watchers).map(|(_, watcher)| watcher).collect())
+    }
+
+    /// Finishes a band whose parts the readers have filled.
+    fn band<'b, Reading>(
+        &'b self,
+        plan: &Plan,
+        stored: &'b mut Stored,
+        readers: &mut [(Reading, [Extent; MAX_TERMS])],
+        control: Control<'b>,
+    ) -> Result<Band<'b>> {
+        let terms = self.rule.regions().iter().enumerate().map(|(term, region)| {
+            let extents = readers.iter_mut().map(|(_, extents)| std::mem::take(&mut extents[term]));
+            let reach = if *region == Region::Disc { &plan.discs } else { &plan.background };
+            (extents.fold(Extent::default(), Extent::join), reach.pixels)
+        });
+        stored.accumulate((self.rows, plan.held()), terms, control)?;
+        let within = |discs: &'b Discs| discs.within(self.rows, plan.held());
+        Ok(Band {
+            rule: self.rule,
+            rows: self.rows,
+            held: plan.held(),
+            discs: self.discs.iter().map(within).collect(),
+            background: self.background.as_ref().map(within),
+            stored,
+            control,
+        })
+    }
+}

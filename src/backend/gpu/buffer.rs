@@ -1,0 +1,49 @@
+//! Buffers that are slow to allocate, and so are kept and grown.
+
+use super::device::Device;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use wgpu::BufferUsages as Usage;
+
+/// wgpu's default limit for a binding.
+pub(super) const MAX_BINDING_BYTES: usize = 1 << 27;
+
+/// Things that one thread at a time borrows.
+pub(super) struct Pool<T>(Mutex<Vec<T>>);
+
+impl<T> Default for Pool<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T> Pool<T> {
+    pub fn take(&self) -> Option<T> {
+        self.idle().pop()
+    }
+
+    pub fn give_back(&self, item: T) {
+        self.idle().push(item);
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<T>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Growing(Option<wgpu::Buffer>);
+
+impl Growing {
+    /// What it held is lost if it has to grow.
+    pub fn at_least(&mut self, device: &Device, bytes: usize, usage: Usage) -> &wgpu::Buffer {
+        self.0.take_if(|buffer| buffer.size() < bytes as u64);
+        self.0.get_or_insert_with(|| device.buffer(bytes.next_power_of_two().max(256) as u64, usage))
+    }
+
+    /// Sends the values before the next submission.
+    pub fn holding(&mut self, device: &Device, values: &[impl bytemuck::Pod], usage: Usage) -> &wgpu::Buffer {
+        let buffer = self.at_least(device, size_of_val(values), usage | Usage::COPY_DST);
+        device.queue.write_buffer(buffer, 0, bytemuck::cast_slice(values));
+        buffer
+    }
+}

@@ -1,0 +1,57 @@
+//! Lays patches out as shaders/sums.wgsl reads them.
+
+use super::buffer::MAX_BINDING_BYTES;
+use crate::sky::{Edge, Patch};
+
+/// llvmpipe ends a loop early after some 30,000 turns.
+const MAX_RUNS: usize = 1 << 12;
+/// Runs visited in one dispatch: a fraction of a second on a laptop, whose watchdog allows two.
+const MAX_VISITS: usize = 1 << 30;
+const MAX_CENTRES: usize = 1 << 22;
+
+#[derive(Default)]
+pub(super) struct PatchList {
+    pub centres: usize,
+    visits: usize,
+    /// The shader's `Patch` and `Run`.
+    pub patches: Vec<[u32; 7]>,
+    pub runs: Vec<[i32; 7]>,
+}
+
+impl PatchList {
+    /// Calls `flush` whenever the list is as long as one dispatch over so many planes should be.
+    pub fn add(&mut self, patch: &Patch, first_row: usize, planes: usize, mut flush: impl FnMut(&mut Self)) {
+        let (width, centres) = (patch.columns.len(), patch.rows.len() * patch.columns.len());
+        for runs in patch.runs.chunks(MAX_RUNS) {
+            let [row, first_run] = [patch.rows.start - first_row, self.runs.len()];
+            let words = [
+                self.centres,
+                row,
+                patch.columns.start,
+                width,
+                patch.period as usize,
+                first_run,
+                first_run + runs.len(),
+            ];
+            self.patches.push(words.map(|word| word as u32));
+            self.runs.extend(runs.iter().map(|run| {
+                // Any offset this large is past the end of its row.
+                let offset = |edge: Edge| edge.offset.clamp(-(1 << 30), 1 << 30) as i32;
+                let (start, end) = (run.start, run.end);
+                [run.row as i32, offset(start), start.drift, start.phase, offset(end), end.drift, end.phase]
+            }));
+            self.centres += centres;
+            self.visits += centres * runs.len() * planes;
+            let is_long = size_of_val(&self.runs[..]) > MAX_BINDING_BYTES / 8;
+            if is_long || self.visits > MAX_VISITS || self.centres > MAX_CENTRES {
+                flush(self);
+            }
+        }
+    }
+
+    pub fn clear(&mut self) {
+        (self.centres, self.visits) = (0, 0);
+        self.patches.clear();
+        self.runs.clear();
+    }
+}

@@ -1,0 +1,74 @@
+//! Adds up each disc pixel by pixel, from the terms themselves and not their digits.
+
+use super::Reference;
+use crate::Result;
+use crate::backend::Backend;
+use crate::backend::sums::{Band, MAX_TERMS, Outcomes, Summer};
+use crate::sky::{Footprint, Window};
+use std::ops::Range;
+
+pub(super) struct DirectSummer<'a>(pub &'a Band<'a>);
+
+impl Summer for DirectSummer<'_> {
+    fn evaluate(&self, window: &Window, out: &mut Outcomes) -> Result<()> {
+        Reference::sum(self.0, window, out)?;
+        out.by_radius.iter_mut().try_for_each(|outcome| {
+            let (pixels, significances) = outcome.for_evaluation();
+            Reference.evaluate(pixels, significances)
+        })
+    }
+}
+
+impl Reference {
+    /// Sets n_on, n_off and alpha at each radius.
+    pub(crate) fn sum(band: &Band, window: &Window, out: &mut Outcomes) -> Result<()> {
+        let len = window.pixels.len();
+        let mut sums: [_; MAX_TERMS] = std::array::from_fn(|_| vec![0.0; len]);
+        if let Some(background) = &band.background {
+            sum_terms(band, background, window, band.terms(false), &mut sums);
+        }
+        for (discs, outcome) in band.discs.iter().zip(out.prepare(band, len)?.1) {
+            sum_terms(band, discs, window, band.terms(true), &mut sums);
+            outcome.combine(band.rule, 0..len, sums.each_ref().map(Vec::as_slice), band.has_data(window));
+        }
+        band.control.proceed()
+    }
+}
+
+fn sum_terms(
+    band: &Band,
+    footprint: &Footprint,
+    window: &Window,
+    terms: Range<usize>,
+    sums: &mut [Vec<f64>],
+) {
+    footprint.patches(window, &mut |patch| {
+        let centres =
+            patch.rows.clone().flat_map(|row| patch.columns.clone().map(move |column| (row, column)));
+        for (row, column) in centres.take_while(|_| band.control.proceed().is_ok()) {
+            let runs = patch.runs.iter().filter_map(|run| {
+                let row = row.checked_add_signed(run.row).filter(|&row| row < band.rows.count())?;
+                let stored = band.place(&band.rows.pixels(row..row + 1));
+                let [start, end] = [run.start, run.end].map(|edge| {
+                    let offset = edge.offset_at(column - patch.columns.start, patch.period);
+                    stored.start + column.saturating_add_signed(offset).min(stored.len())
+                });
+                Some(start..end)
+            });
+            for term in terms.clone() {
+                let values = runs.clone().flat_map(|run| &band.stored.terms[term][run]);
+                sums[term][band.rows.start(row) + column - window.pixels.start] = compensated_sum(values);
+            }
+        }
+    });
+}
+
+/// Carries each addition's rounding along, which at 1e12 counts would otherwise show in Z.
+fn compensated_sum<'a>(values: impl Iterator<Item = &'a f64>) -> f64 {
+    let (sum, lost) = values.fold((0.0, 0.0), |(sum, lost): (f64, f64), value| {
+        let next = sum + value;
+        let added = next - sum;
+        (next, lost + ((sum - (next - added)) + (value - added)))
+    });
+    sum + lost
+}

@@ -1,0 +1,102 @@
+//! Sums over discs and rings: what all back ends start from and what they give back.
+//!
+//! Each term of a [`Rule`] is cut into digits, and each digit gets a wrapping prefix sum along the rows.
+//! A run of pixels is then one subtraction for each digit, and its sum is exact.
+
+mod band;
+mod digits;
+mod rule;
+
+pub(crate) use super::constants::{MAX_TERMS, PAD};
+pub use band::Band;
+pub(crate) use band::{Stored, Summands};
+pub(crate) use digits::{Digits, Extent};
+pub(crate) use rule::{Region, Rule, Summand};
+
+use super::{Pixels, Significances, Values};
+use crate::Result;
+use crate::error::try_resize;
+use crate::sky::Window;
+use std::ops::Range;
+
+/// A back end that holds a band. Several threads may call at once.
+pub trait Summer: Sync {
+    /// Sums and evaluates the window's pixels at each radius.
+    fn evaluate(&self, window: &Window, out: &mut Outcomes) -> Result<()>;
+}
+
+/// One thread's memory for a window's results.
+#[derive(Default)]
+pub struct Outcomes {
+    pub(crate) by_radius: Vec<Outcome>,
+    /// One plane for each digit.
+    pub(crate) digit_sums: Vec<i32>,
+}
+
+/// A window at one radius. A pixel with no data has NaN in n_on and in both significances.
+#[derive(Default)]
+pub(crate) struct Outcome {
+    len: usize,
+    /// n_on, n_off and alpha.
+    summed: [Vec<f64>; 3],
+    scalar_alpha: Option<f64>,
+    z_pl: Vec<f32>,
+    z_bi: Vec<f32>,
+}
+
+impl Outcomes {
+    /// Makes room, and returns the planes for the digits' sums with the outcome for each radius.
+    pub(crate) fn prepare(&mut self, band: &Band, len: usize) -> Result<(&mut [i32], &mut [Outcome])> {
+        self.by_radius.resize_with(band.discs.len(), Outcome::default);
+        for outcome in &mut self.by_radius {
+            outcome.len = len;
+            outcome.scalar_alpha = if let Rule::OneAlpha(alpha) = band.rule { Some(alpha) } else { None };
+            let varying = if outcome.scalar_alpha.is_some() { 2 } else { 3 };
+            for values in &mut outcome.summed[..varying] {
+                try_resize(values, len)?;
+            }
+            try_resize(&mut outcome.z_pl, len)?;
+            try_resize(&mut outcome.z_bi, len)?;
+        }
+        Ok((try_resize(&mut self.digit_sums, band.stored.digit_count() * len)?, &mut self.by_radius))
+    }
+}
+
+impl Outcome {
+    pub fn results(&self) -> (Pixels<'_>, &[f32], &[f32]) {
+        (pixels(&self.summed, self.scalar_alpha, self.len), &self.z_pl[..self.len], &self.z_bi[..self.len])
+    }
+
+    /// The summed pixels, and the room for their significances.
+    pub fn for_evaluation(&mut self) -> (Pixels<'_>, Significances<'_>) {
+        let out = Significances { z_pl: &mut self.z_pl[..self.len], z_bi: Some(&mut self.z_bi[..self.len]) };
+        (pixels(&self.summed, self.scalar_alpha, self.len), out)
+    }
+
+    /// Sets part of the window from the sums of the rule's terms.
+    pub fn combine(&mut self, rule: Rule, part: Range<usize>, sums: [&[f64]; MAX_TERMS], has_data: &[bool]) {
+        let out = self.summed.each_mut().map(|values| values.get_mut(part.clone()).unwrap_or_default());
+        rule.combine_all(sums, &has_data[part], out);
+    }
+
+    /// Sets the whole window from the planes of its digits' sums.
+    pub fn combine_digits(&mut self, band: &Band, window: &Window, digit_sums: &[i32]) {
+        const TILE: usize = 512;
+        let mut sums = [[0.0; TILE]; MAX_TERMS];
+        for part in crate::parallel::chunks(0..self.len, TILE) {
+            for (digits, sums) in band.stored.digits.iter().zip(&mut sums) {
+                let planes = digits.planes().map(|plane| &digit_sums[plane * self.len..][part.clone()]);
+                digits.join(planes, &mut sums[..part.len()]);
+            }
+            self.combine(band.rule, part, sums.each_ref().map(|sums| &sums[..]), band.has_data(window));
+        }
+    }
+}
+
+fn pixels([n_on, n_off, alpha]: &[Vec<f64>; 3], scalar_alpha: Option<f64>, len: usize) -> Pixels<'_> {
+    Pixels {
+        n_on: Values::F64(&n_on[..len]),
+        n_off: Values::F64(&n_off[..len]),
+        alpha: scalar_alpha.map_or_else(|| Values::F64(&alpha[..len]), Values::Scalar),
+    }
+}

@@ -1,0 +1,141 @@
+//! What is summed for each kind of off map, and how the sums make n_on, n_off and alpha.
+//! shaders/rule.wgsl is the twin of [`Rule::combine`].
+
+use crate::backend::constants::{MAX_TERMS, NOISE_BELOW};
+use fearless_simd::{Level, dispatch};
+
+/// Smaller counts would add digits to every sum, and change none that is not noise.
+const NEGLIGIBLE_COUNT: f64 = 1e-24;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Rule {
+    /// Independent off pixels with this alpha.
+    OneAlpha(f64),
+    /// Independent off pixels. The result keeps both the background and its variance.
+    VaryingAlpha,
+    /// Off pixels that are ring sums already.
+    RingSumsWithAcceptances,
+    RingSumsWithAlpha,
+    /// The off counts are the on counts in a ring.
+    OwnRing,
+}
+
+/// The pixels that a term is summed over.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Region {
+    Disc,
+    Centre,
+    Ring,
+}
+
+/// One pixel's inputs.
+#[derive(Clone, Copy)]
+pub(crate) struct Summand {
+    pub on: f64,
+    pub off: f64,
+    pub alpha: f64,
+    /// The on acceptance.
+    pub acceptance: f64,
+    /// As background.
+    pub usable: bool,
+}
+
+impl Rule {
+    /// The region of each of [`Self::terms`].
+    pub fn regions(self) -> &'static [Region] {
+        use Region::{Centre, Disc, Ring};
+        match self {
+            Self::OneAlpha(_) => &[Disc; 2],
+            Self::VaryingAlpha => &[Disc; 6],
+            Self::RingSumsWithAcceptances => &[Disc, Disc, Centre, Centre],
+            Self::RingSumsWithAlpha => &[Disc, Disc, Disc, Centre],
+            Self::OwnRing => &[Disc, Disc, Ring, Ring],
+        }
+    }
+
+    /// What a pixel with data adds to each sum.
+    #[inline(always)]
+    pub fn terms(self, Summand { on, off, alpha, acceptance, usable }: Summand) -> [f64; MAX_TERMS] {
+        let only = |wanted: bool, value: f64| if wanted { value } else { 0.0 };
+        let (on, off) = (only(on.abs() > NEGLIGIBLE_COUNT, on), only(off.abs() > NEGLIGIBLE_COUNT, off));
+        match self {
+            Self::OneAlpha(_) => [on, off, 0.0, 0.0, 0.0, 0.0],
+            Self::VaryingAlpha => {
+                // Noise below zero would make a weight negative, and the mean alpha anything at all.
+                let weight = (only(on > 0.0, on) + only(off > 0.0, off)) * alpha / (1.0 + alpha);
+                // The last two serve a disc with no counts, and cost nothing on a map that has none such.
+                [
+                    on,
+                    alpha * off,
+                    weight,
+                    weight * alpha,
+                    only(weight == 0.0, alpha),
+                    only(weight == 0.0, 1.0),
+                ]
+            }
+            Self::RingSumsWithAcceptances => [on, acceptance, off, acceptance / alpha, 0.0, 0.0],
+            Self::RingSumsWithAlpha => [on, alpha * off, alpha, off, 0.0, 0.0],
+            Self::OwnRing => [on, acceptance, only(usable, on), only(usable, acceptance), 0.0, 0.0],
+        }
+    }
+
+    /// n_on, n_off and alpha. A negative sum of noise is 0, and an empty ring's alpha is infinite.
+    #[inline(always)]
+    pub fn combine(self, [on, first, second, third, fourth, fifth]: [f64; MAX_TERMS]) -> [f64; 3] {
+        let (n_off, alpha) = match self {
+            Self::OneAlpha(alpha) => (first, alpha),
+            Self::VaryingAlpha => {
+                let (background, weight, weighted_alpha, alphas, pixels) =
+                    (first, second, third, fourth, fifth);
+                let (top, bottom) = if weight > 0.0 { (weighted_alpha, weight) } else { (alphas, pixels) };
+                (background * bottom / top, top / bottom)
+            }
+            Self::RingSumsWithAcceptances | Self::OwnRing => {
+                let (acceptance_on, off, acceptance_off) = (first, second, third);
+                (off, acceptance_on / acceptance_off)
+            }
+            Self::RingSumsWithAlpha => {
+                let (background, alphas, off) = (first, second, third);
+                (
+                    off,
+                    if (off as f32 >= NOISE_BELOW) & (background > 0.0) { background / off } else { alphas },
+                )
+            }
+        };
+        let positive = |count: f64| if count > 0.0 { count } else { 0.0 };
+        [positive(on), positive(n_off), alpha]
+    }
+
+    /// Leaves out a scalar alpha.
+    pub(super) fn combine_all(self, sums: [&[f64]; MAX_TERMS], has_data: &[bool], out: [&mut [f64]; 3]) {
+        let len = has_data.len();
+        let ([n_on, n_off, alpha], sums) = (out, sums.map(|sums| &sums[..len]));
+        let (n_on, n_off) = (&mut n_on[..len], &mut n_off[..len]);
+        dispatch!(Level::new(), _ => by_rule!(self, rule => {
+            let alpha = if let Self::OneAlpha(_) = rule { &mut [] } else { &mut alpha[..len] };
+            for index in 0..len {
+                let [a, b, c, d, e, f] = sums;
+                let summed = rule.combine([a[index], b[index], c[index], d[index], e[index], f[index]]);
+                n_on[index] = if has_data[index] { summed[0] } else { f64::NAN };
+                n_off[index] = summed[1];
+                if !matches!(rule, Self::OneAlpha(_)) {
+                    alpha[index] = summed[2];
+                }
+            }
+        }));
+    }
+}
+
+/// Gives each rule its own copy of a loop, which can then vectorise.
+macro_rules! by_rule {
+    ($chosen:expr, $rule:ident => $body:block) => {
+        match $chosen {
+            $rule @ Rule::OneAlpha(_) => $body,
+            $rule @ Rule::VaryingAlpha => $body,
+            $rule @ Rule::RingSumsWithAcceptances => $body,
+            $rule @ Rule::RingSumsWithAlpha => $body,
+            $rule @ Rule::OwnRing => $body,
+        }
+    };
+}
+pub(super) use by_rule;

@@ -1,0 +1,89 @@
+//! Writing a HEALPix table from values that come along its rings, a plane at a time. Each block of the
+//! table waits in memory only until its last value has come.
+
+use super::geometry::Sky;
+use super::{Block, Geometry, Writer};
+use crate::Result;
+use crate::error::try_resize;
+use crate::fits::Sample;
+use crate::sky::Healpix;
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+/// The place of a pixel that only fills a gap in a ring.
+const NOWHERE: usize = usize::MAX;
+
+pub struct Reorder<'a> {
+    rings: &'a Healpix,
+    table: &'a Healpix,
+    planes: usize,
+    /// A block has 2 to this power of pixels: a compact patch of sky, if NESTED.
+    block_bits: u32,
+    /// Layer by layer.
+    blocks: Vec<Mutex<Waiting>>,
+}
+
+#[derive(Default)]
+struct Waiting {
+    /// Holds f32 or f64.
+    words: Vec<f64>,
+    received: usize,
+}
+
+impl<'a> Reorder<'a> {
+    /// `None` if blocks of `rings`' single planes can be written as they are.
+    pub fn new(rings: &'a Geometry, table: &'a Geometry, layers: usize) -> Option<Self> {
+        let planes = table.planes();
+        let (Sky::Healpix(rings), Sky::Healpix(table)) = (&rings.sky, &table.sky) else { return None };
+        if planes == 1 && rings.is_in_step_with(table) {
+            return None;
+        }
+        let block_bits = 14 - planes.ilog2().min(6);
+        let blocks =
+            (0..layers * table.pixels().div_ceil(1 << block_bits)).map(|_| Mutex::default()).collect();
+        Some(Self { rings, table, planes, block_bits, blocks })
+    }
+
+    /// Where in the table these pixels of the rings are.
+    pub fn places(&self, pixels: Range<usize>) -> Vec<usize> {
+        let mut numbers = self.rings.numbers(pixels);
+        self.rings.renumber(&mut numbers, self.table.ordering);
+        match &self.table.listed {
+            None => numbers.into_iter().map(|number| number as usize).collect(),
+            Some(listed) => {
+                numbers.into_iter().map(listed.finder()).map(|place| place.unwrap_or(NOWHERE)).collect()
+            }
+        }
+    }
+
+    pub fn write<T: Sample>(
+        &self,
+        (writer, raw): (&Writer, &mut Vec<u8>),
+        (layer, plane): (usize, usize),
+        places: &[usize],
+        mut values: &[T],
+    ) -> Result<()> {
+        let (bits, pixels) = (self.block_bits, self.table.pixels());
+        for places in places.chunk_by(|one, next| one >> bits == next >> bits) {
+            let (values, number) = (values.split_off(..places.len()).unwrap_or_default(), places[0] >> bits);
+            if places[0] == NOWHERE {
+                continue;
+            }
+            let block =
+                Block { planes: 0..self.planes, pixels: number << bits..pixels.min((number + 1) << bits) };
+            let slot = &self.blocks[layer * pixels.div_ceil(1 << bits) + number];
+            let mut waiting = slot.lock().unwrap_or_else(PoisonError::into_inner);
+            let words =
+                try_resize(&mut waiting.words, (block.len() * size_of::<T>()).div_ceil(size_of::<f64>()))?;
+            let own: &mut [T] = &mut bytemuck::cast_slice_mut(words)[plane * block.pixels.len()..];
+            places.iter().zip(values).for_each(|(place, &value)| own[place - block.pixels.start] = value);
+            waiting.received += places.len();
+            if waiting.received == block.len() {
+                let words = std::mem::take(&mut waiting.words);
+                drop(waiting);
+                writer.write::<T>(layer, &block, &bytemuck::cast_slice(&words)[..block.len()], raw)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,213 @@
+//! An image's plane in square blocks, each with a ball in space that holds its pixels' directions. A
+//! search of these finds all of a disc, wherever a projection has cut it up.
+
+use crate::error::try_resize;
+use crate::observer::Control;
+use crate::parallel::try_fold;
+use crate::sky::rows::STRIP;
+use crate::sky::wcs::{Direction, Plane};
+use crate::{Error, Result};
+use std::ops::Range;
+
+pub(super) const SIDE: usize = STRIP;
+/// So many balls by so many make one of the next level.
+const BRANCHES: usize = 4;
+/// A block is known by its corners if it is smaller than this in radians, and its scale changes by less.
+const SMOOTH_BELOW: f64 = 0.15;
+
+#[inline(always)]
+pub(super) fn distance(a: Direction, b: Direction) -> f64 {
+    ((a[0] - b[0]).powi(2) + (a[1] - b[1]).powi(2) + (a[2] - b[2]).powi(2)).sqrt()
+}
+
+/// The products of a column's step and a row's: the sizes and the angle of a pixel's sides.
+#[derive(Clone, Copy)]
+pub(super) struct Metric([f64; 3]);
+
+impl Metric {
+    pub fn new([column, row]: [[f64; 3]; 2]) -> Self {
+        let dot = |a: [f64; 3], b: [f64; 3]| a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+        Self([dot(column, column), dot(column, row), dot(row, row)])
+    }
+
+    /// On the sky; NaN off it.
+    pub fn at(plane: &Plane, column: f64, row: f64) -> Self {
+        const STEP: f64 = 1.0 / 16.0;
+        let here = plane.direction(column, row);
+        let there = [plane.direction(column + STEP, row), plane.direction(column, row + STEP)];
+        Self::new(there.map(|there| std::array::from_fn(|axis| (there[axis] - here[axis]) / STEP)))
+    }
+
+    /// The least and the most that a length by this metric can be, over that by the other.
+    pub fn stretches(self, other: Self) -> [f64; 2] {
+        let ([a, b, c], [d, e, f]) = (self.0, other.0);
+        let mean = (a * f + c * d - 2.0 * b * e) / (2.0 * (d * f - e * e));
+        let spread = (mean * mean - (a * c - b * b) / (d * f - e * e)).abs().sqrt();
+        [(mean - spread).sqrt(), (mean + spread).sqrt()]
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Ball {
+    /// NaN if nothing is in it.
+    pub centre: [f64; 3],
+    pub radius: f64,
+}
+
+impl Ball {
+    /// Round those of the parts that are not empty.
+    fn round(parts: impl Iterator<Item = Self> + Clone) -> Self {
+        let parts = parts.filter(|part| !part.centre[0].is_nan());
+        let add = |(sum, count): ([f64; 3], f64), part: Self| {
+            (std::array::from_fn(|axis| sum[axis] + part.centre[axis]), count + 1.0)
+        };
+        let (sum, count) = parts.clone().fold(([0.0; 3], 0.0), add);
+        let centre = sum.map(|sum| sum / count);
+        Self {
+            centre,
+            radius: parts.map(|part| distance(centre, part.centre) + part.radius).fold(0.0, f64::max),
+        }
+    }
+
+    fn point(centre: Direction) -> Self {
+        Self { centre, radius: 0.0 }
+    }
+}
+
+struct Level {
+    size: [usize; 2],
+    balls: Vec<Ball>,
+}
+
+pub(super) struct Blocks {
+    pub plane: Plane,
+    /// Blocks beyond each side of the image, so that a disc keeps its shape at the image's edge.
+    pub margin: usize,
+    /// The blocks' own first.
+    levels: Vec<Level>,
+    /// By how much lengths in a block change with a step along a row, and along a column. Infinite at
+    /// the edge of the sky and of the blocks.
+    pub strains: Vec<[f32; 2]>,
+}
+
+impl Blocks {
+    pub fn new(plane: Plane, image: [usize; 2], margin: usize, control: Control) -> Result<Self> {
+        let size = image.map(|len| len.div_ceil(SIDE) + 2 * margin);
+        let mut blocks = Self { plane, margin, levels: vec![], strains: vec![] };
+        let (mut balls, mut strains) = (vec![], vec![]);
+        try_resize(&mut balls, size[0] * size[1])?;
+        try_resize(&mut strains, balls.len())?;
+        let rows = balls.chunks_mut(size[0]).zip(strains.chunks_mut(size[0])).enumerate();
+        try_fold(rows, control.threads, |(), (y, (balls, strains))| {
+            for (x, (ball, strain)) in balls.iter_mut().zip(strains).enumerate() {
+                (*ball, *strain) = blocks.survey([x, y]);
+                if x == 0 || y == 0 || x + 1 == size[0] || y + 1 == size[1] {
+                    *strain = [f32::INFINITY; 2];
+                }
+            }
+            Ok::<_, Error>(control.proceed()?)
+        })?;
+        blocks.strains = strains;
+
+        let mut level = Level { size, balls };
+        while level.balls.len() > 1 {
+            let size = level.size.map(|len| len.div_ceil(BRANCHES));
+            let parent = |index| {
+                Ball::round(level.children([index % size[0], index / size[0]]).map(|child| level.ball(child)))
+            };
+            let next = Level { size, balls: (0..size[0] * size[1]).map(parent).collect() };
+            blocks.levels.push(std::mem::replace(&mut level, next));
+        }
+        blocks.levels.push(level);
+        Ok(blocks)
+    }
+
+    fn survey(&self, block: [usize; 2]) -> (Ball, [f32; 2]) {
+        let [left, bottom] = block.map(|place| self.pixels(place).start as f64);
+        let last = (SIDE - 1) as f64;
+        let corners =
+            [(left, bottom), (left + last, bottom), (left, bottom + last), (left + last, bottom + last)];
+        let metrics = corners.map(|(x, y)| Metric::at(&self.plane, x, y));
+        let change = |from: usize, to: usize| {
+            let [least, most] = metrics[from].stretches(metrics[to]);
+            (most - 1.0).max(1.0 / least - 1.0)
+        };
+        let changes = [[change(0, 1), change(2, 3)], [change(0, 2), change(1, 3)]];
+        let ball = Ball::round(corners.iter().map(|&(x, y)| Ball::point(self.plane.direction(x, y))));
+        let size = metrics[0].0[0].max(metrics[0].0[2]).sqrt() * last;
+        // A pixel further out, since the sky may end just between two blocks.
+        let is_inland = corners.iter().all(|&(x, y)| {
+            self.plane.is_on_sky(x + (x - left - 1.0).signum(), y + (y - bottom - 1.0).signum())
+        });
+        if is_inland
+            && size < SMOOTH_BELOW
+            && changes.as_flattened().iter().all(|&change| change < SMOOTH_BELOW)
+        {
+            let strain = changes.map(|[one, other]| (one.max(other) / last) as f32);
+            return (Ball { radius: 1.05 * ball.radius, ..ball }, strain);
+        }
+        let pixel =
+            |index: usize| self.plane.direction(left + (index % SIDE) as f64, bottom + (index / SIDE) as f64);
+        let pixels: [_; SIDE * SIDE] = std::array::from_fn(pixel);
+        (Ball::round(pixels.into_iter().map(Ball::point)), [f32::INFINITY; 2])
+    }
+
+    pub fn size(&self) -> [usize; 2] {
+        self.levels[0].size
+    }
+
+    pub fn ball(&self, block: [usize; 2]) -> Ball {
+        self.levels[0].ball(block)
+    }
+
+    /// The image's columns or rows in a column or row of blocks.
+    pub fn pixels(&self, block: usize) -> Range<isize> {
+        let start = (block as isize - self.margin as isize) * SIDE as isize;
+        start..start + SIDE as isize
+    }
+
+    /// The columns or rows of blocks that hold some of the image's.
+    pub fn holding(&self, pixels: &Range<usize>) -> Range<usize> {
+        self.margin + pixels.start / SIDE..self.margin + pixels.end.div_ceil(SIDE)
+    }
+
+    /// Finds the blocks that may have a pixel at one of these distances from a point in the ball.
+    pub fn search(&self, ball: Ball, chords: [f64; 2], found: &mut impl FnMut([usize; 2])) {
+        self.descend(self.levels.len() - 1, [0, 0], ball, chords, found);
+    }
+
+    fn descend(
+        &self,
+        level: usize,
+        at: [usize; 2],
+        ball: Ball,
+        chords: [f64; 2],
+        found: &mut impl FnMut([usize; 2]),
+    ) {
+        let other = self.levels[level].ball(at);
+        let (apart, spread) = (distance(ball.centre, other.centre), ball.radius + other.radius);
+        if apart - spread <= chords[1] && apart + spread >= chords[0] {
+            match level.checked_sub(1) {
+                None => found(at),
+                Some(below) => {
+                    self.levels[below]
+                        .children(at)
+                        .for_each(|child| self.descend(below, child, ball, chords, found));
+                }
+            }
+        }
+    }
+}
+
+impl Level {
+    fn ball(&self, [x, y]: [usize; 2]) -> Ball {
+        self.balls[y * self.size[0] + x]
+    }
+
+    /// This level's balls under one of the next.
+    fn children(&self, parent: [usize; 2]) -> impl Iterator<Item = [usize; 2]> + Clone + use<> {
+        let [columns, rows] =
+            [0, 1].map(|axis| parent[axis] * BRANCHES..self.size[axis].min((parent[axis] + 1) * BRANCHES));
+        rows.flat_map(move |y| columns.clone().map(move |x| [x, y]))
+    }
+}

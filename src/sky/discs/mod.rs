@@ -1,0 +1,200 @@
+//! Which pixels lie in the disc, or the ring, round each pixel of a map.
+//!
+//! A disc is a short list of runs along rows, and a patch of neighbouring centres shares one list.
+//! Every back end sums over these same patches.
+
+mod balls;
+mod curved;
+mod flat;
+mod parallels;
+mod patch;
+
+pub use patch::{Edge, Patch, Run};
+
+use super::wcs::Plane;
+use super::{Healpix, Radius, Rows, Wcs, Window};
+use crate::Result;
+use crate::error::bad;
+use crate::observer::Control;
+use curved::{Curved, Directions};
+use flat::Flat;
+use parallels::{Parallel, Parallels};
+use std::f64::consts::PI;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// The edge is in, whatever rounding says. A header may give the pixel size to only six digits.
+const HEADER_SLACK: f64 = 5e-6;
+const EXACT_SLACK: f64 = 1e-12;
+
+/// The distances from the centre that are in, both ends included.
+#[derive(Clone, Copy)]
+struct Shape {
+    /// 0 for a disc.
+    inner: f64,
+    outer: f64,
+}
+
+/// What discs are drawn on.
+pub struct Surface {
+    pub rows: Rows,
+    kind: SurfaceKind,
+}
+
+enum SurfaceKind {
+    Image { size: [usize; 2], wcs: Option<Box<Wcs>> },
+    Healpix { spacing: f64, parallels: Arc<[Parallel]> },
+}
+
+impl Surface {
+    pub fn image(size: [usize; 2], wcs: Option<Box<Wcs>>) -> Self {
+        Self { rows: Rows::Even { width: size[0], height: size[1] }, kind: SurfaceKind::Image { size, wcs } }
+    }
+
+    /// For a grid from [`Healpix::along_rings`].
+    pub fn healpix(grid: &Healpix) -> Self {
+        let parallels: Arc<[_]> = grid.ring_parts().into_iter().map(Parallel::of_ring).collect();
+        let mut starts = vec![0];
+        starts.extend(parallels.iter().scan(0, |end, parallel| {
+            *end += parallel.columns.len();
+            Some(*end)
+        }));
+        let spacing = (4.0 * PI / grid.sky_pixels() as f64).sqrt();
+        Self { rows: Rows::Uneven(starts), kind: SurfaceKind::Healpix { spacing, parallels } }
+    }
+
+    /// Discs, or with `inner` rings. That must be in the unit of `outer`.
+    pub(crate) fn discs(&self, inner: Option<Radius>, outer: Radius, control: Control) -> Result<Discs> {
+        let shape = |unit: f64, slack: f64| Shape {
+            inner: inner.map_or(0.0, Radius::value) * unit * (1.0 - slack),
+            outer: outer.value() * unit * (1.0 + slack),
+        };
+        let degree = 1_f64.to_radians();
+        Ok(Discs(match (&self.kind, outer) {
+            (SurfaceKind::Healpix { spacing, parallels }, _) => {
+                let unit = if let Radius::Pixels(_) = outer { *spacing } else { degree };
+                Kind::Parallels(Parallels::new(parallels.clone(), shape(unit, EXACT_SLACK)))
+            }
+            (SurfaceKind::Image { size, .. }, Radius::Pixels(_)) => {
+                Kind::Flat(Flat::new([[1.0, 0.0], [0.0, 1.0]], *size, shape(1.0, EXACT_SLACK)))
+            }
+            (SurfaceKind::Image { size, wcs }, Radius::Degrees(_)) => {
+                let plane = measurable(wcs.as_deref(), *size).map_err(|cause| {
+                    bad!("{cause}, so {outer} cannot be measured on it; give the size in pixels, such as 5px")
+                })?;
+                let shape = shape(degree, HEADER_SLACK);
+                if flat::is_flat(&plane, *size, shape.outer) {
+                    Kind::Flat(Flat::new(plane.steps(), *size, shape))
+                } else if let Some(parallels) = Parallel::of_image(&plane, *size) {
+                    Kind::Parallels(Parallels::new(parallels, shape))
+                } else {
+                    Kind::Curved(Curved::new(plane, *size, shape, control)?)
+                }
+            }
+        }))
+    }
+}
+
+/// The image's plane, if its header gives it a size that makes sense.
+fn measurable(wcs: Option<&Wcs>, size: [usize; 2]) -> Result<Plane> {
+    let plane = wcs.ok_or_else(|| bad!("it has no sky coordinates"))?.plane()?;
+    let [[a, b], [c, d]] = plane.steps();
+    let ([column, row], area) = ([a.hypot(b), c.hypot(d)], (a * d - b * c).abs());
+    let far = plane.point(0.0, 0.0).iter().any(|place| place.is_nan() || place.abs() > 1e6);
+    if !(area > 1e-6 * column * row && column.min(row) > 1e-12) || far {
+        Err(bad!("its header gives the pixels no proper size or place"))
+    } else if plane.projection.parallel(0.0).is_some()
+        && (a * size[0] as f64).abs().max((c * size[1] as f64).abs()) > 4.0 * PI
+    {
+        Err(bad!("by its header it is more than 720 degrees wide"))
+    } else {
+        Ok(plane)
+    }
+}
+
+/// The disc or ring round every pixel.
+pub struct Discs(Kind);
+
+enum Kind {
+    /// Each pixel alone.
+    Centres,
+    /// The same on the whole image.
+    Flat(Flat),
+    /// Rows are circles of latitude.
+    Parallels(Parallels),
+    /// Any other projection.
+    Curved(Curved),
+}
+
+/// What the discs round some rows take in.
+#[derive(Clone, Debug)]
+pub struct Reach {
+    pub rows: Range<usize>,
+    /// No disc has more.
+    pub pixels: usize,
+}
+
+impl Reach {
+    pub fn join(self, other: Self) -> Self {
+        Self {
+            rows: self.rows.start.min(other.rows.start)..self.rows.end.max(other.rows.end),
+            pixels: self.pixels.max(other.pixels),
+        }
+    }
+}
+
+impl Discs {
+    pub const CENTRES: Self = Self(Kind::Centres);
+
+    pub fn reach(&self, rows: Range<usize>) -> Reach {
+        let own = Reach { rows: rows.clone(), pixels: 1 };
+        match &self.0 {
+            Kind::Centres => own,
+            Kind::Flat(flat) => own.join(flat.reach(rows)),
+            Kind::Parallels(parallels) => rows.map(|row| parallels.reach(row)).fold(own, Reach::join),
+            Kind::Curved(curved) => own.join(curved.reach(rows)),
+        }
+    }
+
+    /// For centres whose [`Self::reach`] lies within `held`.
+    pub fn within<'a>(&'a self, rows: &'a Rows, held: Range<usize>) -> Footprint<'a> {
+        let directions =
+            if let Kind::Curved(curved) = &self.0 { curved.directions(held) } else { Directions::default() };
+        Footprint { discs: self, rows, directions }
+    }
+}
+
+/// Discs on a band of rows.
+pub struct Footprint<'a> {
+    discs: &'a Discs,
+    rows: &'a Rows,
+    directions: Directions,
+}
+
+impl Footprint<'_> {
+    /// Every pixel of the window that is on the sky is in just one patch.
+    pub fn patches(&self, window: &Window, visit: &mut dyn FnMut(Patch)) {
+        match &self.discs.0 {
+            Kind::Centres => {
+                for row in window.rows.clone() {
+                    let columns =
+                        window.columns.start..window.columns.end.min(self.rows.pixels(row..row + 1).len());
+                    visit(Patch::rigid(row..row + 1, columns, &[Run::rigid(0, 0..1)]));
+                }
+            }
+            Kind::Flat(flat) => flat.patches(window, visit),
+            Kind::Parallels(parallels) => parallels.patches(window, visit),
+            Kind::Curved(curved) => curved.patches(window, &self.directions, visit),
+        }
+    }
+}
+
+/// The part of `range` that lies within `bounds`.
+fn clip(range: Range<isize>, bounds: &Range<usize>) -> Range<usize> {
+    let within = |end: isize| (end.max(0) as usize).max(bounds.start).min(bounds.end);
+    within(range.start)..within(range.end)
+}
+
+fn signed(range: &Range<usize>) -> Range<isize> {
+    range.start as isize..range.end as isize
+}

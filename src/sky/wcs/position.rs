@@ -1,0 +1,56 @@
+//! From an image's pixel to its place on the sky.
+
+use super::projection::{Plane, Projection};
+use super::{Wcs, is_zenithal};
+use crate::Result;
+use crate::error::bad;
+use crate::sky::Position;
+use crate::sky::frame::Rotation;
+use strum::VariantNames;
+
+impl Wcs {
+    /// Fails, naming the projection, unless angles between pixels are known.
+    pub fn plane(&self) -> Result<Plane> {
+        let name = &self.projection;
+        let Ok(projection) = name.parse::<Projection>() else {
+            return Err(match name.as_str() {
+                "none" => bad!("its axes ({}) name no projection", self.coordinates.join(", ")),
+                _ => bad!("the projection {name} is not one of {}", Projection::VARIANTS.join(", ")),
+            });
+        };
+        if let Some(keyword) = self.parameters.keys().next() {
+            return Err(bad!("the projection {name} with a parameter {keyword} is not supported"));
+        }
+        let axis = |world: usize| {
+            let [per_column, per_row] = self.matrix[world];
+            [self.first_pixel_offset(world), per_column, per_row].map(f64::to_radians)
+        };
+        Ok(Plane { projection, axes: [axis(1 - self.latitude_axis), axis(self.latitude_axis)] })
+    }
+
+    /// `None` off the sky, or if the projection or the frame is not known.
+    pub fn position(&self, column: usize, row: usize) -> Option<Position> {
+        let native = self.plane().ok()?.direction(column as f64, row as f64);
+        Position::new(&self.frame, self.rotation()?.apply(native))
+    }
+
+    /// From the projection's own sphere to the map's frame.
+    fn rotation(&self) -> Option<Rotation> {
+        let [longitude, latitude] =
+            [1 - self.latitude_axis, self.latitude_axis].map(|axis| self.reference_value[axis]);
+        let lonpole = self.lonpole;
+        if is_zenithal(&self.projection) {
+            return Some(Rotation { pole: [longitude, latitude], lonpole });
+        }
+        // The reference point is on the equator of the projection's sphere, not at its pole.
+        let cosine = latitude.to_radians().sin() / lonpole.to_radians().cos();
+        let height = (0.0..=1.0 + 1e-9).contains(&cosine).then(|| cosine.min(1.0).acos().to_degrees())?;
+        let mut rotation =
+            Rotation { pole: [longitude, if self.southern_pole { -height } else { height }], lonpole };
+        if latitude.abs() < 90.0 {
+            let [x, y, _] = rotation.apply([1.0, 0.0, 0.0]);
+            rotation.pole[0] += longitude - y.atan2(x).to_degrees();
+        }
+        Some(rotation)
+    }
+}
