@@ -1,6 +1,7 @@
 """The shader on resident data against CuPy, and the whole command on each back end."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -24,14 +25,36 @@ def cupy_ns(on: Counts, off: Counts) -> float:
     return fastest(z_bi) * 1e9 / on.size
 
 
-def write_image(name: str, values: Counts) -> None:
+def write_fits(name: str, headers: list[dict[str, object]], values: Counts) -> None:
     """Without astropy, which a machine with a GPU may lack."""
-    side = round(values.size**0.5)
-    cards = {"SIMPLE": "T", "BITPIX": -32, "NAXIS": 2, "NAXIS1": side, "NAXIS2": side}
-    header = "".join(f"{key:8}= {value:>20}".ljust(80) for key, value in cards.items()) + "END"
     with open(name, "wb") as file:
-        file.write(header.ljust(2880).encode())
+        for cards in headers:
+            header = "".join(f"{key:8}= {value:>20}".ljust(80) for key, value in cards.items()) + "END"
+            file.write(header.ljust(2880).encode())
         values.astype(">f4").tofile(file)
+
+
+def write_image(name: str, values: Counts) -> None:
+    side = round(values.size**0.5)
+    write_fits(name, [{"SIMPLE": "T", "BITPIX": -32, "NAXIS": 2, "NAXIS1": side, "NAXIS2": side}], values)
+
+
+def write_healpix(name: str, nside: int, values: Counts) -> None:
+    table = {"XTENSION": "'BINTABLE'", "BITPIX": 8, "NAXIS": 2, "NAXIS1": 4, "NAXIS2": values.size}
+    table |= {"PCOUNT": 0, "GCOUNT": 1, "TFIELDS": 1, "TTYPE1": "'COUNTS'", "TFORM1": "'E'"}
+    table |= {"NSIDE": nside, "ORDERING": "'RING'"}
+    write_fits(name, [{"SIMPLE": "T", "BITPIX": 8, "NAXIS": 0}, table], values)
+
+
+def discs(backends: list[str], nside: int = 2048) -> None:
+    heading(f"Discs at NSIDE {nside}, seconds", "Radii, deg", "Threads", *backends, "cpu / gpu")
+    for name, values in zip(["on.fits", "off.fits"], poisson_pair(2, 12 * nside**2), strict=True):
+        write_healpix(name, nside, values)
+    for radii in ["0.5", "0.5,1,2,3"]:
+        for threads in sorted({2, os.cpu_count() or 2}):
+            options = ("--radius", radii, "--threads", str(threads))
+            seconds = race([skymap("--backend", name, *options) for name in backends], times=2)
+            row(radii, threads, *seconds, ratio(seconds[0], seconds[1]))
 
 
 def run() -> None:
@@ -58,3 +81,5 @@ def run() -> None:
                 skymap("--backend", name, "--threads", str(threads), alpha=alpha) for name in backends
             ]
             row(side, alpha, threads, *race(commands, times=2))
+
+    discs(backends)

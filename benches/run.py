@@ -11,7 +11,9 @@ import tempfile
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("benchmarks", nargs="+", choices=["cpu", "command", "forms", "limits", "gpu"])
+    parser.add_argument(
+        "benchmarks", nargs="+", choices=["cpu", "command", "forms", "discs", "limits", "gpu"]
+    )
     for name in parser.parse_args().benchmarks:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             # Each needs its own peers, and only those.

@@ -54,11 +54,12 @@ impl<T, E: Into<Error>> Context<T> for Result<T, E> {
     }
 }
 
-/// Resizes a buffer whose length comes from a file, failing instead of aborting if memory is short.
-pub(crate) fn try_resize<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> Result<&mut [T]> {
+/// Room in a buffer whose length comes from a file, failing instead of aborting if memory is short. If it
+/// has to grow it starts again as zeros, whose pages cost nothing until some thread uses them.
+pub(crate) fn try_resize<T: bytemuck::Zeroable>(buffer: &mut Vec<T>, len: usize) -> Result<&mut [T]> {
     if buffer.len() < len {
-        buffer.try_reserve_exact(len - buffer.len())?;
-        buffer.resize(len, T::default());
+        *buffer = vec![];
+        *buffer = bytemuck::try_zeroed_vec(len).map_err(|()| bad!("not enough memory"))?;
     }
     Ok(&mut buffer[..len])
 }

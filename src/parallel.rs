@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 pub fn cores() -> NonZeroUsize {
@@ -64,4 +64,27 @@ pub fn try_fold_into<T, State: Default + Send, E: Send>(
         others.chain([own]).flatten().min_by_key(|&(position, _)| position)
     });
     first_failure.map_or(Ok(()), |(_, error)| Err(error))
+}
+
+/// Things that one thread at a time borrows.
+pub struct Pool<T>(Mutex<Vec<T>>);
+
+impl<T> Default for Pool<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T> Pool<T> {
+    pub fn take(&self) -> Option<T> {
+        self.idle().pop()
+    }
+
+    pub fn give_back(&self, item: T) {
+        self.idle().push(item);
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<T>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }

@@ -67,7 +67,11 @@ impl Inputs {
                 let (acceptances, ones) =
                     (read_as(map, block, raw, acceptance)?, try_resize(alpha, block.len())?);
                 // What is no data or at fault in an acceptance is so in an alpha too.
-                update(ones, acceptances, |_, value: f64| if value > 0.0 { value / value } else { value });
+                update(
+                    ones,
+                    acceptances,
+                    |_, value: f64| if value > 0.0 && value.is_finite() { 1.0 } else { value },
+                );
                 (Values::F64(acceptances), Values::F64(ones))
             }
             [Factor::Map(map), Factor::Number(1.0)] if self.alpha_scale == 1.0 => {

@@ -81,17 +81,28 @@ impl<'a> Sweep<'a> {
         })?;
         let mut groups = groups.concat();
         groups.sort_by_key(|plan| plan.rows.start);
-        Ok(Self { rule, rows, discs, background, groups, control })
+        let sweep = Self { rule, rows, discs, background, groups, control };
+        memory::require(sweep.bytes(&sweep.bands(0)), "the rows under one disc")?;
+        Ok(sweep)
+    }
+
+    /// At least what the largest band takes.
+    fn bytes(&self, bands: &[Plan]) -> usize {
+        Stored::least_bytes(
+            self.rule,
+            bands.iter().map(|band| self.rows.pixels(band.held()).len()).fold(1, usize::max),
+        )
     }
 
     /// Roughly how many runs are added up for each pixel and radius, over all terms.
     pub fn runs_per_pixel(&self) -> usize {
         let middle = &self.groups[self.groups.len() / 2];
+        let rows = |discs: &Discs| discs.reach(middle.rows.clone()).rows.len() - middle.rows.len() + 1;
         let runs = |region: &Region| match region {
-            Region::Disc => middle.discs.rows.len() - middle.rows.len() + 1,
-            _ => 2 * (middle.background.rows.len() - middle.rows.len()) / self.discs.len(),
+            Region::Disc => self.discs.iter().map(rows).sum(),
+            Region::Ring | Region::Centre => self.background.as_ref().map_or(0, rows),
         };
-        self.rule.regions().iter().map(runs).sum()
+        self.rule.regions().iter().map(runs).sum::<usize>() / self.discs.len()
     }
 
     /// Each has at least `aim` centres, and twice as many as the pixels that it holds beside them.
@@ -122,12 +133,9 @@ impl<'a> Sweep<'a> {
         let schedule = backend.schedule(self.control.threads);
         // A band's digits set the last bit of a fractional sum, so its size must not depend on threads.
         let bands = self.bands(4 * schedule.block_pixels.max(PART));
-        let largest = bands.iter().map(|band| self.rows.pixels(band.held()).len()).max().unwrap_or(0);
-        let bytes = Stored::least_bytes(self.rule, largest);
-        memory::require(bytes, "the rows under one disc")?;
 
         let tasks = bands.len() * planes;
-        let crews = (tasks / 4).min(SIDE_BY_SIDE_BYTES / bytes).clamp(1, schedule.threads);
+        let crews = (tasks / 4).min(SIDE_BY_SIDE_BYTES / self.bytes(&bands)).clamp(1, schedule.threads);
         let control = Control { threads: schedule.threads / crews, ..self.control };
         // A table keeps a pixel's planes together, and an image a plane's pixels.
         let task = |task: usize| match self.rows {

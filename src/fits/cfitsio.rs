@@ -50,7 +50,7 @@ pub(super) fn encode_checksum(sum: u32) -> String {
 
 pub(super) fn rice(input: &mut Vec<u8>, value_bytes: usize, block: usize, out: &mut [i32]) -> Result<()> {
     type Decoder<T> = unsafe extern "C" fn(*const u8, c_int, *mut T, c_int, c_int) -> c_int;
-    fn run<T: Copy + Default + Into<i32>>(
+    fn run<T: Copy + bytemuck::Zeroable + Into<i32>>(
         decoder: Decoder<T>,
         input: &[u8],
         [len, block]: [c_int; 2],

@@ -10,7 +10,7 @@ mod rings;
 mod rows;
 mod wcs;
 
-pub use discs::{Discs, Edge, Footprint, Patch, Reach, Surface};
+pub use discs::{Discs, Edge, Footprint, Patch, Reach, Run, Surface};
 pub use frame::Position;
 pub use healpix::{Healpix, Ordering};
 pub use pixel_list::{Piece, PixelList};

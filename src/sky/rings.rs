@@ -1,9 +1,9 @@
 //! HEALPix as rings of equal latitude, after Górski et al. (2005). Numbers here are in RING order.
 
 use super::{Healpix, Ordering, PixelList};
+use crate::Result;
 use crate::observer::Control;
 use crate::parallel::{chunks, try_fold};
-use crate::{Error, Result};
 use std::f64::consts::{FRAC_PI_2, TAU};
 use std::ops::Range;
 
@@ -66,7 +66,7 @@ impl Healpix {
                 let own = self.join(numbers.into_iter().map(|number| number..number + 1).collect());
                 parts.try_reserve(own.len())?;
                 parts.extend(own);
-                Ok::<_, Error>(control.proceed()?)
+                control.proceed()
             })?;
         rings.listed = Some(PixelList::from_ranges(&self.join(parts.concat()))?.into());
         Ok(rings)

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from astropy.wcs import WCS
+from gammapy.datasets import MapDataset, MapDatasetOnOff
+from gammapy.makers import RingBackgroundMaker
 from gammapy.maps import Map
-from scipy import special
+from scipy import ndimage, special
 
 RUNS_ALPHA = 0.2549
 on_every_backend = pytest.mark.parametrize("backend", ["gpu", "cpu", "reference"])
@@ -132,3 +134,80 @@ def test_healpix(skymap, maps, on, off, backend):
         sky = Map.read(output, hdu="Z_PL")
         position = {"lon": expected["RA"], "lat": expected["DEC"]}
         assert_close(sky.get_by_coord(position), expected["SQRT_TS"])
+
+
+def assert_discs_like_gammapy(output, expected, prefix):
+    """gammapy is sound where a disc has off counts."""
+    n_off = read(output, "N_OFF")
+    sound = n_off > 0
+    assert_close(read(output, "Z_PL")[sound], read(expected, f"{prefix}_SQRT_TS")[sound], 1e-4)
+    assert np.array_equal(np.isfinite(read(output, "Z_PL")), np.isfinite(n_off))
+    return np.sum(n_off == 0)
+
+
+def disc_sums(values, radius):
+    offsets = np.arange(-int(radius), int(radius) + 1) ** 2
+    disc = (offsets[:, None] + offsets <= radius**2).astype(float)
+    return ndimage.correlate(values, disc, mode="constant")
+
+
+@on_every_backend
+@pytest.mark.parametrize(("name", "peak"), [("crab", (125, 125, 41.6145)), ("rxj1713", (62, 72, 8.8908))])
+def test_discs_on_ring_sums(skymap, maps, backend, name, peak):
+    folder = maps / "hess" / name
+    options = ["--radius", 0.1, "--off-pixels", "ring", "--maps", "all", "--backend", backend, "--verify"]
+    output = skymap("--dataset", folder / "dataset.fits.gz", *options)
+    assert_discs_like_gammapy(output, folder / "expected_gammapy.fits.gz", "CORROFF_FALSE")
+    assert [skymap.summary["peak"][key] for key in ["x", "y", "z_bi"]] == pytest.approx(peak, abs=1e-4)
+
+    on, off, alpha = (folder / f"{part}.fits" for part in ["on", "off", "alpha"])
+    output = skymap("--on", on, "--off", off, "--alpha", alpha, *options)
+    radius = round(0.1 / fits.getval(on, "CDELT2"), 6)
+    on, off, alpha = read(on), read(off), read(alpha)
+    sound = (alpha > 0) & (off > 1e-3)
+    assert np.array_equal(read(output, "N_ON")[sound], disc_sums(on * (alpha > 0), radius)[sound])
+    assert_close(read(output, "BACKGROUND")[sound], disc_sums(alpha * off, radius)[sound], 1e-6)
+
+
+@on_every_backend
+@pytest.mark.parametrize(("name", "alpha"), [("crab_onoff_runs", RUNS_ALPHA), ("null_alpha0.2", 0.2)])
+def test_discs_on_independent_pixels(skymap, maps, backend, name, alpha):
+    folder = maps / "hess" / name
+    on, off = folder / "on.fits", folder / "off.fits"
+    options = ["--radius", "0.1deg", "--maps", "all", "--backend", backend, "--verify"]
+    output = skymap("--on", on, "--off", off, "--alpha", alpha, *options)
+    assert_discs_like_gammapy(output, folder / "expected_gammapy.fits.gz", "CORROFF_TRUE")
+    radius = round(0.1 / fits.getval(on, "CDELT2"), 6)
+    assert np.array_equal(read(output, "N_ON"), disc_sums(read(on), radius))
+    assert np.array_equal(read(output, "N_OFF"), disc_sums(read(off), radius))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_discs_on_healpix(skymap, maps, layout):
+    on, off = (maps / f"hess/crab_onoff_runs/healpix/{part}_{layout}" for part in ["on", "off"])
+    output = skymap("--on", on, "--off", off, "--alpha", RUNS_ALPHA, "--radius", 0.25, "--maps", "n_on")
+    expected = fits.getdata(on.parent / "expected_gammapy.fits")["PIX_RING"]
+    counts = np.maximum(hp.read_map(on.parent / "on_healpy_ring_partial.fits"), 0)
+    discs = (hp.query_disc(512, hp.pix2vec(512, pixel), np.radians(0.25)) for pixel in expected)
+    assert np.array_equal(hp.read_map(output)[expected], [counts[disc].sum() for disc in discs])
+
+
+def test_a_ring_like_gammapys(skymap, maps):
+    """The ring maker's own steps, on the stacked counts."""
+    folder = maps / "hess/crab"
+    dataset = MapDatasetOnOff.read(folder / "dataset.fits.gz")
+    exclusion = Map.read(folder / "exclusion.fits")
+    path = folder / "dataset.fits.gz"
+    output = skymap(
+        *("--on", f"{path}[COUNTS]", "--acceptance-on", path, "--mask", path, "--ring", "0.501,0.801"),
+        *("--exclusion", folder / "exclusion.fits", "--radius", 0.1, "--maps", "all"),
+    )
+    safe = dataset.mask_safe.data
+    model = MapDataset(counts=dataset.counts * safe, background=dataset.acceptance * safe)
+    maker = RingBackgroundMaker(
+        "0.501 deg", "0.3 deg", exclusion_mask=exclusion.to_cube(model.counts.geom.axes)
+    )
+    rings = maker.make_maps_off(model)
+    alpha = disc_sums(model.background.data[0].astype(float), 5) / rings["acceptance_off"].data[0]
+    assert_close(read(output, "N_OFF")[safe[0]], rings["counts_off"].data[safe], 1e-4)
+    assert_close(read(output, "ALPHA")[safe[0]] / alpha[safe[0]], np.ones(safe.sum()), 1e-4)

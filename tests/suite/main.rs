@@ -11,6 +11,7 @@ macro_rules! tests {
 
 mod command;
 mod kernel;
+mod sums;
 mod support;
 
 use libtest_mimic::{Arguments, Completion, Trial};
@@ -27,7 +28,7 @@ static CPUS: LazyLock<Vec<Cpu>> = LazyLock::new(Cpu::all);
 
 fn main() -> std::process::ExitCode {
     let mut trials = vec![];
-    for &(name, test) in kernel::ON_EVERY_BACKEND.iter().copied().flatten() {
+    for &(name, test) in kernel::ON_EVERY_BACKEND.iter().chain(sums::ON_EVERY_BACKEND).copied().flatten() {
         trials.push(trial(format!("{name}::reference"), move || test(&Reference)));
         trials.extend(CPUS.iter().map(|cpu| trial(format!("{name}::{}", cpu.device()), move || test(cpu))));
         trials.push(gpu_trial(format!("{name}::gpu"), move || test(&*GPU)));

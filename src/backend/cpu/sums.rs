@@ -3,8 +3,9 @@
 use crate::Result;
 use crate::backend::Backend;
 use crate::backend::lanes::LANES;
-use crate::backend::sums::{Band, Outcomes, PAD, Summer};
-use crate::sky::{Edge, Footprint, Patch, Window};
+use crate::backend::sums::{Band, Outcomes, PAD, PaddedRow, Summer};
+use crate::parallel::chunks;
+use crate::sky::{Edge, Footprint, Patch, Run, Window};
 use fearless_simd::{Level, dispatch, i32x16, prelude::*};
 use std::ops::Range;
 
@@ -15,26 +16,9 @@ pub(crate) struct SimdSummer<'a, B: ?Sized> {
     pub band: &'a Band<'a>,
 }
 
-/// A run that does not drift, for one row of centres.
-struct Rigid {
-    row: PaddedRow,
-    start: isize,
-    end: isize,
-}
-
-#[derive(Clone, Copy)]
-struct PaddedRow {
-    first: usize,
-    len: usize,
-}
-
-impl PaddedRow {
-    /// The prefix sums from a column on, wherever that is.
-    #[inline(always)]
-    fn at<const N: usize>(self, prefixes: &[i32], column: isize) -> &[i32; N] {
-        let index = self.first.wrapping_add_signed(column.max(-(PAD as isize)).min(self.len as isize));
-        prefixes[index..index + N].first_chunk().unwrap_or(&[0; N])
-    }
+#[inline(always)]
+fn lanes<const N: usize>(prefixes: &[i32], index: usize) -> &[i32; N] {
+    prefixes[index..index + N].first_chunk().unwrap_or(&[0; N])
 }
 
 impl<B: Backend + ?Sized> Summer for SimdSummer<'_, B> {
@@ -56,29 +40,53 @@ impl<B: Backend + ?Sized> Summer for SimdSummer<'_, B> {
 
 impl<B: ?Sized> SimdSummer<'_, B> {
     fn sum(&self, footprint: &Footprint, window: &Window, planes: Range<usize>, sums: &mut [i32]) {
-        let (mut rigid, mut drifting) = (vec![], vec![]);
+        let (band, len) = (self.band, window.pixels.len());
+        let (mut spans, mut drifting) = (vec![], vec![]);
+        let place = |row, column| band.rows.start(row) + column - window.pixels.start;
         footprint.patches(window, &mut |patch| dispatch!(self.level, simd => {
-            for row in patch.rows.clone() {
-                rigid.clear();
-                for run in patch.runs.iter().filter(|run| !run.drifts()) {
-                    if let Some((first, len)) = self.band.row(row, run.row) {
-                        rigid.push(Rigid { row: PaddedRow { first, len }, start: run.start.offset, end: run.end.offset });
-                    }
-                }
-                let first = self.band.rows.start(row) + patch.columns.start - window.pixels.start;
-                for plane in planes.clone() {
-                    let prefixes = self.band.stored.prefixes(plane);
-                    let out = &mut sums[plane * window.pixels.len() + first..][..patch.columns.len()];
-                    let column = patch.columns.start as isize;
-                    match out.len() {
-                        0..=LANES => sum_rigid::<_, 1>(simd, prefixes, &rigid, column, out),
-                        _ => sum_rigid::<_, { PAD / LANES }>(simd, prefixes, &rigid, column, out),
-                    }
-                    if rigid.len() < patch.runs.len() && patch.period > 1 {
-                        self.add_drifting(simd, prefixes, &patch, &mut drifting, out);
+            let is_held = |run: &Run| {
+                band.row(patch.rows.start, run.row).is_some() && band.row(patch.rows.end - 1, run.row).is_some()
+            };
+            // Away from the map's first and last rows, a patch's rows differ only by a stride.
+            let is_inside = patch.rows.len() > 1 && patch.runs.first().is_some_and(is_held) && patch.runs.last().is_some_and(is_held);
+            let width = band.rows.pixels(patch.rows.start..patch.rows.start + 1).len();
+            for rows in chunks(patch.rows.clone(), if is_inside { patch.rows.len() } else { 1 }) {
+                for columns in chunks(patch.columns.clone(), PAD) {
+                    self.find_spans(&patch, rows.start, columns.start as isize, &mut spans);
+                    for plane in planes.clone() {
+                        let (prefixes, first) = (band.stored.prefixes(plane), plane * len + place(rows.start, columns.start));
+                        for step in 0..rows.len() {
+                            let prefixes = &prefixes[step * (width + 2 * PAD)..];
+                            let out = &mut sums[first + step * width..][..columns.len()];
+                            match out.len() {
+                                1 => sum_spans::<1>(prefixes, &spans, out),
+                                2..=4 => sum_spans::<4>(prefixes, &spans, out),
+                                5..=8 => sum_spans::<8>(prefixes, &spans, out),
+                                9..=16 => sum_spans::<16>(prefixes, &spans, out),
+                                _ => sum_spans::<PAD>(prefixes, &spans, out),
+                            }
+                        }
                     }
                 }
             }
+            if patch.period > 1 && patch.runs.iter().any(Run::drifts) {
+                for plane in planes.clone() {
+                    let out = &mut sums[plane * len + place(patch.rows.start, patch.columns.start)..][..patch.columns.len()];
+                    self.add_drifting(simd, band.stored.prefixes(plane), &patch, &mut drifting, out);
+                }
+            }
+        }));
+    }
+
+    /// Where the runs that do not drift start and end among the prefix sums, for the centres from one on.
+    #[inline(always)]
+    fn find_spans(&self, patch: &Patch, row: usize, column: isize, spans: &mut Vec<[usize; 2]>) {
+        spans.clear();
+        spans.extend(patch.runs.iter().map(|run| match self.band.row(row, run.row) {
+            Some(row) if !run.drifts() => {
+                [row.index(column + run.start.offset), row.index(column + run.end.offset)]
+            }
+            _ => [0; 2],
         }));
     }
 
@@ -94,8 +102,7 @@ impl<B: ?Sized> SimdSummer<'_, B> {
         sums.clear();
         sums.resize(out.len().div_ceil(LANES), [0; LANES]);
         for run in patch.runs.iter().filter(|run| run.drifts()) {
-            if let Some((first, len)) = self.band.row(patch.rows.start, run.row) {
-                let row = PaddedRow { first, len };
+            if let Some(row) = self.band.row(patch.rows.start, run.row) {
                 let (mut start, mut end) =
                     (Walk::new(simd, run.start, patch), Walk::new(simd, run.end, patch));
                 for sum in sums.iter_mut() {
@@ -108,31 +115,19 @@ impl<B: ?Sized> SimdSummer<'_, B> {
     }
 }
 
-/// Keeps the sums of so many groups of lanes in registers while it goes through the runs.
+/// Keeps the sums of `N` centres in registers while it goes through the runs.
 #[inline(always)]
-fn sum_rigid<S: Simd, const GROUPS: usize>(
-    simd: S,
-    prefixes: &[i32],
-    runs: &[Rigid],
-    column: isize,
-    out: &mut [i32],
-) {
-    for (column, out) in (column..).step_by(GROUPS * LANES).zip(out.chunks_mut(GROUPS * LANES)) {
-        let mut sums = [i32x16::splat(simd, 0); GROUPS];
-        for run in runs {
-            let start = run.row.at::<PAD>(prefixes, column + run.start).as_chunks().0;
-            let end = run.row.at::<PAD>(prefixes, column + run.end).as_chunks().0;
-            for group in 0..GROUPS {
-                sums[group] +=
-                    i32x16::load_array_ref(simd, &end[group]) - i32x16::load_array_ref(simd, &start[group]);
-            }
+fn sum_spans<const N: usize>(prefixes: &[i32], spans: &[[usize; 2]], out: &mut [i32]) {
+    let mut sums = [0_i32; N];
+    for &[start, end] in spans {
+        let (start, end) = (lanes::<N>(prefixes, start), lanes::<N>(prefixes, end));
+        for lane in 0..N {
+            sums[lane] = sums[lane].wrapping_add(end[lane].wrapping_sub(start[lane]));
         }
-        for (sum, out) in sums.iter().zip(out.chunks_mut(LANES)) {
-            match out.first_chunk_mut() {
-                Some(whole) => sum.store_array(whole),
-                None => out.copy_from_slice(&sum.as_slice()[..out.len()]),
-            }
-        }
+    }
+    match out.first_chunk_mut() {
+        Some(whole) => *whole = sums,
+        None => out.copy_from_slice(&{ sums }[..out.len()]),
     }
 }
 
@@ -169,9 +164,10 @@ impl<S: Simd> Walk<S> {
     #[inline(always)]
     fn next(&mut self, row: PaddedRow, prefixes: &[i32]) -> i32x16<S> {
         let simd = self.leads.simd;
-        let mut values = i32x16::load_array_ref(simd, row.at(prefixes, self.column));
+        let mut values = i32x16::load_array_ref(simd, lanes(prefixes, row.index(self.column)));
         for shift in 1..self.shifts + 1 {
-            let shifted = i32x16::load_array_ref(simd, row.at(prefixes, self.column + shift as isize));
+            let shifted =
+                i32x16::load_array_ref(simd, lanes(prefixes, row.index(self.column + shift as isize)));
             values = self.leads.simd_gt(shift * self.period - self.phase - 1).select(shifted, values);
         }
         self.phase += self.step.phase;

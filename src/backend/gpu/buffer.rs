@@ -1,34 +1,10 @@
 //! Buffers that are slow to allocate, and so are kept and grown.
 
 use super::device::Device;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use wgpu::BufferUsages as Usage;
 
 /// wgpu's default limit for a binding.
 pub(super) const MAX_BINDING_BYTES: usize = 1 << 27;
-
-/// Things that one thread at a time borrows.
-pub(super) struct Pool<T>(Mutex<Vec<T>>);
-
-impl<T> Default for Pool<T> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<T> Pool<T> {
-    pub fn take(&self) -> Option<T> {
-        self.idle().pop()
-    }
-
-    pub fn give_back(&self, item: T) {
-        self.idle().push(item);
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<T>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
 
 #[derive(Default)]
 pub(super) struct Growing(Option<wgpu::Buffer>);

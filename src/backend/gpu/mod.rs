@@ -15,8 +15,8 @@ pub use shader::Shader;
 
 use super::{Backend, Band, Kind, Pixels, Schedule, Significances, Summer};
 use crate::Result;
+use crate::parallel::Pool;
 use batch::Batch;
-use buffer::Pool;
 use device::Device;
 use std::ops::Range;
 use sums::{BandBuffers, GpuSummer, WindowBuffers};

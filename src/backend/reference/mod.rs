@@ -27,8 +27,7 @@ impl Measurement {
     /// `None` if the pixel has no data.
     #[inline]
     pub fn new(n_on: f64, n_off: f64, alpha: f64) -> Option<Self> {
-        // Compared in f32, as the kernels do, so that all agree on a count at the very edge.
-        let denoise = |count: f64| if (count as f32) < NOISE_BELOW { 0.0 } else { count };
+        let denoise = |count: f64| if is_noise(count) { 0.0 } else { count };
         let has_data = n_on.is_finite() & n_off.is_finite() & alpha.is_finite() & (alpha > 0.0);
         has_data.then_some(Self { n_on: denoise(n_on), n_off: denoise(n_off), alpha })
     }
@@ -47,6 +46,12 @@ impl Measurement {
             TOLERANCE
         }
     }
+}
+
+/// Compared in f32, as the kernels do, so that all agree on a count at the very edge.
+#[inline(always)]
+pub(super) fn is_noise(count: f64) -> bool {
+    (count as f32) < NOISE_BELOW
 }
 
 /// Every back end is within this of the exact Z, as measured by [`relative_error`].

@@ -3,13 +3,13 @@
 use super::digits::{Digits, Extent, SMALLEST};
 use super::rule::{Region, Rule, Summand, by_rule};
 use super::{MAX_TERMS, PAD};
+use crate::Result;
 use crate::backend::{Measurement, Pixels, Values};
 use crate::error::{bad, try_resize};
 use crate::memory;
 use crate::observer::Control;
 use crate::parallel::{chunks, try_fold};
 use crate::sky::{Footprint, Rows, Window};
-use crate::{Error, Result};
 use fearless_simd::{Level, dispatch};
 use std::ops::Range;
 
@@ -49,6 +49,7 @@ pub(crate) struct Stored {
     /// One plane for each digit, and in it each row with its padding.
     prefixes: Vec<i32>,
     plane_len: usize,
+    rows: Vec<PaddedRow>,
 }
 
 /// Part of a band, which one thread fills.
@@ -100,6 +101,11 @@ impl Stored {
         }
         let padded = |part: &Range<usize>| rows.pixels(part.clone()).len() + 2 * PAD * part.len();
         self.plane_len = padded(&held);
+        self.rows.clear();
+        self.rows.extend(held.clone().map(|row| PaddedRow {
+            first: padded(&(held.start..row)) + PAD,
+            len: rows.pixels(row..row + 1).len(),
+        }));
         let len = self.digit_count() * self.plane_len;
         memory::require(len * size_of::<i32>(), "the sums")?;
 
@@ -124,7 +130,7 @@ impl Stored {
                 let row = out.split_off_mut(..len + 2 * PAD).unwrap_or_default();
                 digits.accumulate(plane, values.split_off(..len).unwrap_or_default(), row);
             }
-            Ok::<_, Error>(control.proceed()?)
+            control.proceed()
         })?;
         Ok(())
     }
@@ -213,12 +219,24 @@ impl Band<'_> {
         start(terms.start)..start(terms.end)
     }
 
-    /// For a row so far from another: where its first prefix sum is in a plane, and its length. `None`
-    /// if the map has no such row.
-    #[inline]
-    pub(crate) fn row(&self, from: usize, offset: isize) -> Option<(usize, usize)> {
-        let row = from.checked_add_signed(offset).filter(|row| self.held.contains(row))?;
-        let pixels = self.place(&self.rows.pixels(row..row + 1));
-        Some((pixels.start + (2 * (row - self.held.start) + 1) * PAD, pixels.len()))
+    /// The row so far from another; `None` if the map has no such row.
+    #[inline(always)]
+    pub(crate) fn row(&self, from: usize, offset: isize) -> Option<PaddedRow> {
+        self.stored.rows.get((from - self.held.start).wrapping_add_signed(offset)).copied()
+    }
+}
+
+/// A row's place in each plane of prefix sums.
+#[derive(Clone, Copy)]
+pub(crate) struct PaddedRow {
+    first: usize,
+    len: usize,
+}
+
+impl PaddedRow {
+    /// Where up to [`PAD`] prefix sums from a column on are, wherever that column is.
+    #[inline(always)]
+    pub fn index(self, column: isize) -> usize {
+        self.first.wrapping_add_signed(column.max(-(PAD as isize)).min(self.len as isize))
     }
 }

@@ -9,7 +9,7 @@ mod rule;
 
 pub(crate) use super::constants::{MAX_TERMS, PAD};
 pub use band::Band;
-pub(crate) use band::{Stored, Summands};
+pub(crate) use band::{PaddedRow, Stored, Summands};
 pub(crate) use digits::{Digits, Extent};
 pub(crate) use rule::{Region, Rule, Summand};
 

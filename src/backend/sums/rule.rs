@@ -1,7 +1,8 @@
 //! What is summed for each kind of off map, and how the sums make n_on, n_off and alpha.
 //! shaders/rule.wgsl is the twin of [`Rule::combine`].
 
-use crate::backend::constants::{MAX_TERMS, NOISE_BELOW};
+use crate::backend::constants::MAX_TERMS;
+use crate::backend::reference::is_noise;
 use fearless_simd::{Level, dispatch};
 
 /// Smaller counts would add digits to every sum, and change none that is not noise.
@@ -63,15 +64,9 @@ impl Rule {
             Self::VaryingAlpha => {
                 // Noise below zero would make a weight negative, and the mean alpha anything at all.
                 let weight = (only(on > 0.0, on) + only(off > 0.0, off)) * alpha / (1.0 + alpha);
-                // The last two serve a disc with no counts, and cost nothing on a map that has none such.
-                [
-                    on,
-                    alpha * off,
-                    weight,
-                    weight * alpha,
-                    only(weight == 0.0, alpha),
-                    only(weight == 0.0, 1.0),
-                ]
+                // The last two serve a disc with no counts, and cost nothing on a map with no empty pixel.
+                let is_empty = is_noise(on) & is_noise(off);
+                [on, alpha * off, weight, weight * alpha, only(is_empty, alpha), only(is_empty, 1.0)]
             }
             Self::RingSumsWithAcceptances => [on, acceptance, off, acceptance / alpha, 0.0, 0.0],
             Self::RingSumsWithAlpha => [on, alpha * off, alpha, off, 0.0, 0.0],
@@ -87,8 +82,10 @@ impl Rule {
             Self::VaryingAlpha => {
                 let (background, weight, weighted_alpha, alphas, pixels) =
                     (first, second, third, fourth, fifth);
-                let (top, bottom) = if weight > 0.0 { (weighted_alpha, weight) } else { (alphas, pixels) };
-                (background * bottom / top, top / bottom)
+                let alpha = weighted_alpha / weight;
+                let n_off = if weight > 0.0 { background / alpha } else { 0.0 };
+                let is_empty = is_noise(on) & is_noise(n_off) & (pixels > 0.0);
+                (n_off, if is_empty { alphas / pixels } else { alpha })
             }
             Self::RingSumsWithAcceptances | Self::OwnRing => {
                 let (acceptance_on, off, acceptance_off) = (first, second, third);
@@ -96,32 +93,25 @@ impl Rule {
             }
             Self::RingSumsWithAlpha => {
                 let (background, alphas, off) = (first, second, third);
-                (
-                    off,
-                    if (off as f32 >= NOISE_BELOW) & (background > 0.0) { background / off } else { alphas },
-                )
+                (off, if !is_noise(off) & (background > 0.0) { background / off } else { alphas })
             }
         };
         let positive = |count: f64| if count > 0.0 { count } else { 0.0 };
         [positive(on), positive(n_off), alpha]
     }
 
-    /// Leaves out a scalar alpha.
+    /// `out` has n_on, n_off and alpha, which may be empty.
     pub(super) fn combine_all(self, sums: [&[f64]; MAX_TERMS], has_data: &[bool], out: [&mut [f64]; 3]) {
-        let len = has_data.len();
-        let ([n_on, n_off, alpha], sums) = (out, sums.map(|sums| &sums[..len]));
-        let (n_on, n_off) = (&mut n_on[..len], &mut n_off[..len]);
+        let [n_on, n_off, alpha] = out;
+        let [a, b, c, d, e, f] = sums;
         dispatch!(Level::new(), _ => by_rule!(self, rule => {
-            let alpha = if let Self::OneAlpha(_) = rule { &mut [] } else { &mut alpha[..len] };
-            for index in 0..len {
-                let [a, b, c, d, e, f] = sums;
-                let summed = rule.combine([a[index], b[index], c[index], d[index], e[index], f[index]]);
-                n_on[index] = if has_data[index] { summed[0] } else { f64::NAN };
-                n_off[index] = summed[1];
-                if !matches!(rule, Self::OneAlpha(_)) {
-                    alpha[index] = summed[2];
-                }
+            let sums = a.iter().zip(b).zip(c).zip(d).zip(e).zip(f);
+            let summed = sums.map(|(((((&a, &b), &c), &d), &e), &f)| rule.combine([a, b, c, d, e, f]));
+            let counts = n_on.iter_mut().zip(n_off);
+            for ((summed, &has_data), (n_on, n_off)) in summed.clone().zip(has_data).zip(counts) {
+                (*n_on, *n_off) = (if has_data { summed[0] } else { f64::NAN }, summed[1]);
             }
+            summed.zip(alpha).for_each(|(summed, alpha)| *alpha = summed[2]);
         }));
     }
 }

@@ -1,12 +1,12 @@
 //! An image's plane in square blocks, each with a ball in space that holds its pixels' directions. A
 //! search of these finds all of a disc, wherever a projection has cut it up.
 
+use crate::Result;
 use crate::error::try_resize;
 use crate::observer::Control;
 use crate::parallel::try_fold;
 use crate::sky::rows::STRIP;
 use crate::sky::wcs::{Direction, Plane};
-use crate::{Error, Result};
 use std::ops::Range;
 
 pub(super) const SIDE: usize = STRIP;
@@ -17,7 +17,12 @@ const SMOOTH_BELOW: f64 = 0.15;
 
 #[inline(always)]
 pub(super) fn distance(a: Direction, b: Direction) -> f64 {
-    ((a[0] - b[0]).powi(2) + (a[1] - b[1]).powi(2) + (a[2] - b[2]).powi(2)).sqrt()
+    squared_distance(a, b).sqrt()
+}
+
+#[inline(always)]
+fn squared_distance(a: Direction, b: Direction) -> f64 {
+    (a[0] - b[0]).powi(2) + (a[1] - b[1]).powi(2) + (a[2] - b[2]).powi(2)
 }
 
 /// The products of a column's step and a row's: the sizes and the angle of a pixel's sides.
@@ -25,6 +30,8 @@ pub(super) fn distance(a: Direction, b: Direction) -> f64 {
 pub(super) struct Metric([f64; 3]);
 
 impl Metric {
+    pub const UNIT: Self = Self([1.0, 0.0, 1.0]);
+
     pub fn new([column, row]: [[f64; 3]; 2]) -> Self {
         let dot = |a: [f64; 3], b: [f64; 3]| a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
         Self([dot(column, column), dot(column, row), dot(row, row)])
@@ -47,7 +54,7 @@ impl Metric {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, bytemuck::Zeroable)]
 pub(super) struct Ball {
     /// NaN if nothing is in it.
     pub centre: [f64; 3],
@@ -56,8 +63,8 @@ pub(super) struct Ball {
 
 impl Ball {
     /// Round those of the parts that are not empty.
-    fn round(parts: impl Iterator<Item = Self> + Clone) -> Self {
-        let parts = parts.filter(|part| !part.centre[0].is_nan());
+    pub fn round(parts: impl Iterator<Item = Self> + Clone) -> Self {
+        let parts = parts.filter(|part| !part.is_empty());
         let add = |(sum, count): ([f64; 3], f64), part: Self| {
             (std::array::from_fn(|axis| sum[axis] + part.centre[axis]), count + 1.0)
         };
@@ -69,7 +76,16 @@ impl Ball {
         }
     }
 
-    fn point(centre: Direction) -> Self {
+    #[inline]
+    pub fn meets(self, other: Self) -> bool {
+        squared_distance(self.centre, other.centre) <= (self.radius + other.radius).powi(2)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.centre[0].is_nan()
+    }
+
+    pub fn point(centre: Direction) -> Self {
         Self { centre, radius: 0.0 }
     }
 }
@@ -87,7 +103,7 @@ pub(super) struct Blocks {
     levels: Vec<Level>,
     /// By how much lengths in a block change with a step along a row, and along a column. Infinite at
     /// the edge of the sky and of the blocks.
-    pub strains: Vec<[f32; 2]>,
+    strains: Vec<[f32; 2]>,
 }
 
 impl Blocks {
@@ -105,16 +121,14 @@ impl Blocks {
                     *strain = [f32::INFINITY; 2];
                 }
             }
-            Ok::<_, Error>(control.proceed()?)
+            control.proceed()
         })?;
         blocks.strains = strains;
 
         let mut level = Level { size, balls };
         while level.balls.len() > 1 {
             let size = level.size.map(|len| len.div_ceil(BRANCHES));
-            let parent = |index| {
-                Ball::round(level.children([index % size[0], index / size[0]]).map(|child| level.ball(child)))
-            };
+            let parent = |index| level.parent([index % size[0], index / size[0]]);
             let next = Level { size, balls: (0..size[0] * size[1]).map(parent).collect() };
             blocks.levels.push(std::mem::replace(&mut level, next));
         }
@@ -160,6 +174,10 @@ impl Blocks {
         self.levels[0].ball(block)
     }
 
+    pub fn strain(&self, [x, y]: [usize; 2]) -> [f32; 2] {
+        self.strains[y * self.size()[0] + x]
+    }
+
     /// The image's columns or rows in a column or row of blocks.
     pub fn pixels(&self, block: usize) -> Range<isize> {
         let start = (block as isize - self.margin as isize) * SIDE as isize;
@@ -171,28 +189,28 @@ impl Blocks {
         self.margin + pixels.start / SIDE..self.margin + pixels.end.div_ceil(SIDE)
     }
 
-    /// Finds the blocks that may have a pixel at one of these distances from a point in the ball.
-    pub fn search(&self, ball: Ball, chords: [f64; 2], found: &mut impl FnMut([usize; 2])) {
-        self.descend(self.levels.len() - 1, [0, 0], ball, chords, found);
+    /// Finds the blocks that may have a pixel in the ball.
+    pub fn search(&self, ball: Ball, found: &mut impl FnMut([usize; 2])) {
+        self.descend(self.levels.len() - 1, 0, 0, &ball, found);
     }
 
+    /// The top level, which is one ball, is never that of the blocks.
     fn descend(
         &self,
         level: usize,
-        at: [usize; 2],
-        ball: Ball,
-        chords: [f64; 2],
+        column: usize,
+        row: usize,
+        ball: &Ball,
         found: &mut impl FnMut([usize; 2]),
     ) {
-        let other = self.levels[level].ball(at);
-        let (apart, spread) = (distance(ball.centre, other.centre), ball.radius + other.radius);
-        if apart - spread <= chords[1] && apart + spread >= chords[0] {
-            match level.checked_sub(1) {
-                None => found(at),
-                Some(below) => {
-                    self.levels[below]
-                        .children(at)
-                        .for_each(|child| self.descend(below, child, ball, chords, found));
+        let below = &self.levels[level - 1];
+        let [columns, rows] = below.children([column, row]);
+        for y in rows {
+            for x in columns.clone() {
+                match (ball.meets(below.ball([x, y])), level) {
+                    (true, 1) => found([x, y]),
+                    (true, _) => self.descend(level - 1, x, y, ball, found),
+                    (false, _) => {}
                 }
             }
         }
@@ -204,10 +222,15 @@ impl Level {
         self.balls[y * self.size[0] + x]
     }
 
-    /// This level's balls under one of the next.
-    fn children(&self, parent: [usize; 2]) -> impl Iterator<Item = [usize; 2]> + Clone + use<> {
-        let [columns, rows] =
-            [0, 1].map(|axis| parent[axis] * BRANCHES..self.size[axis].min((parent[axis] + 1) * BRANCHES));
-        rows.flat_map(move |y| columns.clone().map(move |x| [x, y]))
+    /// The columns and rows of this level's balls under one of the next.
+    #[inline]
+    fn children(&self, [x, y]: [usize; 2]) -> [Range<usize>; 2] {
+        let under = |place: usize, len: usize| place * BRANCHES..len.min((place + 1) * BRANCHES);
+        [under(x, self.size[0]), under(y, self.size[1])]
+    }
+
+    fn parent(&self, place: [usize; 2]) -> Ball {
+        let [columns, rows] = self.children(place);
+        Ball::round(rows.flat_map(move |y| columns.clone().map(move |x| self.ball([x, y]))))
     }
 }

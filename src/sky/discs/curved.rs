@@ -1,250 +1,222 @@
-//! Discs on any projection. One pixel's disc is found exactly, from the pixels' directions. It then
-//! serves as many neighbours as the projection's change of scale allows within 1% of the radius.
+//! Discs on any projection. One pixel's disc is found exactly. It then serves a tile of as many
+//! neighbours as the projection's change of scale allows within 1% of the radius.
 
-use super::balls::{Ball, Blocks, SIDE, distance};
-use super::{Patch, Reach, Run, Shape, clip};
+use super::balls::{Ball, Blocks, Metric, SIDE, distance};
+use super::tracer::{Neighbour, Offsets, Tracer, difference};
+use super::{Patch, Reach, Shape, clip};
 use crate::Result;
 use crate::observer::Control;
+use crate::parallel::{Pool, chunks};
 use crate::sky::Window;
-use crate::sky::wcs::{Direction, Plane, Projection};
-use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+use crate::sky::wcs::{Plane, Projection};
+use fearless_simd::{Level, Simd, dispatch};
 use std::f64::consts::PI;
 use std::ops::Range;
 use std::sync::OnceLock;
 
 /// Short of 1%, since a block's strain is known only from its corners.
 const TOLERANCE: f32 = 0.009;
+/// So many blocks along a row share one search for their neighbours.
+const BLOCKS_PER_SEARCH: usize = 4;
 
 pub(super) struct Curved {
     blocks: Blocks,
     size: [usize; 2],
     /// The shape's two radii as straight lines through the sphere.
     chords: [f64; 2],
+    spare: Pool<Box<[Offsets; SIDE]>>,
 }
 
-/// By row and axis, from the centre of the block's ball, so that f32 is enough. NaN off the sky.
-type Offsets = [[[f32; SIDE]; 3]; SIDE];
-
-/// The pixels' directions in some rows of blocks, each block's worked out when first needed.
-#[derive(Default)]
-pub(super) struct Directions {
+/// The discs on a band of rows. Each block's directions are worked out when first needed.
+pub(super) struct CurvedBand<'a> {
+    curved: &'a Curved,
     first_row: usize,
-    blocks: Vec<OnceLock<Box<Offsets>>>,
-}
-
-/// A block that the discs of another may touch.
-struct Neighbour<'a> {
-    block: [usize; 2],
-    ball: Ball,
-    offsets: &'a Offsets,
-}
-
-/// The part of a disc in a row of blocks, from some column on.
-enum Span {
-    /// Up to this column.
-    Full(isize),
-    /// A bit for each pixel of one block.
-    Partial([u16; SIDE]),
+    directions: Vec<OnceLock<Box<[Offsets; SIDE]>>>,
 }
 
 impl Curved {
     pub fn new(plane: Plane, size: [usize; 2], shape: Shape, control: Control) -> Result<Self> {
-        let pixel = plane.steps().map(|[x, y]| x.hypot(y)).into_iter().fold(f64::INFINITY, f64::min);
-        let margin = ((2.0 * shape.outer / pixel) as usize).min(size[0].min(size[1]) / 4) / SIDE + 3;
+        // The margin should hold the discs that reach furthest, which are those at the corners.
+        let [right, top] = size.map(|len| (len - 1) as f64);
+        let places = [(0.0, 0.0), (right, 0.0), (0.0, top), (right, top), (right / 2.0, top / 2.0)];
+        let smallest = |(x, y)| Metric::at(&plane, x, y).stretches(Metric::UNIT)[0];
+        let pixel = places.map(smallest).into_iter().fold(f64::INFINITY, f64::min);
+        let margin = ((1.5 * shape.outer / pixel) as usize).min(size[0].min(size[1]) / 4) / SIDE + 3;
         let chord = |angle: f64| if angle < PI { 2.0 * (angle / 2.0).sin() } else { 4.0 };
         let blocks = Blocks::new(plane, size, margin, control)?;
-        Ok(Self { blocks, size, chords: [shape.inner, shape.outer].map(chord) })
+        Ok(Self { blocks, size, chords: [shape.inner, shape.outer].map(chord), spare: Pool::default() })
     }
 
-    /// Wide enough for a disc that is up to 1% too large.
-    fn neighbours(&self, block: [usize; 2], found: &mut impl FnMut([usize; 2])) {
-        self.blocks.search(self.blocks.ball(block), [0.0, 1.01 * self.chords[1]], found);
+    /// What the discs round points in the ball take in, with room for one that is 1% too large.
+    fn widened(&self, ball: Ball) -> Ball {
+        Ball { radius: ball.radius + 1.01 * self.chords[1], ..ball }
+    }
+
+    /// Finds the blocks near any of these.
+    fn search(&self, columns: Range<usize>, row: usize, mut found: impl FnMut([usize; 2])) {
+        let ball = Ball::round(columns.map(|column| self.blocks.ball([column, row])));
+        self.blocks.search(self.widened(ball), &mut found);
+    }
+
+    /// Always the same groups, so that a band finds no block beyond its reach.
+    fn groups(&self) -> impl Iterator<Item = Range<usize>> {
+        chunks(self.blocks.holding(&(0..self.size[0])), BLOCKS_PER_SEARCH)
     }
 
     pub fn reach(&self, rows: Range<usize>) -> Reach {
         let mut reach = Reach { rows: rows.clone(), pixels: 0 };
         for y in self.blocks.holding(&rows) {
-            for x in self.blocks.holding(&(0..self.size[0])) {
+            for columns in self.groups() {
                 let (mut lowest, mut highest, mut pixels) = (y, y, 0);
-                self.neighbours([x, y], &mut |[_, y]| {
+                self.search(columns, y, |[_, y]| {
                     (lowest, highest, pixels) = (lowest.min(y), highest.max(y), pixels + SIDE * SIDE);
                 });
-                // A disc is moved by less than half a block to serve a neighbour.
-                let rows = self.blocks.pixels(lowest).start - SIDE as isize / 2
-                    ..self.blocks.pixels(highest).end + SIDE as isize / 2;
+                let rows = self.blocks.pixels(lowest).start..self.blocks.pixels(highest).end;
                 reach = reach.join(Reach { rows: clip(rows, &(0..self.size[1])), pixels });
             }
         }
         reach
     }
 
-    pub fn directions(&self, held: Range<usize>) -> Directions {
+    pub fn band(&self, held: Range<usize>) -> CurvedBand<'_> {
         let ([columns, rows], within) = (self.blocks.size(), self.blocks.holding(&held));
         let first_row = if held.start == 0 { 0 } else { within.start };
         let end = if held.end == self.size[1] { rows } else { within.end };
-        Directions { first_row, blocks: (0..(end - first_row) * columns).map(|_| OnceLock::new()).collect() }
+        let directions = (0..(end - first_row) * columns).map(|_| OnceLock::new()).collect();
+        CurvedBand { curved: self, first_row, directions }
     }
 
-    fn neighbour<'a>(&self, block: [usize; 2], directions: &'a Directions) -> Neighbour<'a> {
-        let ball = self.blocks.ball(block);
-        let slot = &directions.blocks[(block[1] - directions.first_row) * self.blocks.size()[0] + block[0]];
-        let corner = block.map(|place| self.blocks.pixels(place).start as f64);
-        Neighbour {
-            block,
-            ball,
-            offsets: slot.get_or_init(|| offsets(self.blocks.plane, corner, ball.centre)),
-        }
-    }
-
-    pub fn patches(&self, window: &Window, directions: &Directions, visit: &mut dyn FnMut(Patch)) {
-        let columns = window.columns.start..window.columns.end.min(self.size[0]);
-        let (mut neighbours, mut spans, mut runs) = (vec![], vec![], vec![]);
-        for y in self.blocks.holding(&window.rows) {
-            for x in self.blocks.holding(&columns) {
-                neighbours.clear();
-                self.neighbours([x, y], &mut |block| neighbours.push(self.neighbour(block, directions)));
-                neighbours.sort_unstable_by_key(|neighbour| (neighbour.block[1], neighbour.block[0]));
-                let Some(own) = neighbours.iter().find(|neighbour| neighbour.block == [x, y]) else {
-                    continue;
-                };
-                let [across, up] = self.tiles(&neighbours);
-                let [left, bottom] = [x, y].map(|place| self.blocks.pixels(place).start);
-                for (tile_y, tile_x) in
-                    (0..up).flat_map(|tile_y| (0..across).map(move |tile_x| (tile_y, tile_x)))
-                {
-                    let tile = [(tile_x, across), (tile_y, up)]
-                        .map(|(tile, tiles)| tile * SIDE / tiles..(tile + 1) * SIDE / tiles);
-                    let shift =
-                        |range: &Range<usize>, by: isize| range.start as isize + by..range.end as isize + by;
-                    let columns = clip(shift(&tile[0], left), &columns);
-                    let rows = clip(shift(&tile[1], bottom), &window.rows);
-                    let [column, row] = tile.map(|range| range.start.midpoint(range.end));
-                    let centre = [0, 1, 2]
-                        .map(|axis| own.ball.centre[axis] + f64::from(own.offsets[row][axis][column]));
-                    if columns.is_empty() || rows.is_empty() || centre[0].is_nan() {
-                        continue;
+    fn directions(&self, corner: [isize; 2], centre: [f64; 3]) -> Box<[Offsets; SIDE]> {
+        let mut rows = self.spare.take().unwrap_or_default();
+        let (plane, [left, bottom]) = (self.blocks.plane, corner.map(|place| place as f64));
+        // Each projection that vectorises gets a loop of its own.
+        macro_rules! by_projection {
+            ($($known:ident),*) => {
+                match plane.projection {
+                    $(Projection::$known => by_projection!(@ Plane { projection: Projection::$known, ..plane }),)*
+                    _ => by_projection!(@ plane),
+                }
+            };
+            (@ $plane:expr) => {
+                for (row, [x, y, z]) in (0..).zip(rows.iter_mut()) {
+                    for column in 0..SIDE {
+                        let direction = $plane.direction(left + f64::from(column as i32), bottom + f64::from(row));
+                        [x[column], y[column], z[column]] = difference(direction, centre);
                     }
-                    let pixel = [left + column as isize, bottom + row as isize];
-                    dispatch!(Level::new(), simd => self.trace(simd, pixel, centre, &neighbours, &mut spans, &mut runs));
-                    visit(Patch::rigid(rows, columns, &runs));
+                }
+            };
+        }
+        dispatch!(Level::new(), _ => by_projection!(Tan, Sin, Arc, Zea, Stg, Ait));
+        rows
+    }
+}
+
+impl CurvedBand<'_> {
+    fn neighbour(&self, block: [usize; 2]) -> Neighbour<'_> {
+        let blocks = &self.curved.blocks;
+        let (ball, corner) = (blocks.ball(block), block.map(|place| blocks.pixels(place).start));
+        let slot = &self.directions[(block[1] - self.first_row) * blocks.size()[0] + block[0]];
+        let rows = slot.get_or_init(|| self.curved.directions(corner, ball.centre));
+        Neighbour { corner, ball, strain: blocks.strain(block), rows }
+    }
+
+    pub fn patches(&self, window: &Window, visit: &mut dyn FnMut(Patch)) {
+        let Curved { blocks, size, chords, .. } = self.curved;
+        let bounds = [window.columns.start..window.columns.end.min(size[0]), window.rows.clone()];
+        let wanted = blocks.holding(&bounds[0]);
+        let (mut found, mut neighbours, mut tracer) = (vec![], vec![], Tracer::default());
+        for y in blocks.holding(&window.rows) {
+            for columns in
+                self.curved.groups().filter(|group| group.start < wanted.end && wanted.start < group.end)
+            {
+                found.clear();
+                self.curved.search(columns.clone(), y, |block| found.push(block));
+                found.sort_unstable_by_key(|&[x, y]| y * blocks.size()[0] + x);
+                for ball in
+                    columns.map(|x| ([x, y], blocks.ball([x, y]))).filter(|(_, ball)| !ball.is_empty())
+                {
+                    let (own, ball) = (self.neighbour(ball.0), ball.1);
+                    let is_near = |other: Ball| {
+                        distance(ball.centre, other.centre) <= ball.radius + other.radius + 1.01 * chords[1]
+                    };
+                    neighbours.clear();
+                    neighbours.extend(
+                        found
+                            .iter()
+                            .filter(|&&block| is_near(blocks.ball(block)))
+                            .map(|&block| self.neighbour(block)),
+                    );
+                    dispatch!(Level::new(), simd => self.block(simd, &own, &neighbours, &bounds, &mut tracer, visit));
                 }
             }
         }
     }
 
-    /// The fewest tiles across and up that a block can be cut into.
-    fn tiles(&self, neighbours: &[Neighbour]) -> [usize; 2] {
-        // With so many tiles, no pixel is further than this from the middle of its own.
-        const CHOICES: [(usize, f32); 6] = [(1, 8.0), (2, 4.0), (3, 3.0), (4, 2.0), (6, 1.0), (16, 0.0)];
-        let strains = neighbours.iter().map(|neighbour| {
-            self.blocks.strains[neighbour.block[1] * self.blocks.size()[0] + neighbour.block[0]]
-        });
-        let [along_row, along_column] =
-            strains.fold([0.0; 2], |most, strain| [0, 1].map(|axis| strain[axis].max(most[axis])));
-        let choices = CHOICES.iter().flat_map(|across| CHOICES.iter().map(move |up| (across, up)));
-        let allowed = choices.filter(|(across, up)| across.1 * along_row + up.1 * along_column <= TOLERANCE);
-        allowed
-            .map(|(across, up)| [across.0, up.0])
-            .min_by_key(|[across, up]| across * up)
-            .unwrap_or([SIDE; 2])
-    }
-
-    /// Fills `runs` with the disc round one pixel.
+    /// Small tiles come in small squares, which have less to look through and less strain to fear.
     #[inline(always)]
-    fn trace<S: Simd>(
+    fn block<S: Simd>(
         &self,
         simd: S,
-        pixel: [isize; 2],
-        centre: Direction,
+        own: &Neighbour,
         neighbours: &[Neighbour],
-        spans: &mut Vec<(isize, Span)>,
-        runs: &mut Vec<Run>,
+        bounds: &[Range<usize>; 2],
+        tracer: &mut Tracer,
+        visit: &mut dyn FnMut(Patch),
     ) {
-        let [inner, outer] = self.chords;
-        runs.clear();
-        for row_of_blocks in neighbours.chunk_by(|one, next| one.block[1] == next.block[1]) {
-            spans.clear();
-            for Neighbour { block, ball, offsets } in row_of_blocks {
-                let apart = distance(centre, ball.centre);
-                let (nearest, furthest) = (apart - ball.radius, apart + ball.radius);
-                let Range { start, end } = self.blocks.pixels(block[0]);
-                let (start, end) = (start - pixel[0], end - pixel[0]);
-                if furthest <= outer && nearest.max(0.0) >= inner {
-                    match spans.last_mut() {
-                        Some((_, Span::Full(last))) if *last == start => *last = end,
-                        _ => spans.push((start, Span::Full(end))),
-                    }
-                } else if nearest <= outer + 1e-6 * ball.radius && furthest >= inner {
-                    let from = [0, 1, 2].map(|axis| (centre[axis] - ball.centre[axis]) as f32);
-                    spans.push((start, Span::Partial(bits_within(simd, offsets, from, self.chords))));
-                }
+        let most = |axis: usize| neighbours.iter().map(|block| block.strain[axis]).fold(0.0, f32::max);
+        let strain = [most(0), most(1)];
+        let whole = tiles(SIDE, strain);
+        let side = if whole[0] * whole[1] > 6 * 8 { SIDE / 4 } else { SIDE };
+        for square in
+            (0..SIDE * SIDE / (side * side)).map(|index| [index * side % SIDE, index * side / SIDE * side])
+        {
+            let cut = |counts: [usize; 2]| {
+                let part = move |axis: usize, tile: usize| {
+                    square[axis] + tile * side / counts[axis]..square[axis] + (tile + 1) * side / counts[axis]
+                };
+                (0..counts[1]).flat_map(move |y| (0..counts[0]).map(move |x| [part(0, x), part(1, y)]))
+            };
+            let middle =
+                |tile: &[Range<usize>; 2]| tile.each_ref().map(|range| range.start.midpoint(range.end));
+            let counts = if side == SIDE { whole } else { [side; 2] };
+            let centres = Ball::round(cut(counts).map(|tile| own.point(middle(&tile))));
+            if centres.is_empty() {
+                continue;
             }
-            let first_row = self.blocks.pixels(row_of_blocks[0].block[1]).start - pixel[1];
-            for row in 0..if spans.is_empty() { 0 } else { SIDE } {
-                add_runs(spans, row, first_row + row as isize, runs);
-            }
-        }
-    }
-}
-
-fn offsets(plane: Plane, [left, bottom]: [f64; 2], centre: [f64; 3]) -> Box<Offsets> {
-    let mut offsets = Box::new([[[0.0; SIDE]; 3]; SIDE]);
-    // A loop of its own for each projection that vectorises.
-    macro_rules! by_projection {
-        ($($known:ident),*) => {
-            match plane.projection {
-                $(Projection::$known => by_projection!(@ Plane { projection: Projection::$known, ..plane }),)*
-                _ => by_projection!(@ plane),
-            }
-        };
-        (@ $plane:expr) => {
-            for (row, [x, y, z]) in (0..).zip(offsets.iter_mut()) {
-                for column in 0..SIDE {
-                    let direction = $plane.direction(left + f64::from(column as i32), bottom + f64::from(row));
-                    x[column] = (direction[0] - centre[0]) as f32;
-                    y[column] = (direction[1] - centre[1]) as f32;
-                    z[column] = (direction[2] - centre[2]) as f32;
-                }
-            }
-        };
-    }
-    dispatch!(Level::new(), _ => by_projection!(Tan, Sin, Arc, Zea, Stg, Ait));
-    offsets
-}
-
-#[inline(always)]
-fn bits_within<S: Simd>(simd: S, offsets: &Offsets, from: [f32; 3], chords: [f64; 2]) -> [u16; SIDE] {
-    let (inner, outer) = ((chords[0] * chords[0]) as f32, (chords[1] * chords[1]) as f32);
-    let mut bits = [0; SIDE];
-    for (bits, [x, y, z]) in bits.iter_mut().zip(offsets) {
-        let x = f32x16::load_array_ref(simd, x) - from[0];
-        let y = f32x16::load_array_ref(simd, y) - from[1];
-        let z = f32x16::load_array_ref(simd, z) - from[2];
-        let square = x.mul_add(x, y.mul_add(y, z * z));
-        *bits = (square.simd_le(outer) & square.simd_ge(inner)).to_bitmask() as u16;
-    }
-    bits
-}
-
-/// Adds the runs on one row of the spans' blocks.
-#[inline(always)]
-fn add_runs(spans: &[(isize, Span)], row_in_block: usize, row: isize, runs: &mut Vec<Run>) {
-    let mut add = |start: isize, end: isize| match runs.last_mut() {
-        Some(last) if last.row == row && last.end.offset == start => last.end.offset = end,
-        _ => runs.push(Run::rigid(row, start..end)),
-    };
-    for (start, span) in spans {
-        match span {
-            Span::Full(end) => add(*start, *end),
-            Span::Partial(bits) => {
-                let mut bits = u32::from(bits[row_in_block]);
-                while bits != 0 {
-                    // Adding its lowest bit clears a run of bits and sets the one after it.
-                    let carried = bits + (bits & bits.wrapping_neg());
-                    add(start + bits.trailing_zeros() as isize, start + carried.trailing_zeros() as isize);
-                    bits &= carried;
+            let nearby_strain = tracer.focus(simd, centres, self.curved.chords, neighbours);
+            for tile in cut(if side == SIDE { whole } else { tiles(side, nearby_strain) }) {
+                let [columns, rows] = [0, 1].map(|axis| {
+                    let [start, end] =
+                        [tile[axis].start, tile[axis].end].map(|end| own.corner[axis] + end as isize);
+                    clip(start..end, &bounds[axis])
+                });
+                if !columns.is_empty() && !rows.is_empty() && !own.point(middle(&tile)).is_empty() {
+                    visit(Patch::rigid(rows, columns, tracer.trace(simd, own, middle(&tile))));
                 }
             }
         }
     }
+}
+
+impl Drop for CurvedBand<'_> {
+    fn drop(&mut self) {
+        self.directions
+            .drain(..)
+            .filter_map(OnceLock::into_inner)
+            .for_each(|rows| self.curved.spare.give_back(rows));
+    }
+}
+
+/// The fewest tiles, across and up, that a square can be cut into.
+fn tiles(side: usize, [along_row, along_column]: [f32; 2]) -> [usize; 2] {
+    let mut fewest = [side; 2];
+    for across in [1, 2, 3, 4, 6, SIDE].into_iter().filter(|&across| across <= side) {
+        // No pixel of a tile is further than this from its middle.
+        let left = TOLERANCE - (side.div_ceil(across) / 2) as f32 * along_row;
+        let up = side.div_ceil(2 * ((left / along_column) as usize).min(side) + 1);
+        if left >= 0.0 && across * up < fewest[0] * fewest[1] {
+            fewest = [across, up];
+        }
+    }
+    fewest
 }

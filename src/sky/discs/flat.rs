@@ -2,13 +2,10 @@
 
 use super::balls::{Metric, distance};
 use super::{Patch, Reach, Run, Shape, clip};
-use crate::parallel::chunks;
+
 use crate::sky::Window;
 use crate::sky::wcs::Plane;
 use std::ops::Range;
-
-/// Narrow enough that the rows under a large disc stay in a core's cache.
-const PATCH_COLUMNS: usize = 256;
 
 pub(super) struct Flat {
     size: [usize; 2],
@@ -48,9 +45,8 @@ impl Flat {
     }
 
     pub fn patches(&self, window: &Window, visit: &mut dyn FnMut(Patch)) {
-        for columns in chunks(window.columns.start..window.columns.end.min(self.size[0]), PATCH_COLUMNS) {
-            visit(Patch::rigid(window.rows.clone(), columns, &self.runs));
-        }
+        let columns = window.columns.start..window.columns.end.min(self.size[0]);
+        visit(Patch::rigid(window.rows.clone(), columns, &self.runs));
     }
 }
 

@@ -8,6 +8,7 @@ mod curved;
 mod flat;
 mod parallels;
 mod patch;
+mod tracer;
 
 pub use patch::{Edge, Patch, Run};
 
@@ -16,7 +17,7 @@ use super::{Healpix, Radius, Rows, Wcs, Window};
 use crate::Result;
 use crate::error::bad;
 use crate::observer::Control;
-use curved::{Curved, Directions};
+use curved::{Curved, CurvedBand};
 use flat::Flat;
 use parallels::{Parallel, Parallels};
 use std::f64::consts::PI;
@@ -158,33 +159,39 @@ impl Discs {
 
     /// For centres whose [`Self::reach`] lies within `held`.
     pub fn within<'a>(&'a self, rows: &'a Rows, held: Range<usize>) -> Footprint<'a> {
-        let directions =
-            if let Kind::Curved(curved) = &self.0 { curved.directions(held) } else { Directions::default() };
-        Footprint { discs: self, rows, directions }
+        Footprint(match &self.0 {
+            Kind::Centres => OnBand::Centres(rows),
+            Kind::Flat(flat) => OnBand::Flat(flat),
+            Kind::Parallels(parallels) => OnBand::Parallels(parallels),
+            Kind::Curved(curved) => OnBand::Curved(curved.band(held)),
+        })
     }
 }
 
 /// Discs on a band of rows.
-pub struct Footprint<'a> {
-    discs: &'a Discs,
-    rows: &'a Rows,
-    directions: Directions,
+pub struct Footprint<'a>(OnBand<'a>);
+
+enum OnBand<'a> {
+    Centres(&'a Rows),
+    Flat(&'a Flat),
+    Parallels(&'a Parallels),
+    Curved(CurvedBand<'a>),
 }
 
 impl Footprint<'_> {
     /// Every pixel of the window that is on the sky is in just one patch.
     pub fn patches(&self, window: &Window, visit: &mut dyn FnMut(Patch)) {
-        match &self.discs.0 {
-            Kind::Centres => {
+        match &self.0 {
+            OnBand::Centres(rows) => {
                 for row in window.rows.clone() {
                     let columns =
-                        window.columns.start..window.columns.end.min(self.rows.pixels(row..row + 1).len());
+                        window.columns.start..window.columns.end.min(rows.pixels(row..row + 1).len());
                     visit(Patch::rigid(row..row + 1, columns, &[Run::rigid(0, 0..1)]));
                 }
             }
-            Kind::Flat(flat) => flat.patches(window, visit),
-            Kind::Parallels(parallels) => parallels.patches(window, visit),
-            Kind::Curved(curved) => curved.patches(window, &self.directions, visit),
+            OnBand::Flat(flat) => flat.patches(window, visit),
+            OnBand::Parallels(parallels) => parallels.patches(window, visit),
+            OnBand::Curved(curved) => curved.patches(window, visit),
         }
     }
 }

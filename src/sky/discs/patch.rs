@@ -8,7 +8,7 @@ pub struct Patch<'a> {
     pub columns: Range<usize>,
     /// The denominator of each edge's drift and phase.
     pub period: i32,
-    /// They do not overlap, and may reach past the map's rows and past their ends.
+    /// In order of row. They do not overlap, and may reach past the map's rows and past their ends.
     pub runs: &'a [Run],
 }
 

@@ -51,7 +51,10 @@ fn a_lost_device_hands_over_to_the_cpu(folder: &Folder) {
         }
         gpu.handle().destroy();
         let warnings = Warnings::default();
-        assert_eq!(run_on(&folder.job(), &warnings, |_| Ok(Box::new(gpu))).unwrap().backend, Kind::Cpu);
+        assert_eq!(
+            run_on(&folder.job(), &warnings, |_| Ok(&gpu as &dyn Backend)).unwrap().backend,
+            Kind::Cpu
+        );
         assert!(warnings.0.lock().unwrap()[0].starts_with("the GPU failed"));
     }
 }

@@ -3,6 +3,7 @@
 mod backgrounds;
 mod cubes;
 mod damaged;
+mod discs;
 mod engine;
 pub mod gpu;
 mod healpix;
@@ -21,6 +22,7 @@ pub const ON_THE_HOST: &[&[Test<Folder>]] = &[
     images::TESTS,
     backgrounds::TESTS,
     cubes::TESTS,
+    discs::TESTS,
     healpix::TESTS,
     same_sky::TESTS,
     damaged::TESTS,

@@ -42,6 +42,12 @@ fn auto_takes_the_gpu_only_for_work_that_repays_it(_: &Folder) {
     assert!(!repays(250 * 250, true, 1));
     assert!(!repays(1 << 32, false, 2));
     assert!(!repays(1 << 32, true, 64));
+    let repays_discs = |pixels, runs_per_pixel| {
+        Work { pixels, alpha_per_pixel: false, runs_per_pixel, threads: 8 }.repays_gpu()
+    };
+    assert!(repays_discs(4 * 12 * 2048 * 2048, 560));
+    assert!(!repays_discs(1 << 32, 22));
+    assert!(!repays_discs(250 * 250, 500));
 }
 
 fn comparison_treats_infinities_and_nan_strictly(_: &Folder) {

@@ -5,6 +5,7 @@ use fitsio::FitsFile;
 use fitsio::hdu::HduInfo;
 use skymap::stats::{z_bi, z_pl};
 use std::cell::RefCell;
+use std::fmt::Display;
 use std::path::Path;
 
 pub struct Written {
@@ -29,11 +30,14 @@ impl Written {
         Self { names: names.collect(), file: RefCell::new(file), json }
     }
 
-    fn hdu(&self, name: &str) -> fitsio::hdu::FitsHdu {
-        self.file.borrow_mut().hdu(self.names.iter().position(|other| other == name).expect(name)).unwrap()
+    /// By its number, or the first of its name.
+    fn hdu(&self, name: impl Display) -> fitsio::hdu::FitsHdu {
+        let name = name.to_string();
+        let named = || self.names.iter().position(|other| *other == name).expect(&name);
+        self.file.borrow_mut().hdu(name.parse().unwrap_or_else(|_| named())).unwrap()
     }
 
-    pub fn image(&self, name: &str) -> Vec<f64> {
+    pub fn image(&self, name: impl Display) -> Vec<f64> {
         self.hdu(name).read_image(&mut self.file.borrow_mut()).unwrap()
     }
 
@@ -41,7 +45,7 @@ impl Written {
         self.hdu(name).read_col(&mut self.file.borrow_mut(), column).unwrap()
     }
 
-    pub fn card(&self, name: &str, keyword: &str) -> Option<String> {
+    pub fn card(&self, name: impl Display, keyword: &str) -> Option<String> {
         self.hdu(name).read_key(&mut self.file.borrow_mut(), keyword).ok()
     }
 
