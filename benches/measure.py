@@ -65,7 +65,7 @@ def peak_mib(command: Command) -> float:
     """From GNU time: a child of this process would start with this process's own peak."""
     Path("out.fits").unlink(missing_ok=True)
     result = subprocess.run(["time", "-f", "%M", *command], check=True, capture_output=True, text=True)
-    return int(result.stderr) / 1024
+    return int(result.stderr.splitlines()[-1]) / 1024
 
 
 def skymap(*options: str, on: str = "on.fits", off: str = "off.fits", alpha: object = ALPHA) -> Command:

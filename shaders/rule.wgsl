@@ -46,10 +46,10 @@ fn term(number: u32, pixel: u32) -> Wide {
 }
 
 fn combine(pixel: u32) -> vec4f {
-    let on = positive_part(term(0, pixel));
-    let first = term(1, pixel);
-    let second = term(2, pixel);
-    let third = term(3, pixel);
+    let on = positive_part(term(1, pixel));
+    let first = term(2, pixel);
+    let second = term(3, pixel);
+    let third = term(4, pixel);
     let one = from_integer(1, 0);
     switch parameters.rule {
         case ONE_ALPHA: {

@@ -18,6 +18,10 @@ mod sky;
 
 mod fits;
 
+mod plot;
+
+mod target;
+
 mod error;
 mod memory;
 mod observer;

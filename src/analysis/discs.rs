@@ -127,7 +127,7 @@ impl Job {
             && !(MIN_THRESHOLD..f32::INFINITY).contains(&threshold)
         {
             misuse!(
-                "--exclude-above must be at least {MIN_THRESHOLD}, not {threshold}; less would bias the background"
+                "--exclude-above must be finite and at least {MIN_THRESHOLD}, not {threshold}; less would bias the background"
             )
         } else {
             Ok(())

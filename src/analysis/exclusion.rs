@@ -54,7 +54,9 @@ impl<'a> Excluder<'a> {
             Ok::<_, Error>(())
         };
         let mut iterations = 0;
-        while sweep.run(backend, planes, |block, buffers| source.read(block, buffers), find)?.contains(&true)
+        while sweep
+            .run(backend, 0..planes, |block, buffers| source.read(block, buffers), find)?
+            .contains(&true)
         {
             let read = |block: &Block, counts: &mut Vec<f32>| {
                 counts.clear();
@@ -64,7 +66,7 @@ impl<'a> Excluder<'a> {
             };
             self.dilation.run(
                 backend,
-                planes,
+                0..planes,
                 |block, counts| {
                     read(block, counts);
                     Ok(as_counts(counts))

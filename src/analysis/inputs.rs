@@ -60,6 +60,7 @@ impl Inputs {
             Values::F64(self.read_masked_on(block, raw, on, spare, usable)?)
         };
         let (acceptance, alpha) = match &self.alpha {
+            [Factor::Number(_), _] if self.off.is_none() => (Values::Scalar(1.0), Values::Scalar(1.0)),
             &[Factor::Number(numerator), Factor::Number(denominator)] => {
                 (Values::Scalar(numerator), Values::Scalar(numerator / denominator))
             }

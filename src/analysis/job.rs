@@ -4,6 +4,7 @@ use super::{OffPixels, Quantity, Ring};
 use crate::backend::Choice;
 use crate::maps::{MapSpec, Role};
 use crate::sky::Radius;
+use crate::{Error, Result};
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -23,6 +24,18 @@ pub struct Job {
     pub off_pixels: Option<OffPixels>,
     /// The planes to add up first. Without them each plane stands alone.
     pub sum_planes: Option<Planes>,
+    /// alpha is known only to within this fraction, from 0 to below 1.
+    pub alpha_systematic: f64,
+    /// The Z_Bi that a hot spot must reach.
+    pub threshold: f32,
+    /// How far every path from a hot spot to a higher pixel must first drop.
+    pub prominence: f32,
+    /// The upper limit is where -2 ln L has risen by the square of this.
+    pub limit_sigma: f64,
+    /// Where to write all hot spots. The name's ending sets the format.
+    pub sources: Option<PathBuf>,
+    /// Where to write a PNG picture.
+    pub plot: Option<PathBuf>,
     /// What to write, in order.
     pub maps: Vec<Quantity>,
     /// Where to write it.
@@ -107,6 +120,11 @@ pub enum Planes {
 }
 
 impl Job {
+    pub(crate) const OUTPUT: &str = "significance.fits";
+    pub(crate) const THRESHOLD: f32 = 5.0;
+    pub(crate) const PROMINENCE: f32 = 3.0;
+    pub(crate) const LIMIT_SIGMA: f64 = 2.0;
+
     /// The command's defaults: Z_PL and Z_Bi into `significance.fits`, on all cores.
     pub fn new(counts: Counts) -> Self {
         Self {
@@ -116,12 +134,39 @@ impl Job {
             radii: vec![],
             off_pixels: None,
             sum_planes: None,
+            alpha_systematic: 0.0,
+            threshold: Self::THRESHOLD,
+            prominence: Self::PROMINENCE,
+            limit_sigma: Self::LIMIT_SIGMA,
+            sources: None,
+            plot: None,
             maps: vec![Quantity::ZPl, Quantity::ZBi],
-            output: "significance.fits".into(),
+            output: Self::OUTPUT.into(),
             overwrite: false,
             backend: Choice::Auto,
             threads: crate::parallel::cores(),
             verify: false,
+        }
+    }
+
+    /// Fails with [`Error::Usage`] if an option is out of range, or if some do not go together.
+    pub(super) fn check(&self) -> Result<()> {
+        let options = [
+            (
+                "--alpha-systematic",
+                self.alpha_systematic,
+                0.0..1.0,
+                "a fraction from 0 to below 1, such as 0.02 for 2%",
+            ),
+            ("--threshold", self.threshold.into(), f64::MIN..f64::INFINITY, "a finite number"),
+            ("--prominence", self.prominence.into(), 0.0..f64::INFINITY, "a finite number, 0 or more"),
+            ("--limit-sigma", self.limit_sigma, 0.01..100.0, "from 0.01 to below 100"),
+        ];
+        match options.into_iter().find(|(_, value, range, _)| !range.contains(value)) {
+            Some((option, value, _, wanted)) => {
+                Err(Error::Usage(format!("{option} must be {wanted}, not {}", value as f32)))
+            }
+            None => self.check_discs(),
         }
     }
 

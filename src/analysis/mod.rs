@@ -4,20 +4,25 @@
 mod arrays;
 mod discs;
 mod exclusion;
+mod figure;
+mod findings;
+mod flow;
 mod inputs;
 mod job;
 mod limits;
 mod open;
 mod outlet;
+mod outputs;
 mod pass;
 mod planes;
 mod quantity;
 mod record;
 mod source;
+mod sources;
 mod summary;
 mod sweep;
-mod tally;
-mod verify;
+mod systematic;
+mod watch;
 
 pub use crate::maps::{Location, MapSpec};
 pub use crate::sky::{Position, Radius};
@@ -25,14 +30,15 @@ pub use arrays::{SignificanceMaps, significance};
 pub use discs::{Iteration, OffPixels, Ring};
 pub use job::{Alpha, Counts, Factor, Job, Off, Planes};
 pub use quantity::Quantity;
-pub use summary::{AtRadius, Null, Peak, RingSummary, Summary};
-pub use verify::{Difference, Verification};
+pub use summary::{AtRadius, GlobalBound, Null, Peak, RingSummary, Summary};
+pub use watch::{Difference, Verification};
 
 use crate::backend::{Backend, Choice, Cpu, Work};
-use crate::fits::Target;
 use crate::observer::Control;
 use crate::{Error, Observer, Result};
+use flow::Flow;
 use open::Opened;
+use outputs::Outputs;
 use pass::Pass;
 use source::Source;
 use std::ops::Deref;
@@ -52,26 +58,24 @@ pub fn run_on<B: Deref<Target = dyn Backend>>(
 ) -> Result<Summary> {
     let started = Instant::now();
     let control = Control { observer, threads: job.threads.get() };
-    job.check_discs()?;
-    let target = Target::check(&job.output, job.overwrite, job.paths())?;
+    job.check()?;
+    let outputs = Outputs::check(job)?;
     let Opened { inputs, stored, surface } = &Opened::new(job, control)?;
     let summed = job.sum_planes.as_ref().map(|planes| planes.resolve(inputs)).transpose()?;
     let [geometry, output] = [&inputs.geometry, stored]
         .map(|geometry| if summed.is_some() { geometry.without_planes() } else { geometry.clone() });
     let source = Source { inputs, summed: summed.as_ref(), geometry: &geometry, excluded: &[], control };
-    let pass = Pass::new(job, source, surface.as_ref(), (&output, &target))?;
+    outputs.sources.as_ref().map_or(Ok(()), |sources| sources.check(&geometry, control))?;
+    let flow = Flow::new(job, source, surface.as_ref())?;
+    let pass = Pass::new(job, &flow, &output, &outputs)?;
 
-    let summary = match open(pass.work()).and_then(|backend| pass.run(&*backend)) {
+    let summary = match open(flow.work()).and_then(|backend| pass.run(&*backend)) {
         Err(Error::Device(cause)) if job.backend == Choice::Auto => {
             observer.warn(&format!("{cause}; starting again on the CPU"));
             pass.run(&Cpu::default())
         }
         other => other,
     }?;
-    if let Some(ring) = summary.ring.filter(|ring| ring.empty > summary.valid_pixels) {
-        observer.warn(&format!("{} pixels, most of those with data, have an empty ring. Is the ring larger than the map, or does --exclusion have ctools' sense? Here 0 is excluded", ring.empty));
-    } else if summary.valid_pixels == 0 {
-        observer.warn("no pixel has data in every input");
-    }
+    summary.warnings().iter().for_each(|warning| observer.warn(warning));
     Ok(Summary { seconds: started.elapsed().as_secs_f64(), ..summary })
 }

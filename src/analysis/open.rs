@@ -61,7 +61,9 @@ impl Opened {
             }
         });
         let (numerator, denominator) = (numerator?, denominator?);
-        if let (Factor::Number(numerator), Factor::Number(denominator)) = (&numerator, &denominator) {
+        if let (Factor::Number(numerator), Factor::Number(denominator), Some(_)) =
+            (&numerator, &denominator, &off)
+        {
             check_scalar_alpha(numerator / denominator)?;
         }
         let alpha_scale = unit_scale(&numerator, &denominator)?;

@@ -2,7 +2,7 @@
 
 use super::Quantity;
 use super::quantity::Widened;
-use crate::backend::Pixels;
+use super::watch::Evaluated;
 use crate::error::try_resize;
 use crate::fits::Sample;
 use crate::maps::{Block, Reorder, Writer};
@@ -21,14 +21,6 @@ impl From<Error> for Stop {
     }
 }
 
-/// A block at one radius.
-#[derive(Clone, Copy)]
-pub(super) struct Evaluated<'a> {
-    pub pixels: Pixels<'a>,
-    pub z_pl: &'a [f32],
-    pub z_bi: &'a [f32],
-}
-
 /// The layers are all maps at the first radius, then at the next, and last perhaps the exclusion mask.
 pub(super) struct Outlet<'a> {
     pub writer: Writer<'a>,
@@ -37,6 +29,7 @@ pub(super) struct Outlet<'a> {
     /// Those that are float64.
     pub wide: &'a [Quantity],
     pub has_mask: bool,
+    pub limit_sigma: f64,
 }
 
 /// One thread's memory for writing.
@@ -70,12 +63,12 @@ impl Outlet<'_> {
                     Quantity::ZBi => layers.write(evaluated.z_bi)?,
                     _ if self.wide.contains(&quantity) => {
                         let values = try_resize(wide, block.len())?;
-                        widened.derive(quantity, values);
+                        widened.derive(quantity, self.limit_sigma, values);
                         layers.write(values)?;
                     }
                     _ => {
                         let values = try_resize(narrow, block.len())?;
-                        if !widened.derive(quantity, values) && quantity.is_count() {
+                        if !widened.derive(quantity, self.limit_sigma, values) && quantity.is_count() {
                             return Err(Stop::NeedsWide(quantity));
                         }
                         layers.write(values)?;

@@ -57,6 +57,10 @@ pub(super) fn record(
     cards.extend(summed.map(|planes| {
         Card::word("SUMPLANE", &format!("{}-{}", planes.start + 1, planes.end), "--sum-planes")
     }));
+    cards.extend(
+        (job.alpha_systematic > 0.0)
+            .then(|| Card::real("ALPHASYS", job.alpha_systematic, "--alpha-systematic")),
+    );
     cards.extend(job.verify.then(|| Card::yes("VERIFIED")));
     cards
 }
@@ -72,9 +76,19 @@ pub(super) fn layers(job: &Job, maps: &[Quantity], wide: &[Quantity]) -> Vec<Lay
                 Card::word("RADUNIT", radius.unit(), ""),
             ]
         });
-        let layer =
-            |map: &Quantity| Layer { name: map.to_string(), wide: wide.contains(map), cards: cards.clone() };
-        layers.extend(maps.iter().map(layer));
+        for &map in maps {
+            let mut cards = cards.clone();
+            cards.extend(
+                (map == Quantity::UpperLimit)
+                    .then(|| Card::real("UL_SIGMA", job.limit_sigma, "--limit-sigma")),
+            );
+            if map.is_interval() && job.alpha_systematic > 0.0 {
+                cards.push(Card::from_bytes(
+                    b"COMMENT This map is at the nominal alpha. It leaves the systematic out.",
+                ));
+            }
+            layers.push(Layer { name: map.to_string(), wide: wide.contains(&map), cards });
+        }
     }
     // gammapy reads an HDU with "mask" in its name as booleans.
     layers.extend(job.iteration().map(|_| Layer {

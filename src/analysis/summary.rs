@@ -17,10 +17,18 @@ pub struct Summary {
     pub shape: String,
     /// In all planes together.
     pub pixels: usize,
-    /// Those with data in every input.
+    /// Those with data in every input, and in their ring if there is one.
     pub valid_pixels: usize,
     /// The highest Z_Bi at any radius; `None` if no pixel has an on count.
     pub peak: Option<Peak>,
+    /// What the peak is worth over the whole map.
+    pub global: Option<GlobalBound>,
+    /// The Z_Bi that a hot spot must reach.
+    pub threshold: f32,
+    /// How many hot spots there are.
+    pub hot_spot_count: usize,
+    /// The strongest ten.
+    pub hot_spots: Vec<Peak>,
     /// How Z_PL is spread, at the first radius.
     pub null: Null,
     /// Empty without discs.
@@ -29,6 +37,8 @@ pub struct Summary {
     pub off_pixels: Option<OffPixels>,
     /// If there was one.
     pub ring: Option<RingSummary>,
+    /// The fraction to which alpha is known.
+    pub alpha_systematic: f64,
     /// If it was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verify: Option<Verification>,
@@ -36,8 +46,41 @@ pub struct Summary {
     pub output: Option<String>,
     /// Its maps.
     pub maps: Vec<Quantity>,
+    /// The table of hot spots, if one was written.
+    pub sources: Option<String>,
+    /// The picture, if one was written.
+    pub plot: Option<String>,
     /// From start to finish.
     pub seconds: f64,
+}
+
+impl Summary {
+    /// What a user must know before believing it.
+    pub(super) fn warnings(&self) -> Vec<String> {
+        let mut warnings = vec![];
+        if let Some(RingSummary { empty, excluded, iterations, .. }) = self.ring {
+            let with_data = empty + self.valid_pixels;
+            if iterations.is_some_and(|count| count > 0) && 2 * excluded > with_data {
+                warnings.push(format!("exclusion has spread to {excluded} of {with_data} pixels, so the significances cannot be trusted. Does --acceptance-on have the background's shape?"));
+            } else if 2 * empty > with_data {
+                let cause = if 2 * excluded > with_data {
+                    "Does --exclusion have ctools' sense? Here 0 is excluded"
+                } else {
+                    "Is it larger than the map, or thinner than a pixel?"
+                };
+                warnings.push(format!("the ring is empty for {empty} of {with_data} pixels. {cause}"));
+            }
+        }
+        if self.valid_pixels == 0 && warnings.is_empty() {
+            warnings.push("no pixel has data in every input".into());
+        }
+        let at_radii = self.radii.iter().map(|at| (format!(" at {}", at.radius), &at.null));
+        let mut nulls = at_radii.chain([(String::new(), &self.null)]);
+        warnings.extend(nulls.find_map(|(radius, null)| {
+            Some(format!("the background check failed{radius}: {}", null.alarm.as_ref()?))
+        }));
+        warnings
+    }
 }
 
 /// One pixel. Its significances are local: they do not allow for the number of places searched.
@@ -63,8 +106,39 @@ pub struct Peak {
     pub z_bi: f32,
 }
 
-/// Z_PL over the pixels that hold any count and are not excluded. NaN if there are none.
+/// The chance that an empty sky reaches a Z_Bi anywhere is at most the number of tests times p_Bi.
 #[derive(Clone, Copy, Debug, Serialize)]
+pub struct GlobalBound {
+    /// The pixels with data, in all planes and at all radii.
+    pub tests: usize,
+    /// The bound, which may underflow to 0.
+    pub p_at_most: f64,
+    /// Its logarithm, which does not.
+    pub log10_p_at_most: f64,
+}
+
+impl GlobalBound {
+    pub(super) fn new(z_bi: f32, tests: usize) -> Self {
+        let ln_p = (xsf::log_ndtr(-f64::from(z_bi)) + (tests as f64).ln()).min(0.0);
+        Self { tests, p_at_most: ln_p.exp(), log10_p_at_most: ln_p / std::f64::consts::LN_10 }
+    }
+}
+
+impl std::fmt::Display for GlobalBound {
+    /// Rounded up, so that it stays a bound.
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let exponent = self.log10_p_at_most.floor();
+        match (10_f64.powf(self.log10_p_at_most - exponent + 1.0).ceil(), exponent) {
+            (digits, -2.0..) => write!(f, "p <= {}", digits / 10_f64.powf(1.0 - exponent)),
+            (100.0, _) => write!(f, "p <= 1.0e{}", exponent + 1.0),
+            (digits, _) => write!(f, "p <= {:.1}e{exponent}", digits / 10.0),
+        }
+    }
+}
+
+/// The background check: Z_PL at the nominal alpha, over discs that hold counts and are clear of excluded
+/// pixels, or without those of hot spots. NaN if there are none.
+#[derive(Clone, Debug, Serialize)]
 pub struct Null {
     /// How many there are.
     pub pixels: usize,
@@ -72,14 +146,22 @@ pub struct Null {
     pub mean: f32,
     /// Their standard deviation.
     pub std: f32,
+    /// The mean that an empty sky with the same total counts would give.
+    pub expected_mean: f32,
+    /// The same for the standard deviation.
+    pub expected_std: f32,
+    /// What is wrong and its likely cause, if the background cannot be trusted.
+    pub alarm: Option<String>,
 }
 
 /// What was found at one radius.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct AtRadius {
     /// The disc's.
     #[serde(flatten)]
     pub radius: Radius,
+    /// The same in pixels, by their size at the map's reference point.
+    pub radius_px: f64,
     /// The highest Z_Bi.
     pub peak: Option<Peak>,
     /// How Z_PL is spread.
@@ -93,6 +175,8 @@ pub struct RingSummary {
     pub radii: [Radius; 2],
     /// Pixels that have data, but no usable pixel in their ring.
     pub empty: usize,
+    /// Pixels that have data, but are not usable as background.
+    pub excluded: usize,
     /// How often iterated exclusion found more to exclude, if it was asked for.
     pub iterations: Option<usize>,
 }

@@ -122,11 +122,11 @@ impl<'a> Sweep<'a> {
         bands
     }
 
-    /// Shows `watch` each window of each plane once. `read` may be asked for a pixel more than once.
+    /// Shows `watch` each window of these planes once. `read` may be asked for a pixel more than once.
     pub fn run<Reading: Default + Send, Watcher: Default + Send, E: From<Error> + Send>(
         &self,
         backend: &dyn Backend,
-        planes: usize,
+        planes: Range<usize>,
         read: impl for<'b> Fn(&Block, &'b mut Reading) -> Result<Summands<'b>> + Sync,
         watch: impl Fn(&mut Watcher, Visit) -> Result<(), E> + Sync,
     ) -> Result<Vec<Watcher>, E> {
@@ -134,6 +134,7 @@ impl<'a> Sweep<'a> {
         // A band's digits set the last bit of a fractional sum, so its size must not depend on threads.
         let bands = self.bands(4 * schedule.block_pixels.max(PART));
 
+        let (first_plane, planes) = (planes.start, planes.len());
         let tasks = bands.len() * planes;
         let crews = (tasks / 4).min(SIDE_BY_SIDE_BYTES / self.bytes(&bands)).clamp(1, schedule.threads);
         let control = Control { threads: schedule.threads / crews, ..self.control };
@@ -145,7 +146,7 @@ impl<'a> Sweep<'a> {
         control.observer.start(planes * self.rows.start(self.rows.count()));
         let crews =
             try_fold((0..tasks).map(task), crews, |crew: &mut Crew<Reading, Watcher>, (plan, plane)| {
-                let block = |pixels| Block { planes: plane..plane + 1, pixels };
+                let block = |pixels| Block { planes: first_plane + plane..first_plane + plane + 1, pixels };
                 let parts = crew.stored.parts(self.rule, self.rows.pixels(plan.held()), PART)?;
                 try_fold_into(&mut crew.readers, parts, control.threads, |(reading, extents), part| {
                     let summands = read(&block(part.pixels.clone()), reading)?;

@@ -58,7 +58,7 @@ twins! {
     const VARYING_ALPHA: u32 = 1;
     const RING_SUMS_WITH_ALPHA: u32 = 2;
     const TWO_ACCEPTANCES: u32 = 3;
-    const MAX_TERMS: usize = 6;
+    const MAX_TERMS: usize = 7;
     /// A row of prefix sums repeats its first and its last value so often, so that lanes past its ends
     /// need no test.
     const PAD: usize = 64;

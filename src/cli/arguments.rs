@@ -17,7 +17,7 @@ holds several, choose one as 'FILE[HDU]' by name or number, or as 'FILE[HDU][COL
 
 Examples:
   skymap --on on.fits --off off.fits --alpha 0.2
-  skymap --on on.fits --off off.fits --alpha 0.2 --radius 0.1deg,0.2deg
+  skymap --on on.fits --off off.fits --alpha 0.2 --radius 0.1deg --sources spots.ecsv --plot map.png
   skymap --dataset crab.fits.gz --radius 0.1 --off-pixels ring --maps all -o crab.fits
   skymap --on on.fits --ring 0.5,0.8 --acceptance-on model.fits --radius 0.1 --exclude-above 5
 
@@ -60,15 +60,15 @@ pub enum Command {
 #[command(next_help_heading = "Input")]
 pub struct JobArguments {
     /// Counts in the on region
-    #[arg(long, value_name = "MAP", value_parser = map(), required_unless_present = "dataset", requires_all = ["any_off", "any_alpha"])]
+    #[arg(long, value_name = "MAP", value_parser = map(), required_unless_present = "dataset", requires = "any_off")]
     on: Option<MapSpec>,
 
     /// Counts in the off region
-    #[arg(long, value_name = "MAP", value_parser = map())]
+    #[arg(long, value_name = "MAP", value_parser = map(), requires = "any_alpha")]
     off: Option<MapSpec>,
 
     /// alpha x n_off in place of --off, as HAWC and IceCube store it
-    #[arg(long, value_name = "MAP", value_parser = map())]
+    #[arg(long, value_name = "MAP", value_parser = map(), requires = "any_alpha")]
     background: Option<MapSpec>,
 
     /// On exposure over off exposure
@@ -92,6 +92,10 @@ pub struct JobArguments {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["on", "any_off", "any_alpha", "acceptance_off"])]
     dataset: Option<PathBuf>,
 
+    /// alpha is known only to within this fraction, such as 0.02
+    #[arg(long, value_name = "K", allow_negative_numbers = true)]
+    alpha_systematic: Option<f64>,
+
     /// Non-zero is data; zero is no data
     #[arg(long, value_name = "MAP", value_parser = map())]
     mask: Option<MapSpec>,
@@ -112,7 +116,7 @@ pub struct JobArguments {
     #[arg(long, value_name = "R_IN,R_OUT", value_parser = ring, conflicts_with_all = ["alpha", "tau"], help_heading = DISCS)]
     ring: Option<[Radius; 2]>,
 
-    /// Non-zero is usable as background, as in gammapy; zero is left out of rings and of the spread of Z_PL
+    /// Non-zero is usable as background, as in gammapy; zero is left out of rings and of the background check
     #[arg(long, value_name = "MAP", value_parser = map(), help_heading = DISCS)]
     exclusion: Option<MapSpec>,
 
@@ -125,16 +129,36 @@ pub struct JobArguments {
     exclude_margin: Option<Radius>,
 
     /// The FITS file to write
-    #[arg(short, long, value_name = "FILE", default_value = "significance.fits", help_heading = "Output")]
+    #[arg(short, long, value_name = "FILE", default_value = Job::OUTPUT, help_heading = "Output")]
     output: PathBuf,
 
-    /// Replace the output if it exists
+    /// Replace outputs that exist
     #[arg(long, help_heading = "Output")]
     overwrite: bool,
 
     /// The maps to write, separated by commas
     #[arg(long, value_name = "LIST", value_parser = quantities(), value_delimiter = ',', ignore_case = true, default_value = "z_pl,z_bi", help_heading = "Output")]
     maps: Vec<&'static [Quantity]>,
+
+    /// The upper limit is this many sigma above the excess
+    #[arg(long, value_name = "N", default_value_t = Job::LIMIT_SIGMA, allow_negative_numbers = true, help_heading = "Output")]
+    limit_sigma: f64,
+
+    /// Write all hot spots, as .ecsv, .csv, .fits or DS9 .reg
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    sources: Option<PathBuf>,
+
+    /// The local Z_Bi that a hot spot must reach
+    #[arg(long, value_name = "Z", default_value_t = Job::THRESHOLD, allow_negative_numbers = true, help_heading = "Output")]
+    threshold: f32,
+
+    /// How far Z_Bi must drop on every path from a hot spot to a higher pixel
+    #[arg(long, value_name = "Z", default_value_t = Job::PROMINENCE, allow_negative_numbers = true, help_heading = "Output")]
+    prominence: f32,
+
+    /// Draw the map, its hot spots and the distribution of Z
+    #[arg(long, value_name = "FILE.png", help_heading = "Output")]
+    plot: Option<PathBuf>,
 
     /// What computes the significances
     #[arg(long, value_enum, default_value_t, help_heading = "Computing")]
@@ -165,7 +189,8 @@ impl JobArguments {
             (Some(path), ..) => Counts::Dataset(path),
             (_, Some(on), Some((off, alpha)), _) => Counts::Maps { on, off, alpha },
             (_, Some(on), _, Some((ring, acceptance))) => Counts::Ring { on, acceptance, ring },
-            _ => return Err(Error::Usage("--acceptance-on needs --acceptance-off, or else --ring".into())),
+            _ if ring.is_some() => return Err(Error::Usage("--ring needs --acceptance-on: a map of the background's shape, or 1 to declare it flat, which invents sources in a pointed telescope's data".into())),
+_ => return Err(Error::Usage("--acceptance-on needs --acceptance-off, or else --ring".into())),
         };
         Ok(Job {
             counts,
@@ -174,6 +199,12 @@ impl JobArguments {
             radii: self.radius,
             off_pixels: self.off_pixels,
             sum_planes: self.sum_planes,
+            alpha_systematic: self.alpha_systematic.unwrap_or(0.0),
+            threshold: self.threshold,
+            prominence: self.prominence,
+            limit_sigma: self.limit_sigma,
+            sources: self.sources,
+            plot: self.plot,
             maps: self.maps.concat(),
             output: self.output,
             overwrite: self.overwrite,

@@ -1,69 +1,137 @@
 //! The summary for people.
 
-use crate::analysis::{Null, OffPixels, Peak, Position, RingSummary, Summary};
+use crate::analysis::{AtRadius, Null, OffPixels, Peak, Position, Quantity, Radius, RingSummary, Summary};
 use crate::backend::Measurement;
-use std::fmt;
+use std::fmt::{self, Formatter};
+
+/// The hot spots that are printed.
+const SHOWN: usize = 5;
 
 impl fmt::Display for Summary {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(f, "map       {}: {} pixels, {} with data", self.shape, self.pixels, self.valid_pixels)?;
-        writeln!(f, "back end  {} ({})", self.backend, self.device)?;
-        if let Some(off_pixels) = self.off_pixels {
-            let meaning = match off_pixels {
-                OffPixels::Independent => "independent pixels, summed over each disc",
-                OffPixels::Ring => "ring sums, not summed again",
-            };
-            writeln!(f, "off map   {meaning}")?;
-        }
-        if let Some(RingSummary { radii: [inner, outer], empty, iterations }) = self.ring {
-            writeln!(f, "ring      {inner} to {outer}, empty for {empty} pixels")?;
-            iterations
-                .map_or(Ok(()), |count| writeln!(f, "          exclusion stable after iteration {count}"))?;
-        }
-        if self.radii.is_empty() {
-            write_findings(f, self.peak, self.null)?;
-        }
-        for found in &self.radii {
-            writeln!(f, "radius    {}", found.radius)?;
-            write_findings(f, found.peak, found.null)?;
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        self.write_method(f)?;
+        self.write_peak(f)?;
+        self.write_hot_spots(f)?;
+        if self.radii.len() > 1 {
+            self.radii.iter().try_for_each(|at| write_null(f, &format!("at {}, ", at.radius), &at.null))?;
+        } else {
+            write_null(f, "", &self.null)?;
         }
         if let Some(verification) = self.verify {
             let verdict = if verification.mismatches == 0 { "passed" } else { "FAILED" };
-            writeln!(f, "verify    {verdict} against the f64 reference")?;
+            writeln!(f, "verify      {verdict} against the f64 reference")?;
             for (name, worst) in [("Z_PL", verification.z_pl), ("Z_Bi", verification.z_bi)] {
                 let place = worst.location.map(|location| format!(" at {location}")).unwrap_or_default();
-                writeln!(f, "          largest difference in {name} {:.1e}{place}", worst.max_error)?;
+                writeln!(f, "            largest difference in {name} {:.1e}{place}", worst.max_error)?;
             }
         }
         if let Some(output) = &self.output {
-            let maps: Vec<_> = self.maps.iter().map(ToString::to_string).collect();
-            writeln!(f, "wrote     {output} ({})", maps.join(", "))?;
+            let mask = self.ring.and_then(|ring| ring.iterations).map(|_| "EXCLUSION_MASK".into());
+            let maps: Vec<_> = self.maps.iter().map(ToString::to_string).chain(mask).collect();
+            write!(f, "wrote       {output} ({})", maps.join(", "))?;
+            self.sources.iter().chain(&self.plot).try_for_each(|name| write!(f, ", {name}"))?;
+            writeln!(f)?;
         }
-        writeln!(f, "time      {:.3} s", self.seconds)
+        writeln!(f, "time        {:.3} s", self.seconds)
     }
 }
 
-fn write_findings(f: &mut fmt::Formatter, peak: Option<Peak>, null: Null) -> fmt::Result {
-    if let Some(peak) = peak {
-        let Measurement { n_on, n_off, alpha } = peak.measurement;
-        let [n_on, n_off, alpha, excess] = [n_on, n_off, alpha, peak.excess].map(brief);
-        writeln!(f, "peak      Z_Bi {:.2}, Z_PL {:.2} (local) at {}", peak.z_bi, peak.z_pl, peak.location)?;
-        let Position { ra, dec, glon, glat } = peak.position;
-        if ra.is_finite() {
-            writeln!(f, "          RA {ra:.4}, Dec {dec:.4}; l {glon:.4}, b {glat:.4}")?;
+impl Summary {
+    fn write_method(&self, f: &mut Formatter) -> fmt::Result {
+        writeln!(f, "map         {}: {} pixels, {} with data", self.shape, self.pixels, self.valid_pixels)?;
+        writeln!(f, "back end    {} ({})", self.backend, self.device)?;
+        if !self.radii.is_empty() {
+            let both = |at: &AtRadius| match at.radius {
+                Radius::Degrees(_) => format!("{} ({} px)", at.radius, brief(at.radius_px)),
+                Radius::Pixels(_) => at.radius.to_string(),
+            };
+            let radii: Vec<_> = self.radii.iter().map(both).collect();
+            let off_pixels = match self.off_pixels {
+                Some(OffPixels::Independent) => "; off pixels are independent, and summed too",
+                Some(OffPixels::Ring) => "; off pixels are ring sums, and not summed again",
+                None => "",
+            };
+            writeln!(f, "discs       {}{off_pixels}", radii.join(", "))?;
         }
-        writeln!(f, "          n_on {n_on}, n_off {n_off}, alpha {alpha}, excess {excess}")?;
-    } else {
-        writeln!(f, "peak      none: no pixel with data has an on count")?;
+        if let Some(RingSummary { radii: [inner, outer], empty, excluded, iterations }) = self.ring {
+            let stable = iterations.map(|count| format!(", stable after iteration {count}"));
+            writeln!(
+                f,
+                "ring        {inner} to {outer}, empty for {empty} pixels; {excluded} excluded{}",
+                stable.unwrap_or_default()
+            )?;
+        }
+        if self.alpha_systematic > 0.0 {
+            let intervals = if self.maps.iter().copied().any(Quantity::is_interval) {
+                "; errors and limits leave that out"
+            } else {
+                ""
+            };
+            writeln!(
+                f,
+                "systematic  alpha is known to {}%{intervals}",
+                brief(100.0 * self.alpha_systematic)
+            )?;
+        }
+        Ok(())
     }
-    if null.pixels > 0 {
+
+    fn write_peak(&self, f: &mut Formatter) -> fmt::Result {
+        let Some((peak, global)) = self.peak.zip(self.global) else {
+            return writeln!(f, "peak        none: no pixel with data has an on count");
+        };
         writeln!(
             f,
-            "Z_PL      mean {:.3}, std {:.3} over {} pixels with counts",
-            null.mean, null.std, null.pixels
+            "peak        Z_Bi {:.2}, Z_PL {:.2} (local) at {}",
+            peak.z_bi,
+            peak.z_pl,
+            self.place(&peak)
         )?;
+        let Position { ra, dec, glon, glat } = peak.position;
+        if ra.is_finite() {
+            writeln!(f, "            RA {ra:.4}, Dec {dec:.4}; l {glon:.4}, b {glat:.4}")?;
+        }
+        let Measurement { n_on, n_off, alpha } = peak.measurement;
+        let [n_on, n_off, alpha, excess] = [n_on, n_off, alpha, peak.excess].map(brief);
+        writeln!(f, "            n_on {n_on}, n_off {n_off}, alpha {alpha}, excess {excess}")?;
+        writeln!(f, "            global {global} ({} tests x p_Bi)", global.tests)
     }
-    Ok(())
+
+    fn write_hot_spots(&self, f: &mut Formatter) -> fmt::Result {
+        let strongest = if self.hot_spot_count > SHOWN { "; the strongest:" } else { "" };
+        writeln!(
+            f,
+            "hot spots   {} with a local Z_Bi of {} or more{strongest}",
+            self.hot_spot_count, self.threshold
+        )?;
+        for (rank, spot) in (1..=SHOWN).zip(&self.hot_spots) {
+            let Position { ra, dec, .. } = spot.position;
+            let sky = if ra.is_finite() { format!("RA {ra:8.4}, Dec {dec:8.4}  ") } else { String::new() };
+            writeln!(f, "            {rank}  Z_Bi {:6.2}  {sky}{}", spot.z_bi, self.place(spot))?;
+        }
+        Ok(())
+    }
+
+    fn place(&self, peak: &Peak) -> String {
+        if self.radii.len() > 1 {
+            format!("{}, radius {}", peak.location, peak.radius)
+        } else {
+            peak.location.to_string()
+        }
+    }
+}
+
+fn write_null(f: &mut Formatter, radius: &str, null: &Null) -> fmt::Result {
+    let Null { pixels, mean, std, expected_mean, expected_std, alarm } = null;
+    if *pixels == 0 {
+        return writeln!(f, "background  {radius}not checked: no pixel with counts is clear of sources");
+    }
+    write!(f, "background  {radius}Z_PL has mean {mean:.3} and width {std:.3} over {pixels} pixels")?;
+    if expected_mean.is_finite() {
+        write!(f, "; expected {expected_mean:.3} and {expected_std:.3}")?;
+    }
+    writeln!(f)?;
+    alarm.as_ref().map_or(Ok(()), |alarm| writeln!(f, "            ALARM: {alarm}"))
 }
 
 /// Whole numbers in full, and others to five digits.

@@ -24,7 +24,7 @@ pub use encoding::Sample;
 pub use file::FitsFile;
 pub use hdu::Hdu;
 pub use header::Header;
-pub use output::{NewHdu, Output, Target};
+pub use output::{NewHdu, Output};
 pub use table::{Column, Table};
 pub use tiled_image::TiledImage;
 pub use unit::Unit;

@@ -1,83 +1,14 @@
-//! Writing a file that appears whole or not at all, with its data in any order and from any thread.
+//! Writing a FITS file, with its data in any order and from any thread.
 
 use super::{Card, RECORD, cfitsio, checksum};
 use crate::Result;
 use crate::error::{Context, bad};
 use crate::observer::Control;
-use std::fs::{File, Permissions};
-use std::io::{ErrorKind, Read};
-use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use crate::target::{Staged, Target};
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU32, Ordering};
-use tempfile::NamedTempFile;
-
-/// A path that may be written.
-pub struct Target {
-    typed: PathBuf,
-    /// With links followed, so that a link stays a link.
-    path: PathBuf,
-    overwrite: bool,
-}
-
-impl Target {
-    /// Refuses at once what would fail after the long work.
-    pub fn check<'a>(
-        typed: &Path,
-        overwrite: bool,
-        inputs: impl IntoIterator<Item = &'a Path>,
-    ) -> Result<Self> {
-        let mut target = Self { typed: typed.into(), path: typed.into(), overwrite };
-        target.resolve(inputs).about(typed.display())?;
-        target.stage()?;
-        Ok(target)
-    }
-
-    fn resolve<'a>(&mut self, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
-        if self.path.file_name().is_none() || self.path.as_os_str().as_encoded_bytes().ends_with(b"/") {
-            return Err(bad!("the output must be a file, not a folder"));
-        }
-        match self.path.symlink_metadata() {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
-            other => other?,
-        };
-        self.path = self.path.canonicalize()?;
-        let existing = self.path.metadata()?;
-        let mut inputs = inputs.into_iter().filter_map(|input| input.metadata().ok());
-        if inputs.any(|input| (input.dev(), input.ino()) == (existing.dev(), existing.ino())) {
-            Err(bad!("the output would replace an input"))
-        } else if !existing.is_file() {
-            Err(bad!("the output exists and is not a regular file"))
-        } else if self.overwrite {
-            Ok(())
-        } else {
-            Err(bad!("the output exists; give --overwrite to replace it"))
-        }
-    }
-
-    fn stage(&self) -> Result<NamedTempFile> {
-        let folder = self.path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(".skymap-").suffix(".part").permissions(Permissions::from_mode(0o666));
-        // The kind alone: the full message would name the temporary file.
-        builder.tempfile_in(folder).map_err(|error| match error.kind() {
-            _ if !folder.is_dir() => {
-                bad!("{}: the folder {} does not exist", self.typed.display(), folder.display())
-            }
-            kind => bad!("{}: cannot write in the folder {}: {kind}", self.typed.display(), folder.display()),
-        })
-    }
-
-    fn publish(&self, staged: NamedTempFile) -> std::io::Result<()> {
-        let (file, path) = staged.into_parts();
-        if let Ok(earlier) = self.path.metadata() {
-            // Some file systems have no permissions to keep.
-            _ = file.set_permissions(earlier.permissions());
-        }
-        // A network file system may report a full quota only now, and dropping would ignore it.
-        nix::unistd::close(file)?;
-        Ok(if self.overwrite { path.persist(&self.path) } else { path.persist_noclobber(&self.path) }?)
-    }
-}
 
 /// An HDU to be written.
 pub struct NewHdu {
@@ -87,6 +18,24 @@ pub struct NewHdu {
 }
 
 impl NewHdu {
+    /// Of float32, or if `wide` of float64.
+    pub fn image(primary: bool, axes: &[usize], wide: bool) -> Self {
+        let value_bytes: u8 = if wide { 8 } else { 4 };
+        let mut cards = vec![
+            if primary { Card::yes("SIMPLE") } else { Card::word("XTENSION", "IMAGE", "") },
+            Card::integer("BITPIX", -8 * i32::from(value_bytes)),
+            Card::size("NAXIS", axes.len()),
+        ];
+        cards.extend((1..).zip(axes).map(|(axis, &len)| Card::size(&format!("NAXIS{axis}"), len)));
+        cards.extend(if primary {
+            vec![Card::yes("EXTEND")]
+        } else {
+            vec![Card::size("PCOUNT", 0), Card::size("GCOUNT", 1)]
+        });
+        let pixels = if axes.is_empty() { 0 } else { axes.iter().product() };
+        Self { cards, data_bytes: pixels as u64 * u64::from(value_bytes) }
+    }
+
     fn header(&self, data_sum: u32) -> Vec<u8> {
         let with_checksum = |checksum: &str| {
             let closing = [
@@ -111,10 +60,8 @@ struct Placed {
     data_sum: AtomicU32,
 }
 
-/// A hidden file beside the target. Dropping it removes it.
 pub struct Output<'a> {
-    target: &'a Target,
-    staged: NamedTempFile,
+    staged: Staged<'a>,
     hdus: Vec<Placed>,
 }
 
@@ -128,8 +75,8 @@ impl<'a> Output<'a> {
         };
         let hdus = hdus.into_iter().map(place).collect();
         let staged = target.stage()?;
-        reserve(staged.as_file(), end).about(target.typed.display())?;
-        Ok(Self { target, staged, hdus })
+        reserve(staged.file(), end).about(target)?;
+        Ok(Self { staged, hdus })
     }
 
     /// Each byte of data must be written once, in pieces that start on a multiple of four.
@@ -137,25 +84,22 @@ impl<'a> Output<'a> {
         let placed = &self.hdus[hdu];
         let sum = checksum::sum(bytes);
         placed.data_sum.update(Ordering::Relaxed, Ordering::Relaxed, |total| checksum::add(total, sum));
-        self.staged
-            .as_file()
-            .write_all_at(bytes, placed.data_start + offset)
-            .about(self.target.typed.display())
+        self.staged.file().write_all_at(bytes, placed.data_start + offset).about(self.staged.target)
     }
 
-    /// Writes the headers and gives the file its name.
-    pub fn finish(self, control: Control) -> Result<()> {
-        let Self { target, mut staged, hdus } = self;
+    /// Writes the headers.
+    pub fn finish(self, control: Control) -> Result<Staged<'a>> {
+        let Self { staged, hdus } = self;
         for placed in hdus {
             let header = placed.hdu.header(placed.data_sum.into_inner());
-            staged.as_file().write_all_at(&header, placed.header_start).about(target.typed.display())?;
+            staged.file().write_all_at(&header, placed.header_start).about(staged.target)?;
         }
-        if target.typed.extension().is_some_and(|extension| extension == "gz") {
-            let packed = target.stage()?;
-            gzip(staged.as_file(), packed.as_file(), control).about(target.typed.display())?;
-            staged = packed;
+        if !staged.target.ends_with(".gz") {
+            return Ok(staged);
         }
-        target.publish(staged).about(target.typed.display())
+        let packed = staged.target.stage()?;
+        gzip(staged.file(), packed.file(), control).about(staged.target)?;
+        Ok(packed)
     }
 }
 

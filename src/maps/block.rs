@@ -32,7 +32,7 @@ impl Block {
     }
 
     /// Where the values lie in an image whose planes have so many pixels: one range, if they can.
-    pub(super) fn image_ranges(&self, plane_pixels: usize) -> impl Iterator<Item = Range<usize>> {
+    pub fn image_ranges(&self, plane_pixels: usize) -> impl Iterator<Item = Range<usize>> {
         let together = if self.pixels.len() == plane_pixels { self.planes.len() } else { 1 };
         chunks(self.planes.clone(), together).map(move |planes| {
             planes.start * plane_pixels + self.pixels.start..(planes.end - 1) * plane_pixels + self.pixels.end

@@ -4,12 +4,9 @@ use super::Block;
 use super::bands::Bands;
 use crate::Result;
 use crate::error::bad;
-use crate::fits::{Card, Sample, describe_axes};
-use crate::observer::Control;
-use crate::parallel::chunks;
-use crate::sky::{Healpix, Position, Surface, Wcs, axis_of_card, require_same};
+use crate::fits::{Card, describe_axes};
+use crate::sky::{Healpix, Wcs, axis_of_card, require_same};
 use std::fmt;
-use std::ops::Range;
 
 #[derive(Clone)]
 pub struct Geometry {
@@ -98,30 +95,6 @@ impl Geometry {
         }
     }
 
-    pub fn position(&self, index: usize) -> Position {
-        let position = match &self.sky {
-            Sky::Image { axes, wcs } => {
-                wcs.as_ref().and_then(|wcs| wcs.position(index % axes[0], index / axes[0]))
-            }
-            Sky::Healpix(grid) => {
-                grid.numbers(index..index + 1).pop().and_then(|number| grid.position(number))
-            }
-        };
-        position.unwrap_or(Position::UNKNOWN)
-    }
-
-    /// The same pixels in an order that discs can be summed in, and what the discs are drawn on.
-    pub(crate) fn in_rows(&self, control: Control) -> Result<(Self, Surface)> {
-        Ok(match &self.sky {
-            Sky::Image { axes, wcs } => (self.clone(), Surface::image(image_shape(axes), wcs.clone())),
-            Sky::Healpix(grid) => {
-                let rings = grid.along_rings(control)?;
-                let surface = Surface::healpix(&rings);
-                (Self { sky: Sky::Healpix(rings), ..self.clone() }, surface)
-            }
-        })
-    }
-
     /// What is left when the planes are added up.
     pub fn without_planes(&self) -> Self {
         let cards = self.cards.iter().filter(|card| !is_about_planes(card)).cloned().collect();
@@ -173,35 +146,6 @@ impl Geometry {
             _ => false,
         }
     }
-
-    /// Sets NaN where an all-sky image runs off the sky. Integer maps hold 0 there.
-    pub fn blank_off_sky<T: Sample>(&self, block: &Block, values: &mut [T]) {
-        let Sky::Image { axes, wcs: Some(wcs) } = &self.sky else { return };
-        let ([width, height], Ok(plane)) = (image_shape(axes), wcs.plane()) else { return };
-        // The sky is convex, so what lies between pixels that are on it is too.
-        let spans_sky = |columns: &Range<usize>, row: usize| {
-            plane.is_on_sky(columns.start as f64, row as f64)
-                && plane.is_on_sky((columns.end - 1) as f64, row as f64)
-        };
-        if spans_sky(&(0..width), 0) && spans_sky(&(0..width), height - 1) {
-            return;
-        }
-        for mut values in values.chunks_exact_mut(block.pixels.len()) {
-            for row in block.pixels.start / width..block.pixels.end.div_ceil(width) {
-                let in_row =
-                    block.pixels.start.saturating_sub(row * width)..width.min(block.pixels.end - row * width);
-                for columns in chunks(in_row, 64) {
-                    let part = values.split_off_mut(..columns.len()).unwrap_or_default();
-                    if !spans_sky(&columns, row) {
-                        let off_sky = columns
-                            .zip(part)
-                            .filter(|&(column, _)| !plane.is_on_sky(column as f64, row as f64));
-                        off_sky.for_each(|(_, value)| *value = T::nan());
-                    }
-                }
-            }
-        }
-    }
 }
 
 fn is_about_planes(card: &Card) -> bool {
@@ -209,7 +153,7 @@ fn is_about_planes(card: &Card) -> bool {
 }
 
 /// The width and the height, which is 1 if there is no second axis.
-fn image_shape(axes: &[usize]) -> [usize; 2] {
+pub(super) fn image_shape(axes: &[usize]) -> [usize; 2] {
     [axes[0], axes.get(1).copied().unwrap_or(1)]
 }
 

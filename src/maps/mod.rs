@@ -6,6 +6,7 @@ mod geometry;
 mod healpix_table;
 mod lookup;
 mod map;
+mod on_sky;
 mod pixel_numbers;
 mod reader;
 mod reorder;

@@ -5,9 +5,10 @@ use super::geometry::Sky;
 use super::{Block, Geometry};
 use crate::Result;
 use crate::error::try_resize;
-use crate::fits::{Card, NewHdu, Output, Sample, Table, Target};
+use crate::fits::{Card, NewHdu, Output, Sample, Table};
 use crate::observer::Control;
 use crate::sky::Healpix;
+use crate::target::{Staged, Target};
 use fearless_simd::{Level, dispatch};
 use std::sync::Arc;
 
@@ -29,7 +30,7 @@ pub struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     /// `record` goes into every layer's header.
-    pub fn create(
+    pub(crate) fn create(
         target: &'a Target,
         geometry: &'a Geometry,
         layers: &[Layer],
@@ -40,14 +41,14 @@ impl<'a> Writer<'a> {
             (!geometry.plane_axes.is_empty()).then(|| geometry.bands.table.clone().unwrap_or_else(numbering));
         let mut hdus = vec![];
         if let Sky::Healpix(_) = geometry.sky {
-            hdus.push(image_hdu(true, &[], false));
+            hdus.push(NewHdu::image(true, &[], false));
             hdus[0].cards.extend_from_slice(record);
         }
         let first_hdu = hdus.len();
         for layer in layers {
             let mut hdu = match &geometry.sky {
                 Sky::Image { axes, .. } => {
-                    image_hdu(hdus.is_empty(), &[&axes[..], &geometry.plane_axes].concat(), layer.wide)
+                    NewHdu::image(hdus.is_empty(), &[&axes[..], &geometry.plane_axes].concat(), layer.wide)
                 }
                 Sky::Healpix(grid) => table_hdu(grid, geometry.planes(), layer.wide),
             };
@@ -105,7 +106,7 @@ impl<'a> Writer<'a> {
         self.output.write(hdu, (block.pixels.start * row_bytes) as u64, rows)
     }
 
-    pub(crate) fn finish(self, control: Control) -> Result<()> {
+    pub(crate) fn finish(self, control: Control) -> Result<Staged<'a>> {
         self.output.finish(control)
     }
 }
@@ -119,23 +120,6 @@ fn encode<T: Sample>(values: &[T], rows: &mut [u8], offset: usize, row_bytes: us
     } else {
         rows.chunks_exact_mut(row_bytes).zip(values).for_each(|(row, value)| put(&mut row[offset..], value));
     }
-}
-
-fn image_hdu(primary: bool, axes: &[usize], wide: bool) -> NewHdu {
-    let value_bytes: u8 = if wide { 8 } else { 4 };
-    let mut cards = vec![
-        if primary { Card::yes("SIMPLE") } else { Card::word("XTENSION", "IMAGE", "") },
-        Card::integer("BITPIX", -8 * i32::from(value_bytes)),
-        Card::size("NAXIS", axes.len()),
-    ];
-    cards.extend((1..).zip(axes).map(|(axis, &len)| Card::size(&format!("NAXIS{axis}"), len)));
-    cards.extend(if primary {
-        vec![Card::yes("EXTEND")]
-    } else {
-        vec![Card::size("PCOUNT", 0), Card::size("GCOUNT", 1)]
-    });
-    let pixels = if axes.is_empty() { 0 } else { axes.iter().product() };
-    NewHdu { cards, data_bytes: pixels as u64 * u64::from(value_bytes) }
 }
 
 /// gammapy finds no values under any name but `CHANNEL`.

@@ -5,10 +5,15 @@ use super::wcs::Direction;
 pub(super) const ICRS: &str = "ICRS";
 pub(super) const GALACTIC: &str = "Galactic";
 pub(super) const ECLIPTIC: &str = "ecliptic";
+pub(super) const SUPERGALACTIC: &str = "supergalactic";
 
 const GALACTIC_TO_ICRS: Rotation = Rotation { pole: [192.85948, 27.12825], lonpole: 122.93192 };
 /// The mean ecliptic of J2000.
 const ECLIPTIC_TO_ICRS: Rotation = Rotation { pole: [270.0, 66.560_720_6], lonpole: 90.0 };
+
+/// Without the E-terms, which are below 0.4 arcsec.
+const B1950_TO_GALACTIC: Rotation = Rotation { pole: [123.0, 27.4], lonpole: 192.25 };
+const SUPERGALACTIC_TO_GALACTIC: Rotation = Rotation { pole: [47.37, 6.32], lonpole: 90.0 };
 
 /// From one sphere's coordinates to another's, in degrees.
 #[derive(Clone, Copy)]
@@ -31,7 +36,16 @@ impl Rotation {
         [x, y, z]
     }
 
-    fn inverse(self) -> Self {
+    /// From the equator of one year to that of another, by the IAU's precession of 1976.
+    fn precession(from: f64, to: f64) -> Self {
+        let (start, span) = ((from - 2000.0) / 100.0, (to - from) / 100.0);
+        let [zeta, z] = [0.30188, 1.09468]
+            .map(|curve| (2306.2181 + 1.39656 * start + (curve + 0.018 * span) * span) * span / 3600.0);
+        let theta = (2004.3109 - 0.8533 * start - (0.42665 + 0.041833 * span) * span) * span / 3600.0;
+        Self { pole: [180.0 + z, 90.0 - theta], lonpole: -zeta }
+    }
+
+    pub fn inverse(self) -> Self {
         Self { pole: [self.lonpole, self.pole[1]], lonpole: self.pole[0] }
     }
 }
@@ -53,15 +67,29 @@ impl Position {
     /// NaN in every coordinate.
     pub const UNKNOWN: Self = Self { ra: f64::NAN, dec: f64::NAN, glon: f64::NAN, glat: f64::NAN };
 
-    pub(super) fn new(frame: &str, direction: Direction) -> Option<Self> {
+    /// `None` if the frame is not known.
+    pub(crate) fn new(frame: &str, direction: Direction) -> Option<Self> {
         let icrs = match frame {
             ICRS => direction,
             GALACTIC => GALACTIC_TO_ICRS.apply(direction),
             ECLIPTIC => ECLIPTIC_TO_ICRS.apply(direction),
-            _ => return None,
+            SUPERGALACTIC => GALACTIC_TO_ICRS.apply(SUPERGALACTIC_TO_GALACTIC.apply(direction)),
+            other => {
+                let (system, year) = other.split_once(" at equinox ")?;
+                let precessed = |to| Some(Rotation::precession(year.parse().ok()?, to).apply(direction));
+                match system {
+                    "FK5" => precessed(2000.0)?,
+                    "FK4" | "FK4-NO-E" => GALACTIC_TO_ICRS.apply(B1950_TO_GALACTIC.apply(precessed(1950.0)?)),
+                    _ => return None,
+                }
+            }
         };
-        let [[ra, dec], [glon, glat]] = [icrs, GALACTIC_TO_ICRS.inverse().apply(icrs)]
-            .map(|[x, y, z]| [(y.atan2(x).to_degrees() + 360.0) % 360.0, z.atan2(x.hypot(y)).to_degrees()]);
+        let [[ra, dec], [glon, glat]] = [icrs, GALACTIC_TO_ICRS.inverse().apply(icrs)].map(degrees);
         ra.is_finite().then_some(Self { ra, dec, glon, glat })
     }
+}
+
+/// The longitude, from 0 to 360, and the latitude.
+pub(super) fn degrees([x, y, z]: Direction) -> [f64; 2] {
+    [(y.atan2(x).to_degrees() + 360.0) % 360.0, z.atan2(x.hypot(y)).to_degrees()]
 }

@@ -2,8 +2,8 @@
 
 use super::frame::{ECLIPTIC, GALACTIC, ICRS};
 use super::rings::Ring;
-use super::wcs::direction;
-use super::{PixelList, Position, require_same};
+use super::wcs::{Direction, direction};
+use super::{PixelList, require_same};
 use crate::Result;
 use crate::error::bad;
 use crate::fits::{Card, Header};
@@ -92,12 +92,26 @@ impl Healpix {
         }
     }
 
-    /// `None` if the frame is not known.
-    pub fn position(&self, number: u64) -> Option<Position> {
+    /// The same grid, numbered in another way.
+    pub(super) fn in_ordering(&self, ordering: Ordering) -> Self {
+        Self { ordering, frame: None, listed: None, ..*self }
+    }
+
+    /// In the map's frame.
+    pub fn direction(&self, number: u64) -> Direction {
         let mut numbers = [number];
         self.renumber(&mut numbers, Ordering::Ring);
         let ring = Ring::of(self.nside, numbers[0]);
-        Position::new(self.frame.as_ref()?, direction(ring.longitude(numbers[0]), ring.latitude))
+        direction(ring.longitude(numbers[0]), ring.latitude)
+    }
+
+    pub fn frame(&self) -> Option<&str> {
+        self.frame.as_deref()
+    }
+
+    /// The side of a square as large as a pixel, in radians.
+    pub fn spacing(&self) -> f64 {
+        (4.0 * std::f64::consts::PI / self.sky_pixels() as f64).sqrt()
     }
 
     /// Whether both have the same pixels in the same order.

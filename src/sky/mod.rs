@@ -1,5 +1,6 @@
 //! Where on the sky a map's pixels lie.
 
+mod adjacency;
 mod discs;
 mod frame;
 mod healpix;
@@ -8,8 +9,10 @@ mod radius;
 mod region;
 mod rings;
 mod rows;
+mod view;
 mod wcs;
 
+pub use adjacency::Adjacency;
 pub use discs::{Discs, Edge, Footprint, Patch, Reach, Run, Surface};
 pub use frame::Position;
 pub use healpix::{Healpix, Ordering};
@@ -17,6 +20,7 @@ pub use pixel_list::{Piece, PixelList};
 pub use radius::Radius;
 pub use region::region_pixels;
 pub use rows::{Rows, Window};
+pub use view::View;
 pub use wcs::{Wcs, axis_of_card};
 
 use crate::Result;

@@ -27,12 +27,11 @@ pub fn region_pixels(grid: &Healpix, region: &str) -> Result<PixelList> {
     let [longitude, latitude, radius] = [longitude.rem_euclid(360.0), latitude, radius].map(f64::to_radians);
     let disc =
         cdshealpix::nested::cone_coverage_centers(grid.nside.ilog2() as u8, longitude, latitude, radius);
-    let mut nested = grid.clone();
-    nested.ordering = Ordering::Nested;
+
     let mut pixels = vec![];
     pixels.try_reserve_exact(disc.deep_size())?;
     pixels.extend(disc.flat_iter());
-    nested.renumber(&mut pixels, grid.ordering);
+    grid.in_ordering(Ordering::Nested).renumber(&mut pixels, grid.ordering);
     pixels.sort_unstable();
     PixelList::new(&pixels)
 }

@@ -51,8 +51,8 @@ impl Ring {
 }
 
 impl Healpix {
-    /// The same pixels in order along the rings. Short gaps in a ring are filled, so that no ring is in
-    /// more than 32 parts.
+    /// The same pixels in order along the rings. Short gaps in a ring are filled, so that a ring is in
+    /// few parts.
     pub(crate) fn along_rings(&self, control: Control) -> Result<Self> {
         let mut rings = self.clone();
         rings.ordering = Ordering::Ring;
@@ -79,7 +79,7 @@ impl Healpix {
             if part.start >= ring.end() {
                 ring = Ring::of(self.nside, part.start);
             }
-            let joins = next.start < ring.end().min(part.end + (ring.len / 32).max(64));
+            let joins = next.start < ring.end().min(part.end + (ring.len / 32).clamp(64, 1024));
             part.end = if joins { part.end.max(next.end) } else { part.end };
             joins
         });

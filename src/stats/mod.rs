@@ -4,10 +4,13 @@
 //! outside that domain is the back ends' business.
 
 mod binomial;
+mod interval;
 mod likelihood;
 mod quadrature;
 
 pub use binomial::z_bi;
+pub use interval::profile_distance;
+pub(crate) use interval::{TILE, profile_distances};
 pub use likelihood::z_pl;
 
 /// `n_on - alpha n_off`, rounded once: at high counts the two terms share most of their digits.

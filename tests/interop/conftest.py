@@ -21,6 +21,7 @@ class Skymap:
         self.folder = folder
         self.output = folder / "significance.fits"
         self.summary = None
+        self.alarms = []
 
     def run(self, *arguments):
         command = [BINARY.resolve(), "--json", "--overwrite", *map(str, arguments)]
@@ -30,8 +31,14 @@ class Skymap:
         """Run a job that must succeed, have fitsverify pass its output, and return the output's path."""
         result = self.run(*arguments)
         assert result.returncode == 0, result.stderr
-        assert warning in result.stderr if warning else result.stderr == ""
         self.summary = json.loads(result.stdout)
+        # Counts that are no sky fail the background check. Tests on real ones assert that they do not.
+        checks = [self.summary, *self.summary["radii"]]
+        self.alarms = [check["null"]["alarm"] for check in checks if check["null"]["alarm"]]
+        said = [
+            line for line in result.stderr.splitlines() if not any(alarm in line for alarm in self.alarms)
+        ]
+        assert any(warning in line for line in said) if warning else said == []
         report = subprocess.run(["fitsverify", self.output], capture_output=True, text=True, check=False)
         assert "found 0 warning(s) and 0 error(s)" in report.stdout, report.stdout + report.stderr
         return self.output

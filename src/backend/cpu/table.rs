@@ -74,12 +74,12 @@ fn whole_below<S: Simd>(simd: S, counts: Values, start: usize, limit: u32) -> (L
     (narrow, whole)
 }
 
-/// Holds the table for the latest alpha, and makes it only once enough pixels have come to repay it.
+/// Holds the tables for the latest alphas, and makes each only once enough pixels have come to repay it.
 #[derive(Default)]
-pub(super) struct TableCache(Mutex<Latest>);
+pub(super) struct TableCache(Mutex<[Entry; 3]>);
 
 #[derive(Default)]
-struct Latest {
+struct Entry {
     alpha: f64,
     pixels_seen: usize,
     table: Option<Arc<Table>>,
@@ -92,14 +92,18 @@ impl TableCache {
         pixels: usize,
         evaluate: impl FnOnce(Pixels, Significances),
     ) -> Option<Arc<Table>> {
-        let mut latest = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if latest.alpha != alpha {
-            *latest = Latest { alpha, ..Latest::default() };
+        // A systematic on alpha takes turns among three.
+        let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let place = entries.iter().position(|entry| entry.alpha == alpha).unwrap_or_else(|| {
+            entries.rotate_right(1);
+            entries[0] = Entry { alpha, ..Entry::default() };
+            0
+        });
+        let entry = &mut entries[place];
+        entry.pixels_seen = entry.pixels_seen.saturating_add(pixels);
+        if entry.table.is_none() && entry.pixels_seen > GRID_PIXELS {
+            entry.table = Some(Arc::new(Table::new(Grid::new(alpha), evaluate)));
         }
-        latest.pixels_seen = latest.pixels_seen.saturating_add(pixels);
-        if latest.table.is_none() && latest.pixels_seen > GRID_PIXELS {
-            latest.table = Some(Arc::new(Table::new(Grid::new(alpha), evaluate)));
-        }
-        latest.table.clone()
+        entry.table.clone()
     }
 }

@@ -70,15 +70,19 @@ pub fn relative_error(z: f64, exact: f64) -> f64 {
 }
 
 impl Reference {
-    /// Z_PL and Z_Bi of each of `len` pixels, before rounding to f32.
-    pub fn values(pixels: Pixels, len: usize) -> impl Iterator<Item = [f64; 2]> {
+    /// Z_PL and Z_Bi of each of `len` pixels, before rounding to f32, with alpha known to within a fraction.
+    pub fn values(pixels: Pixels, len: usize, systematic: f64) -> impl Iterator<Item = [f64; 2]> {
         // Count maps repeat few pairs of counts many times.
         let mut known = HashMap::new();
         (0..len).map(move |index| match Measurement::at(pixels, index) {
             None => [f64::NAN; 2],
-            Some(Measurement { n_on, n_off, alpha }) => *known
-                .entry([n_on, n_off, alpha].map(f64::to_bits))
-                .or_insert_with(|| [stats::z_pl(n_on, n_off, alpha), stats::z_bi(n_on, n_off, alpha)]),
+            Some(Measurement { n_on, n_off, alpha }) => {
+                *known.entry([n_on, n_off, alpha].map(f64::to_bits)).or_insert_with(|| {
+                    let (lowest, highest) = (alpha * (1.0 - systematic), alpha * (1.0 + systematic));
+                    let nearest = (n_on / n_off).max(lowest).min(highest);
+                    [stats::z_pl(n_on, n_off, nearest), stats::z_bi(n_on, n_off, highest)]
+                })
+            }
         })
     }
 }
@@ -93,7 +97,7 @@ impl Backend for Reference {
     }
 
     fn evaluate(&self, pixels: Pixels, mut out: Significances) -> Result<()> {
-        for (index, [z_pl, z_bi]) in Self::values(pixels, out.len()).enumerate() {
+        for (index, [z_pl, z_bi]) in Self::values(pixels, out.len(), 0.0).enumerate() {
             out.z_pl[index] = z_pl as f32;
             if let Some(out) = &mut out.z_bi {
                 out[index] = z_bi as f32;

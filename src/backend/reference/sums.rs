@@ -55,7 +55,7 @@ fn sum_terms(
                 });
                 Some(start..end)
             });
-            for term in terms.clone() {
+            for term in terms.clone().filter(|&term| !band.stored.digits[term].planes().is_empty()) {
                 let values = runs.clone().flat_map(|run| &band.stored.terms[term][run]);
                 sums[term][band.rows.start(row) + column - window.pixels.start] = compensated_sum(values);
             }

@@ -40,7 +40,7 @@ pub struct Band<'a> {
 /// A band's memory, which serves one band after another.
 #[derive(Default)]
 pub(crate) struct Stored {
-    /// 0 where there is no data.
+    /// 0 where there is no data. The first is left as it was if nothing is excluded, and has no digits.
     pub terms: [Vec<f64>; MAX_TERMS],
     has_data: Vec<bool>,
     usable: Vec<bool>,
@@ -63,7 +63,7 @@ pub(crate) struct Filling<'a> {
 impl Stored {
     /// At least what a band of so many pixels takes.
     pub fn least_bytes(rule: Rule, pixels: usize) -> usize {
-        pixels * (rule.regions().len() * (size_of::<f64>() + size_of::<i32>()) + 2)
+        pixels * ((rule.regions().len() - 1) * (size_of::<f64>() + size_of::<i32>()) + 2)
     }
 
     /// Makes room for these pixels, in parts of at most `size`.
@@ -179,7 +179,7 @@ impl Filling<'_> {
                     }
                 }
             });
-            for term in 0..rule.regions().len() {
+            for term in usize::from(summands.usable.is_empty())..rule.regions().len() {
                 terms[term][part.clone()].copy_from_slice(&values[term][..part.len()]);
                 // What is left from an earlier tile changes no extent.
                 extents[term] = extents[term].join(Extent::of(simd, values[term].as_chunks().0));

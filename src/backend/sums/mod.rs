@@ -40,6 +40,8 @@ pub(crate) struct Outcome {
     /// n_on, n_off and alpha.
     summed: [Vec<f64>; 3],
     scalar_alpha: Option<f64>,
+    /// Whether a disc has no excluded pixel. Empty if none in the band has.
+    pub is_clear: Vec<bool>,
     z_pl: Vec<f32>,
     z_bi: Vec<f32>,
 }
@@ -50,6 +52,7 @@ impl Outcomes {
         self.by_radius.resize_with(band.discs.len(), Outcome::default);
         for outcome in &mut self.by_radius {
             outcome.len = len;
+            outcome.is_clear.resize(if band.stored.digits[0].planes().is_empty() { 0 } else { len }, true);
             outcome.scalar_alpha = if let Rule::OneAlpha(alpha) = band.rule { Some(alpha) } else { None };
             let varying = if outcome.scalar_alpha.is_some() { 2 } else { 3 };
             for values in &mut outcome.summed[..varying] {
@@ -75,6 +78,8 @@ impl Outcome {
 
     /// Sets part of the window from the sums of the rule's terms.
     pub fn combine(&mut self, rule: Rule, part: Range<usize>, sums: [&[f64]; MAX_TERMS], has_data: &[bool]) {
+        let is_clear = self.is_clear.get_mut(part.clone()).unwrap_or_default();
+        is_clear.iter_mut().zip(sums[0]).for_each(|(is_clear, &excluded)| *is_clear = excluded == 0.0);
         let out = self.summed.each_mut().map(|values| values.get_mut(part.clone()).unwrap_or_default());
         rule.combine_all(sums, &has_data[part], out);
     }
@@ -84,7 +89,9 @@ impl Outcome {
         const TILE: usize = 512;
         let mut sums = [[0.0; TILE]; MAX_TERMS];
         for part in crate::parallel::chunks(0..self.len, TILE) {
-            for (digits, sums) in band.stored.digits.iter().zip(&mut sums) {
+            for (digits, sums) in
+                band.stored.digits.iter().zip(&mut sums).filter(|(digits, _)| !digits.planes().is_empty())
+            {
                 let planes = digits.planes().map(|plane| &digit_sums[plane * self.len..][part.clone()]);
                 digits.join(planes, &mut sums[..part.len()]);
             }

@@ -46,20 +46,20 @@ impl Rule {
     pub fn regions(self) -> &'static [Region] {
         use Region::{Centre, Disc, Ring};
         match self {
-            Self::OneAlpha(_) => &[Disc; 2],
-            Self::VaryingAlpha => &[Disc; 6],
-            Self::RingSumsWithAcceptances => &[Disc, Disc, Centre, Centre],
-            Self::RingSumsWithAlpha => &[Disc, Disc, Disc, Centre],
-            Self::OwnRing => &[Disc, Disc, Ring, Ring],
+            Self::OneAlpha(_) => &[Disc; 3],
+            Self::VaryingAlpha => &[Disc; 7],
+            Self::RingSumsWithAcceptances => &[Disc, Disc, Disc, Centre, Centre],
+            Self::RingSumsWithAlpha => &[Disc, Disc, Disc, Disc, Centre],
+            Self::OwnRing => &[Disc, Disc, Disc, Ring, Ring],
         }
     }
 
-    /// What a pixel with data adds to each sum.
+    /// What a pixel with data adds to each sum. The first counts excluded pixels.
     #[inline(always)]
     pub fn terms(self, Summand { on, off, alpha, acceptance, usable }: Summand) -> [f64; MAX_TERMS] {
         let only = |wanted: bool, value: f64| if wanted { value } else { 0.0 };
         let (on, off) = (only(on.abs() > NEGLIGIBLE_COUNT, on), only(off.abs() > NEGLIGIBLE_COUNT, off));
-        match self {
+        let [a, b, c, d, e, f] = match self {
             Self::OneAlpha(_) => [on, off, 0.0, 0.0, 0.0, 0.0],
             Self::VaryingAlpha => {
                 // Noise below zero would make a weight negative, and the mean alpha anything at all.
@@ -71,12 +71,13 @@ impl Rule {
             Self::RingSumsWithAcceptances => [on, acceptance, off, acceptance / alpha, 0.0, 0.0],
             Self::RingSumsWithAlpha => [on, alpha * off, alpha, off, 0.0, 0.0],
             Self::OwnRing => [on, acceptance, only(usable, on), only(usable, acceptance), 0.0, 0.0],
-        }
+        };
+        [only(!usable, 1.0), a, b, c, d, e, f]
     }
 
     /// n_on, n_off and alpha. A negative sum of noise is 0, and an empty ring's alpha is infinite.
     #[inline(always)]
-    pub fn combine(self, [on, first, second, third, fourth, fifth]: [f64; MAX_TERMS]) -> [f64; 3] {
+    pub fn combine(self, [_, on, first, second, third, fourth, fifth]: [f64; MAX_TERMS]) -> [f64; 3] {
         let (n_off, alpha) = match self {
             Self::OneAlpha(alpha) => (first, alpha),
             Self::VaryingAlpha => {
@@ -103,10 +104,10 @@ impl Rule {
     /// `out` has n_on, n_off and alpha, which may be empty.
     pub(super) fn combine_all(self, sums: [&[f64]; MAX_TERMS], has_data: &[bool], out: [&mut [f64]; 3]) {
         let [n_on, n_off, alpha] = out;
-        let [a, b, c, d, e, f] = sums;
+        let [_, a, b, c, d, e, f] = sums;
         dispatch!(Level::new(), _ => by_rule!(self, rule => {
             let sums = a.iter().zip(b).zip(c).zip(d).zip(e).zip(f);
-            let summed = sums.map(|(((((&a, &b), &c), &d), &e), &f)| rule.combine([a, b, c, d, e, f]));
+            let summed = sums.map(|(((((&a, &b), &c), &d), &e), &f)| rule.combine([0.0, a, b, c, d, e, f]));
             let counts = n_on.iter_mut().zip(n_off);
             for ((summed, &has_data), (n_on, n_off)) in summed.clone().zip(has_data).zip(counts) {
                 (*n_on, *n_off) = (if has_data { summed[0] } else { f64::NAN }, summed[1]);

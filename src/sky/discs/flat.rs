@@ -5,6 +5,7 @@ use super::{Patch, Reach, Run, Shape, clip};
 
 use crate::sky::Window;
 use crate::sky::wcs::Plane;
+use std::f64::consts::PI;
 use std::ops::Range;
 
 pub(super) struct Flat {
@@ -62,15 +63,15 @@ pub(super) fn is_flat(plane: &Plane, size: [usize; 2], radius: f64) -> bool {
     let nearby =
         samples.iter().all(|&(x, y)| flat.stretches(Metric::at(plane, x, y)).into_iter().all(is_close));
 
-    // This finds a seam, and the curve of a long strip. Points much further apart share no disc.
-    let relevant = (1.02 * radius).max(30_f64.to_radians());
+    // This finds the curve of a long strip, and a seam: points that are near on the sky alone.
     let places: Vec<_> = samples.iter().map(|&(x, y)| (plane.point(x, y), plane.direction(x, y))).collect();
     nearby
         && places.iter().flat_map(|ours| places.iter().map(move |theirs| (ours, theirs))).all(
             |(ours, theirs)| {
                 let flat = (ours.0[0] - theirs.0[0]).hypot(ours.0[1] - theirs.0[1]);
                 let angle = 2.0 * (distance(ours.1, theirs.1) / 2.0).min(1.0).asin();
-                flat == 0.0 || angle > relevant || is_close(flat / angle)
+                let is_at_seam = angle < 30_f64.to_radians() && flat > PI;
+                !is_at_seam && (flat == 0.0 || angle > 1.02 * radius || is_close(flat / angle))
             },
         )
 }

@@ -60,8 +60,8 @@ impl Surface {
             *end += parallel.columns.len();
             Some(*end)
         }));
-        let spacing = (4.0 * PI / grid.sky_pixels() as f64).sqrt();
-        Self { rows: Rows::Uneven(starts), kind: SurfaceKind::Healpix { spacing, parallels } }
+
+        Self { rows: Rows::Uneven(starts), kind: SurfaceKind::Healpix { spacing: grid.spacing(), parallels } }
     }
 
     /// Discs, or with `inner` rings. That must be in the unit of `outer`.

@@ -6,9 +6,10 @@ mod position;
 mod projection;
 
 pub use cards::axis_of_card;
+pub use position::Chart;
 pub use projection::{Direction, Plane, Projection, direction};
 
-use super::frame::{ECLIPTIC, GALACTIC, ICRS};
+use super::frame::{ECLIPTIC, GALACTIC, ICRS, SUPERGALACTIC};
 use crate::Result;
 use crate::error::bad;
 use crate::fits::{Card, Header};
@@ -34,12 +35,14 @@ pub struct Wcs {
     southern_pole: bool,
     /// Projection and distortion parameters that are not at their defaults, by keyword.
     parameters: BTreeMap<String, f64>,
+    /// Why no angle can be taken from it, though it may be compared and copied.
+    doubt: Option<String>,
 }
 
 impl Wcs {
     /// `None` if the header names no axes.
     pub fn new(header: &Header) -> Result<Option<Self>> {
-        let [(first, projection), (second, _), third] =
+        let [(first, projection), (second, second_projection), third] =
             ["CTYPE1", "CTYPE2", "CTYPE3"].map(|key| split_type(&header.word(key)));
         if is_latitude(&third.0) || longitude_frame(&third.0).is_some() {
             return Err(bad!("a cube whose sky axes are not its first two is not supported"));
@@ -48,7 +51,8 @@ impl Wcs {
         }
         let real =
             |keyword: &str, default: f64| Ok::<_, crate::Error>(header.real(keyword)?.unwrap_or(default));
-        let degrees = [degrees_per_unit(header, "CUNIT1"), degrees_per_unit(header, "CUNIT2")];
+        let units = ["CUNIT1", "CUNIT2"].map(|keyword| header.word(keyword));
+        let degrees = units.each_ref().map(|unit| degrees_per_unit(unit).unwrap_or(1.0));
         let reference_value = [real("CRVAL1", 0.0)? * degrees[0], real("CRVAL2", 0.0)? * degrees[1]];
         let mut matrix = read_matrix(header)?;
         for (row, degrees) in matrix.iter_mut().zip(degrees) {
@@ -69,7 +73,18 @@ impl Wcs {
             pole("LONPOLE", 3, if latitude >= if zenithal { 90.0 } else { 0.0 } { 0.0 } else { 180.0 })?;
         let latpole = pole("LATPOLE", 4, 90.0)?;
         parameters.retain(|keyword, value| *value != default_parameter(&projection, keyword));
+        let doubt = if let Some(unit) = units.iter().find(|unit| degrees_per_unit(unit).is_none()) {
+            Some(format!("its CUNIT, {unit}, is no known unit of angle"))
+        } else if projection != second_projection {
+            Some(format!("its axes name two projections, {projection} and {second_projection}"))
+        } else if header.text("A_ORDER").is_some() && !projection.ends_with("SIP") {
+            Some("it has SIP distortions that its CTYPE does not name".into())
+        } else {
+            (latitude.abs() > 90.0 + 1e-6)
+                .then(|| format!("its reference point is at a latitude of {latitude} degrees"))
+        };
         Ok(Some(Self {
+            doubt,
             frame: match longitude_frame(&first).or(longitude_frame(&second)) {
                 Some(ICRS) => equatorial_frame(header),
                 other => other.map_or_else(|| format!("{first}, {second}"), String::from),
@@ -105,7 +120,7 @@ fn split_type(ctype: &str) -> (String, String) {
 }
 
 fn longitude_frame(coordinate: &str) -> Option<&'static str> {
-    [("RA", ICRS), ("GLON", GALACTIC), ("ELON", ECLIPTIC)]
+    [("RA", ICRS), ("GLON", GALACTIC), ("ELON", ECLIPTIC), ("SLON", SUPERGALACTIC)]
         .into_iter()
         .find(|&(name, _)| name == coordinate)
         .map(|(_, frame)| frame)
@@ -116,7 +131,7 @@ fn is_zenithal(projection: &str) -> bool {
 }
 
 fn is_latitude(coordinate: &str) -> bool {
-    matches!(coordinate, "DEC" | "GLAT" | "ELAT")
+    matches!(coordinate, "DEC" | "GLAT" | "ELAT" | "SLAT")
 }
 
 /// Under today's keywords, whatever the header calls them.
@@ -162,13 +177,15 @@ fn equatorial_frame(header: &Header) -> String {
     }
 }
 
-fn degrees_per_unit(header: &Header, keyword: &str) -> f64 {
-    match header.word(keyword).as_str() {
-        "ARCMIN" => 1.0 / 60.0,
-        "ARCSEC" => 1.0 / 3600.0,
-        "MAS" => 1.0 / 3.6e6,
-        "RAD" => 1_f64.to_degrees(),
-        _ => 1.0,
+/// With the spellings that WCSLIB takes.
+fn degrees_per_unit(unit: &str) -> Option<f64> {
+    match unit.strip_suffix('S').unwrap_or(unit) {
+        "" | "DEG" | "DEGREE" => Some(1.0),
+        "ARCMIN" | "ARCMINUTE" => Some(1.0 / 60.0),
+        "ARCSEC" | "ARCSECOND" => Some(1.0 / 3600.0),
+        "MA" => Some(1.0 / 3.6e6),
+        "RAD" | "RADIAN" => Some(1_f64.to_degrees()),
+        _ => None,
     }
 }
 

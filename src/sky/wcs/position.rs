@@ -1,12 +1,26 @@
 //! From an image's pixel to its place on the sky.
 
-use super::projection::{Plane, Projection};
+use super::projection::{Direction, Plane, Projection};
 use super::{Wcs, is_zenithal};
 use crate::Result;
 use crate::error::bad;
-use crate::sky::Position;
+
 use crate::sky::frame::Rotation;
 use strum::VariantNames;
+
+/// From pixels to the map's frame.
+#[derive(Clone, Copy)]
+pub struct Chart {
+    pub(in crate::sky) plane: Plane,
+    pub(in crate::sky) rotation: Rotation,
+}
+
+impl Chart {
+    /// NaN off the sky.
+    pub fn direction(&self, [column, row]: [f64; 2]) -> Direction {
+        self.rotation.apply(self.plane.direction(column, row))
+    }
+}
 
 impl Wcs {
     /// Fails, naming the projection, unless angles between pixels are known.
@@ -18,6 +32,9 @@ impl Wcs {
                 _ => bad!("the projection {name} is not one of {}", Projection::VARIANTS.join(", ")),
             });
         };
+        if let Some(doubt) = &self.doubt {
+            return Err(bad!("{doubt}"));
+        }
         if let Some(keyword) = self.parameters.keys().next() {
             return Err(bad!("the projection {name} with a parameter {keyword} is not supported"));
         }
@@ -28,10 +45,19 @@ impl Wcs {
         Ok(Plane { projection, axes: [axis(1 - self.latitude_axis), axis(self.latitude_axis)] })
     }
 
-    /// `None` off the sky, or if the projection or the frame is not known.
-    pub fn position(&self, column: usize, row: usize) -> Option<Position> {
-        let native = self.plane().ok()?.direction(column as f64, row as f64);
-        Position::new(&self.frame, self.rotation()?.apply(native))
+    /// `None` if the projection is not known.
+    pub fn chart(&self) -> Option<Chart> {
+        Some(Chart { plane: self.plane().ok()?, rotation: self.rotation()? })
+    }
+
+    pub fn frame(&self) -> &str {
+        &self.frame
+    }
+
+    /// The side of a square as large as a pixel at the reference point.
+    pub fn pixel_degrees(&self) -> f64 {
+        let [[a, b], [c, d]] = self.matrix;
+        (a * d - b * c).abs().sqrt()
     }
 
     /// From the projection's own sphere to the map's frame.

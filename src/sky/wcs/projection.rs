@@ -130,6 +130,13 @@ impl Plane {
         if self.is_on_sky(column, row) { direction } else { [f64::NAN; 3] }
     }
 
+    /// The column and the row of a point on the plane.
+    pub fn pixel(&self, [x, y]: [f64; 2]) -> [f64; 2] {
+        let [[first_x, a, b], [first_y, c, d]] = self.axes;
+        let (x, y) = (x - first_x, y - first_y);
+        [d * x - b * y, a * y - c * x].map(|scaled| scaled / (a * d - b * c))
+    }
+
     /// The step on the plane for a column and for a row.
     pub fn steps(&self) -> [[f64; 2]; 2] {
         [1, 2].map(|axis| self.axes.map(|along| along[axis]))

@@ -1,7 +1,7 @@
 //! The options for discs and rings, and what the output records of them.
 
 use super::PAIR;
-use crate::support::{Folder, TAN, Written, assert_close, counts, image};
+use crate::support::{Folder, TAN, Written, assert_close, counts, empty_primary, image, table};
 use rand::prelude::*;
 use rand_distr::Poisson;
 
@@ -16,6 +16,8 @@ tests!(Folder:
     exclusion_keeps_sources_out_of_the_null,
     iterated_exclusion_frees_the_rings_of_a_source,
     a_mask_of_the_reverse_sense_is_pointed_out,
+    exclusion_that_runs_away_is_pointed_out,
+    far_patches_on_fine_rings_cost_no_more_than_their_pixels,
 );
 
 const RING: &str = "--on on.fits --ring 5px,9px --radius 2px --acceptance-on 1";
@@ -89,6 +91,10 @@ fn angles_need_a_known_projection(folder: &Folder) {
         ("CTYPE1='RA---SIN'; CTYPE2='DEC--SIN'; PV2_1=0.3", "PV2_1"),
         ("CTYPE1='DETX'; CTYPE2='DETY'", "no projection"),
         ("CTYPE1=; CTYPE2=", "no sky coordinates"),
+        ("CUNIT1='furlong'", "FURLONG"),
+        ("CTYPE2='DEC--SIN'", "two projections"),
+        ("CRVAL2=120.0", "latitude of 120"),
+        ("A_ORDER=2", "SIP"),
         ("CDELT1=0.0", "no proper size"),
         ("CTYPE1='RA---CAR'; CTYPE2='DEC--CAR'; CDELT1=500.0", "720 degrees"),
     ] {
@@ -173,10 +179,23 @@ fn exclusion_keeps_sources_out_of_the_null(folder: &Folder) {
     put_mask(folder, |distance| distance > 12.0);
     folder.put_image("off.fits", &[60, 50], &[20_000.0; 3000]);
     for options in ["", "--radius 1px"] {
-        let job = format!("--on on.fits --off off.fits --alpha 0.001 {options}");
-        let width = |written: Written| written.json["null"]["std"].as_f64().unwrap();
-        assert!(width(folder.succeed(&job)) > 1.3);
-        assert!((width(folder.succeed(&format!("{job} --exclusion mask.fits"))) - 1.0).abs() < 0.06);
+        let job = format!("--on on.fits --off off.fits --alpha 0.001 --exclusion mask.fits {options}");
+        let written = folder.succeed(&job);
+        let steps: &[usize] = if options.is_empty() { &[0] } else { &[0, 1, 60] };
+        let is_clear = |index: usize| {
+            steps.iter().all(|step| distance(index + step).min(distance(index.abs_diff(*step))) > 12.0)
+        };
+        let clear: Vec<_> = written
+            .image("Z_PL")
+            .into_iter()
+            .enumerate()
+            .filter(|&(index, _)| is_clear(index))
+            .map(|(_, z)| z)
+            .collect();
+        let mean = clear.iter().sum::<f64>() / clear.len() as f64;
+        let std = (clear.iter().map(|z| (z - mean).powi(2)).sum::<f64>() / clear.len() as f64).sqrt();
+        let found = ["pixels", "mean", "std"].map(|key| written.json["null"][key].as_f64().unwrap());
+        assert_close(&found, &[clear.len() as f64, mean, std], 1e-6);
     }
 }
 
@@ -215,4 +234,28 @@ fn a_mask_of_the_reverse_sense_is_pointed_out(folder: &Folder) {
     put_mask(folder, |distance| distance < 6.0);
     let output = folder.run(&format!("{RING} --exclusion mask.fits"));
     assert!(output.status.success() && String::from_utf8_lossy(&output.stderr).contains("ctools"));
+}
+
+fn exclusion_that_runs_away_is_pointed_out(folder: &Folder) {
+    let dome: Vec<_> =
+        (0..3000).map(|index| (900.0 * (-distance(index).powi(2) / 600.0).exp()).round()).collect();
+    folder.put_image("on.fits", &[60, 50], &dome);
+    let output = folder.run(&format!("{RING} --exclude-above 5"));
+    assert!(
+        output.status.success() && String::from_utf8_lossy(&output.stderr).contains("exclusion has spread")
+    );
+}
+
+fn far_patches_on_fine_rings_cost_no_more_than_their_pixels(folder: &Folder) {
+    let (nside, ring) = (1_u64 << 24, 1_u64 << 26);
+    let first = 2 * nside * (nside - 1) + 1000;
+    let pixels: Vec<_> =
+        (0..800).map(|index| (first + index / 2 * ring + index % 2 * 2_000_000) as f64).collect();
+    let map = table(800, &[("PIX", 'K', &pixels), ("COUNTS", 'J', &[1.0; 800])]);
+    folder.put_fits(
+        "on.fits",
+        &[empty_primary(), map.with(&format!("PIXTYPE='HEALPIX'; NSIDE={nside}; ORDERING='RING'"))],
+    );
+    let job = "--on on.fits --off on.fits --alpha 1 --radius 100px --threads 1";
+    assert!(folder.command_after("ulimit -v 1000000", job).output().unwrap().status.success());
 }

@@ -92,7 +92,7 @@ fn auto_falls_back_when_the_device_fails(folder: &Folder) {
     for device in [Ok(fails_in_block_3()), Err(Error::Device("it broke".into()))] {
         let warnings = Warnings::default();
         assert_eq!(run_on(&folder.job(), &warnings, |_| device).unwrap().backend, Kind::Cpu);
-        assert_eq!(*warnings.0.lock().unwrap(), ["it broke; starting again on the CPU"]);
+        assert_eq!(warnings.0.lock().unwrap()[0], "it broke; starting again on the CPU");
         let written = Written::open(&folder.path("significance.fits"), ().into());
         written.assert_significances(&on, &off, |_| 0.2);
         assert_eq!(written.card("Z_PL", "BACKEND").unwrap(), "cpu");

@@ -89,7 +89,10 @@ fn writes_the_maps_asked_for(folder: &Folder) {
     folder.put_image("on.fits", &[4, 1], &[10_010_000.0, -0.25, 3.0, 2.5]);
     folder.put_image("off.fits", &[4, 1], &[50_000_000.0, 10.0, NAN, 1e-5]);
     let written = folder.succeed(&format!("{PAIR} --maps all"));
-    assert_eq!(written.names, ["Z_PL", "Z_BI", "EXCESS", "BACKGROUND", "N_ON", "N_OFF", "ALPHA"]);
+    assert_eq!(
+        written.names,
+        ["Z_PL", "Z_BI", "EXCESS", "BACKGROUND", "N_ON", "N_OFF", "ALPHA", "ERR_LO", "ERR_HI", "UPPER_LIMIT"]
+    );
     assert_close(&written.image("EXCESS"), &[10_000.0, -2.0, NAN, 2.5], 1e-7);
     assert_close(&written.image("BACKGROUND"), &[1e7, 2.0, NAN, 0.0], 1e-7);
     assert_close(&written.image("N_ON"), &[10_010_000.0, 0.0, NAN, 2.5], 0.0);

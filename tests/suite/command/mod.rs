@@ -1,5 +1,6 @@
 //! The job, from files to a file.
 
+mod background_check;
 mod backgrounds;
 mod cubes;
 mod damaged;
@@ -7,9 +8,12 @@ mod discs;
 mod engine;
 pub mod gpu;
 mod healpix;
+mod hot_spots;
 mod images;
+mod intervals;
 mod main_job;
 mod mutations;
+mod outputs;
 mod safety;
 mod same_sky;
 
@@ -23,6 +27,10 @@ pub const ON_THE_HOST: &[&[Test<Folder>]] = &[
     backgrounds::TESTS,
     cubes::TESTS,
     discs::TESTS,
+    hot_spots::TESTS,
+    background_check::TESTS,
+    intervals::TESTS,
+    outputs::TESTS,
     healpix::TESTS,
     same_sky::TESTS,
     damaged::TESTS,

@@ -41,6 +41,8 @@ fn the_edge_is_in(backend: &AnyBackend) {
         ("CDELT1=-0.0166667; CDELT2=0.0166667", 3.0 / 60.0),
         ("CDELT1=-0.1; CDELT2=0.1; CROTA2=33.0", 0.3),
         ("CDELT1=-6.0; CDELT2=6.0; CUNIT1='arcmin'; CUNIT2='arcmin'", 0.3),
+        ("CDELT1=-360.0; CDELT2=360.0; CUNIT1='arcsecs'; CUNIT2='arcsecs'", 0.3),
+        ("CRVAL2=0.0; CDELT1=-0.001745329; CDELT2=0.001745329; CUNIT1='radian'; CUNIT2='radian'", 0.3),
     ] {
         let ones = image(8, &[9, 9], &[1.0; 81]).with(TAN).with(scale);
         assert_eq!(disc_sums(backend, &[ones], degrees).image("N_ON")[40], 29.0, "{scale}");

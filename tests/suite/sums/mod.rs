@@ -3,13 +3,15 @@
 mod geometry;
 mod precision;
 mod rules;
+mod systematic;
 
 use crate::support::{Folder, Written, assert_close};
 use crate::{AnyBackend, Test};
 use skymap::analysis::{Alpha, Counts, Factor, Job, MapSpec, Off, OffPixels, Quantity, Radius, Ring, run_on};
 use skymap::stats::{z_bi, z_pl};
 
-pub const ON_EVERY_BACKEND: &[&[Test<AnyBackend>]] = &[rules::TESTS, precision::TESTS, geometry::TESTS];
+pub const ON_EVERY_BACKEND: &[&[Test<AnyBackend>]] =
+    &[rules::TESTS, precision::TESTS, geometry::TESTS, systematic::TESTS];
 
 const NAN: f64 = f64::NAN;
 

@@ -92,13 +92,22 @@ impl Folder {
         self.command(arguments).output().unwrap()
     }
 
-    /// Runs a job that must succeed in silence, and opens what it wrote.
+    /// Runs a job that must succeed, and opens what it wrote. Most tests' counts are no sky, so the
+    /// background check may raise its alarm. That one line is all that may be said.
     #[track_caller]
     pub fn succeed(&self, arguments: &str) -> Written {
         let output = self.run(&format!("{arguments} --json --overwrite"));
-        assert_eq!(String::from_utf8_lossy(&output.stderr), "", "{arguments}");
-        assert!(output.status.success(), "{arguments}");
-        Written::open(&self.path("significance.fits"), serde_json::from_slice(&output.stdout).unwrap())
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "{arguments}: {message}");
+        let json: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+        let mut checks = json["radii"].as_array().unwrap().iter().chain(std::iter::once(&json));
+        match checks.find_map(|check| check["null"]["alarm"].as_str()) {
+            Some(alarm) => {
+                assert!(message.lines().count() == 1 && message.contains(alarm), "{arguments}: {message}")
+            }
+            None => assert_eq!(message, "", "{arguments}"),
+        }
+        Written::open(&self.path("significance.fits"), json)
     }
 
     /// The on counts as skymap reads them.

@@ -28,15 +28,15 @@ pub struct Difference {
 }
 
 impl Verification {
-    pub(super) fn watch(
+    pub(in crate::analysis) fn watch(
         &mut self,
         geometry: &Geometry,
         block: &Block,
         pixels: Pixels,
-        results: [&[f32]; 2],
+        (results, systematic): ([&[f32]; 2], f64),
         control: Control,
     ) -> Result<()> {
-        for (index, exact) in Reference::values(pixels, block.len()).enumerate() {
+        for (index, exact) in Reference::values(pixels, block.len(), systematic).enumerate() {
             let errors =
                 [0, 1].map(|statistic| relative_error(results[statistic][index].into(), exact[statistic]));
             let z_bi_tolerance =
@@ -52,7 +52,7 @@ impl Verification {
         Ok(())
     }
 
-    pub(super) fn merge(&mut self, other: &Self) {
+    pub(in crate::analysis) fn merge(&mut self, other: &Self) {
         self.mismatches += other.mismatches;
         for (worst, other) in [(&mut self.z_pl, other.z_pl), (&mut self.z_bi, other.z_bi)] {
             if other.max_error > worst.max_error {

@@ -1,0 +1,73 @@
+//! What the picture says.
+
+use super::watch::{Picture, Spot};
+use super::{Job, Summary};
+use crate::maps::Geometry;
+use crate::plot::SkyFigure;
+use std::io::{self, Write};
+
+/// More would hide the map.
+pub(super) const MAX_MARKS: usize = 100;
+
+/// The picture is of the peak's plane, and is drawn at the peak's radius.
+pub(super) fn write_figure(
+    (job, geometry, summary): (&Job, &Geometry, &Summary),
+    (picture, radius): (&Picture, usize),
+    spots: &[Spot],
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let (view, found) = (&picture.view, summary.radii.get(radius));
+    let name =
+        job.paths()[0].file_name().unwrap_or_default().to_string_lossy().replace(char::is_control, " ");
+    let plane = (geometry.planes() > 1).then(|| {
+        format!(", plane {} of {}", picture.pixels.start / picture.pixels.len() + 1, geometry.planes())
+    });
+    let disc = found.map_or("single pixels".into(), |found| format!("discs of radius {}", found.radius));
+    let systematic = (job.alpha_systematic > 0.0)
+        .then(|| format!(", with alpha known to {}%", (job.alpha_systematic * 100.0) as f32));
+
+    let mut notes = vec![];
+    notes.extend(summary.peak.zip(summary.global).map(|(peak, global)| {
+        let global = global.to_string().replace("<=", "≤");
+        let (count, threshold) = (summary.hot_spot_count, summary.threshold);
+        let spots = format!("{count} hot spot{} of {threshold}σ or more", if count == 1 { "" } else { "s" });
+        format!(
+            "Peak {:.1}σ local by the binomial test, {:.1}σ by Li & Ma; global {global}; {spots}",
+            peak.z_bi, peak.z_pl
+        )
+    }));
+    let null = found.map_or(&summary.null, |found| &found.null);
+    notes.extend((null.expected_mean.is_finite()).then(|| {
+        let words = format!(
+            "Background: mean {:.2} and width {:.2}, where an empty sky gives {:.2} and {:.2}",
+            null.mean, null.std, null.expected_mean, null.expected_std
+        );
+        words.replace('-', "−")
+    }));
+    let in_plane = spots.iter().enumerate().filter(|(_, spot)| picture.pixels.contains(&{ spot.index }));
+    SkyFigure {
+        title: format!(
+            "{name}{}: significance in {disc}{}",
+            plane.unwrap_or_default(),
+            systematic.unwrap_or_default()
+        ),
+        notes,
+        alarm: null
+            .alarm
+            .as_ref()
+            .map(|_| "The background check failed, so these significances cannot be trusted"),
+        drawn: view.drawn,
+        cells: view.cells,
+        values: picture.values(radius),
+        coordinates: &|place| view.coordinates(place),
+        is_sky: view.frame().is_some(),
+        axes: view.axis_names().each_ref().map(String::as_str),
+        marks: in_plane
+            .take(MAX_MARKS)
+            .map(|(rank, spot)| (rank, view.place(spot.index - picture.pixels.start)))
+            .collect(),
+        disc: found.map(|found| (view.fractions(geometry.in_pixels(found.radius)), found.radius.to_string())),
+        histogram: picture.histogram(radius),
+    }
+    .write_png(out)
+}

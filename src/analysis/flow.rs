@@ -1,0 +1,120 @@
+//! From the source's pixels to evaluated blocks: pixel by pixel, or through a sweep of discs.
+
+use super::Job;
+use super::exclusion::{Excluded, Excluder};
+use super::limits::check_sums;
+use super::source::{Source, SourceBuffers};
+use super::sweep::{Sweep, Visit};
+use super::systematic::Systematic;
+use super::watch::Evaluated;
+use crate::backend::{Backend, Band, Significances, Window, Work};
+use crate::error::{Context, try_resize};
+use crate::maps::Block;
+use crate::parallel::try_fold;
+use crate::sky::{Discs, Surface};
+use crate::{Error, Result};
+use std::ops::Range;
+
+pub(super) struct Flow<'a> {
+    job: &'a Job,
+    pub source: Source<'a>,
+    /// `None` if each pixel stands alone.
+    sweep: Option<Sweep<'a>>,
+    excluder: Option<Excluder<'a>>,
+}
+
+/// One block's results.
+pub(super) struct Results<'a> {
+    pub block: &'a Block,
+    pub by_radius: Vec<Evaluated<'a>>,
+    /// What the discs were summed on.
+    pub summed: Option<(&'a Band<'a>, &'a Window)>,
+}
+
+impl<'a> Flow<'a> {
+    pub fn new(job: &'a Job, source: Source<'a>, surface: Option<&'a Surface>) -> Result<Self> {
+        let mut flow = Self { job, source, sweep: None, excluder: None };
+        let Some(surface) = surface else { return Ok(flow) };
+        let draw = |inner, outer| surface.discs(inner, outer, source.control).about(&source.inputs.on.spec);
+        let mut discs = job.radii.iter().map(|&radius| draw(None, radius)).collect::<Result<Vec<_>>>()?;
+        discs.extend(discs.is_empty().then_some(Discs::CENTRES));
+        let ring = job.ring().map(|ring| draw(Some(ring.inner), ring.outer)).transpose()?;
+        let rule = job.rule(source.inputs.scalar_alpha());
+        flow.sweep = Some(Sweep::new(rule, &surface.rows, discs, ring, source.control)?);
+        if let Some(iteration) = job.iteration() {
+            let margin = draw(None, iteration.margin_for(&job.radii))?;
+            flow.excluder = Some(Excluder::new(iteration, &surface.rows, margin, source)?);
+        }
+        Ok(flow)
+    }
+
+    pub fn work(&self) -> Work {
+        Work {
+            pixels: self.source.geometry.whole().len() * self.job.radii.len().max(1),
+            alpha_per_pixel: self.source.inputs.scalar_alpha().is_none() || self.job.ring().is_some(),
+            runs_per_pixel: self.sweep.as_ref().map_or(0, Sweep::runs_per_pixel),
+            threads: self.source.control.threads,
+        }
+    }
+
+    /// What iterated exclusion finds, if the job asks for it.
+    pub fn exclude(&self, backend: &dyn Backend) -> Result<Excluded> {
+        let both = self.excluder.as_ref().zip(self.sweep.as_ref());
+        both.map_or(Ok(Excluded::default()), |(excluder, sweep)| excluder.run(sweep, self.source, backend))
+    }
+
+    /// Shows `watch` each block of these planes once, from any thread.
+    pub fn run<Watcher: Default + Send, E: From<Error> + Send>(
+        &self,
+        (backend, excluded): (&dyn Backend, &Excluded),
+        planes: Range<usize>,
+        watch: impl Fn(&mut Watcher, Results) -> Result<(), E> + Sync,
+    ) -> Result<Vec<Watcher>, E> {
+        let source = Source { excluded: &excluded.flags, ..self.source };
+        let (geometry, control, fraction) = (source.geometry, source.control, self.job.alpha_systematic);
+        let finish = |(watcher, systematics): &mut (Watcher, Vec<Systematic>), results: Results| {
+            let mut by_radius = results.by_radius;
+            systematics.resize_with(if fraction > 0.0 { by_radius.len() } else { 0 }, Systematic::default);
+            for (evaluated, systematic) in by_radius.iter_mut().zip(systematics) {
+                (evaluated.z_pl, evaluated.z_bi) =
+                    systematic.evaluate(backend, evaluated.pixels, results.block.len(), fraction)?;
+            }
+            watch(watcher, Results { by_radius, ..results })
+        };
+
+        if let Some(sweep) = &self.sweep {
+            let states = sweep.run(
+                backend,
+                planes,
+                |block, buffers| source.read(block, buffers),
+                |state, visit| {
+                    let Visit { block, band, window, outcomes } = &visit;
+                    let by_radius: Vec<_> =
+                        outcomes.iter().map(|at| Evaluated::new(at.results(), &at.is_clear)).collect();
+                    by_radius
+                        .iter()
+                        .try_for_each(|at| check_sums(at.pixels, geometry, block))
+                        .about(&source.inputs.on.spec)?;
+                    finish(state, Results { block, by_radius, summed: Some((band, window)) })
+                },
+            )?;
+            return Ok(states.into_iter().map(|(watcher, _)| watcher).collect());
+        }
+
+        let (schedule, all) = (backend.schedule(control.threads), Block { planes, ..geometry.whole() });
+        control.observer.start(all.len());
+        let blocks = geometry.split(all, schedule.block_pixels);
+        let states =
+            try_fold(blocks, schedule.threads, |state: &mut (_, SourceBuffers, [Vec<f32>; 2]), block| {
+                let (state, buffers, [z_pl, z_bi]) = state;
+                let summands = source.read(&block, buffers)?;
+                let (z_pl, z_bi) = (try_resize(z_pl, block.len())?, try_resize(z_bi, block.len())?);
+                backend.evaluate(summands.pixels, Significances { z_pl, z_bi: Some(z_bi) })?;
+                let by_radius = vec![Evaluated::new((summands.pixels, z_pl, z_bi), summands.usable)];
+                finish(state, Results { block: &block, by_radius, summed: None })?;
+                control.observer.advance(block.len());
+                Ok::<_, E>(control.proceed()?)
+            })?;
+        Ok(states.into_iter().map(|((watcher, _), ..)| watcher).collect())
+    }
+}

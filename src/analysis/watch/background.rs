@@ -1,0 +1,162 @@
+//! The background check: is Z_PL spread as it would be on an empty sky with these counts?
+
+use super::Spread;
+use super::hot_spots::Surroundings;
+use crate::analysis::Null;
+use crate::backend::{Backend, Cpu, Measurement, Pixels, Significances, Values};
+use crate::{Result, stats};
+
+/// Standard errors beyond which a difference is no accident.
+const SIGNIFICANT: f64 = 5.0;
+/// What is large enough to matter: a shift of the mean; a smaller one if it means that alpha is wrong by
+/// this fraction, since larger discs would magnify it; and a change of the width by this fraction.
+const MEAN_MATTERS: f64 = 0.25;
+const ALPHA_MATTERS: f64 = 0.12;
+const WIDTH_MATTERS: f64 = 0.15;
+/// A map this narrow is a model with no noise, as for a sensitivity, and its width is no fault.
+const NOISELESS_BELOW: f64 = 0.3;
+/// The share of the map that hot spots may cover together with their margins.
+const MOST_WITH_MARGINS: f64 = 0.8;
+/// With fewer independent discs, or fewer in the sample, the standard errors mean nothing.
+const FEWEST_DISCS: f64 = 30.0;
+/// Above this variance of n_on, Z_PL is a unit normal but for a small shift.
+const NORMAL_FROM: f64 = 16.0;
+
+const ZEROS: &str = "missing off data seem to be saved as zeros; set them to NaN or give --mask";
+
+/// What n_on ~ Binomial(n, p) predicts, as means over a sample.
+#[derive(Default)]
+struct Prediction {
+    mean: f64,
+    square: f64,
+    /// How the mean would change with the logarithm of the true alpha.
+    slope: f64,
+}
+
+/// `area` is that of a disc, in pixels.
+pub(in crate::analysis) fn check_background(
+    mut spread: Spread,
+    surroundings: &Surroundings,
+    area: f64,
+) -> Result<Null> {
+    // Sums must not depend on which thread brought what.
+    spread.cells.sort_by_key(|cell| cell.number);
+    spread.samples.sort_by(|one, other| one.0.cmp(&other.0).then(one.1.n_on.total_cmp(&other.1.n_on)));
+    let is_near = |cell: u32| surroundings.cells.get(cell as usize) == Some(&true);
+    let [near, all] = spread.cells.iter().fold([0, 0], |[near, all], cell| {
+        [near + u64::from(is_near(cell.number)) * u64::from(cell.pixels), all + u64::from(cell.pixels)]
+    });
+    // What little would be left is then the low end of the distribution, so nothing is left out.
+    let cover_most = surroundings.cover_most || near as f64 > MOST_WITH_MARGINS * all as f64;
+    let is_kept = |cell: u32| cover_most || !is_near(cell);
+    let kept = spread.cells.iter().filter(|cell| is_kept(cell.number));
+    let [pixels, sum, squares] = kept.fold([0.0; 3], |[pixels, sum, squares], cell| {
+        [pixels + f64::from(cell.pixels), sum + cell.sum, squares + cell.sum_of_squares]
+    });
+    let (mean, std) = (sum / pixels, (squares / pixels - (sum / pixels).powi(2)).abs().sqrt());
+    let [sample, near_sources] = [true, false].map(|wanted| {
+        spread
+            .samples
+            .iter()
+            .filter(|(cell, _)| is_kept(*cell) == wanted)
+            .map(|&(_, pixel)| pixel)
+            .collect::<Vec<_>>()
+    });
+    let expected = predict(&sample)?;
+    let expected_std = (expected.square - expected.mean.powi(2)).abs().sqrt();
+
+    let (discs, shift, widening) = (pixels / area, mean - expected.mean, std / expected_std - 1.0);
+    // The prediction has an error of its own, from how its pixels differ. A half is more than they can.
+    let error = (1.0 / discs + 0.25 / sample.len() as f64 * (1.0 - sample.len() as f64 / pixels)).sqrt();
+    let is_shifted = (shift.abs() > MEAN_MATTERS || (shift / expected.slope).abs() > ALPHA_MATTERS)
+        && shift.abs() > SIGNIFICANT * error * expected_std;
+    let is_misshapen =
+        std > NOISELESS_BELOW && widening.abs() > WIDTH_MATTERS.max(SIGNIFICANT * error / 2_f64.sqrt());
+    let found = format!(
+        "Z_PL has mean {mean:.2} and width {std:.2}, where an empty sky gives {:.2} and {expected_std:.2}",
+        expected.mean
+    );
+    let cause = || likely_cause(&sample, is_shifted);
+
+    let alarm = if discs.min(sample.len() as f64) < FEWEST_DISCS {
+        None
+    } else if cover_most {
+        Some(format!("hot spots cover most of the map. Likely cause: {}", cause()))
+    } else if is_shifted || is_misshapen {
+        Some(format!("{found}. Likely cause: {}", cause()))
+    } else {
+        // A source adds on counts, but takes no off counts away.
+        let zeros = |pixels: &[Measurement]| {
+            pixels.iter().filter(|pixel| pixel.n_off == 0.0).count() as f64 / pixels.len() as f64
+        };
+        let is_hole =
+            near_sources.len() > spread.samples.len() / 100 && zeros(&near_sources) > 0.25 + zeros(&sample);
+        (is_hole && near_sources.len() as f64 >= FEWEST_DISCS)
+            .then(|| format!("hot spots lie where there are no off counts. Likely cause: {ZEROS}"))
+    };
+    let [mean, std, expected_mean, expected_std] =
+        [mean, std, expected.mean, expected_std].map(|value| value as f32);
+    Ok(Null { pixels: pixels as usize, mean, std, expected_mean, expected_std, alarm })
+}
+
+fn predict(sample: &[Measurement]) -> Result<Prediction> {
+    let mut total = Prediction::default();
+    // Each outcome that is not negligible, with its chance and its distance from the mean.
+    let ([mut n_on, mut n_off, mut alphas], mut weights) = ([const { vec![] }; 3], vec![]);
+    for &Measurement { n_on: on, n_off: off, alpha } in sample {
+        let (n, p) = ((on + off).round().max(1.0), alpha / (1.0 + alpha));
+        let deviation = (n * p / (1.0 + alpha)).sqrt();
+        if deviation * deviation > NORMAL_FROM {
+            total.mean -= (1.0 - 2.0 * p) / (6.0 * deviation);
+            total.square += 1.0;
+            total.slope += deviation;
+            continue;
+        }
+        // Counted on the side with the smaller share, whose mean is small.
+        let (odds, sign) = if alpha <= 1.0 { (alpha, 1.0) } else { (alpha.recip(), -1.0) };
+        let mean = n * odds / (1.0 + odds);
+        let mut chance = (-n * odds.ln_1p()).exp();
+        for count in (0..=(mean + 5.0 * deviation + 3.0).min(n) as u32).map(f64::from) {
+            n_on.push(count);
+            n_off.push(n - count);
+            alphas.push(odds);
+            weights.push((chance, sign, count - mean));
+            chance *= odds * (n - count) / (count + 1.0);
+        }
+    }
+    let mut z_pl = vec![0.0; weights.len()];
+    let pixels = Pixels { n_on: Values::F64(&n_on), n_off: Values::F64(&n_off), alpha: Values::F64(&alphas) };
+    Cpu::default().evaluate(pixels, Significances { z_pl: &mut z_pl, z_bi: None })?;
+    for ((chance, sign, offset), z) in weights.into_iter().zip(z_pl.into_iter().map(f64::from)) {
+        total.mean += chance * sign * z;
+        total.square += chance * z * z;
+        total.slope += chance * z * offset;
+    }
+    let [mean, square, slope] = [total.mean, total.square, total.slope].map(|sum| sum / sample.len() as f64);
+    Ok(Prediction { mean, square, slope })
+}
+
+fn likely_cause(sample: &[Measurement], is_shifted: bool) -> String {
+    let sum = |term: &dyn Fn(&Measurement) -> f64| sample.iter().map(term).sum::<f64>();
+    let (on, len) = (sum(&|pixel| pixel.n_on), sample.len() as f64);
+    let factor = on / sum(&|pixel| pixel.alpha * pixel.n_off);
+    let factor_if_swapped = on / sum(&|pixel| pixel.n_off / pixel.alpha);
+    let zeros = sum(&|pixel| f64::from(pixel.n_off == 0.0));
+    let expected_zeros = sum(&|pixel| (1.0 + 1.0 / (factor * pixel.alpha)).powf(-pixel.n_on - pixel.n_off));
+
+    // What no single factor on alpha would mend.
+    let width_left =
+        (sum(&|pixel| stats::z_pl(pixel.n_on, pixel.n_off, factor * pixel.alpha).powi(2)) / len).sqrt();
+
+    if factor_if_swapped.ln().abs() < (factor.ln().abs() / 5.0).min(0.3) {
+        "alpha and tau are swapped, or the on and off maps are".into()
+    } else if zeros == len || zeros - expected_zeros > (0.02 * len).max(4.0 * expected_zeros.sqrt()) {
+        ZEROS.into()
+    } else if width_left > 1.2 {
+        "a poor acceptance, so that alpha is wrong in parts of the map; or ring sums taken as independent pixels".into()
+    } else if width_left < 0.9 && !is_shifted {
+        "the maps are smoothed or scaled, or share their events".into()
+    } else {
+        format!("a wrong alpha; the counts suggest {factor:.2} times as much")
+    }
+}

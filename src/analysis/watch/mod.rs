@@ -1,0 +1,80 @@
+//! What watches the blocks go by, and what is concluded from it at the end.
+//!
+//! Here a pixel's index counts through all planes.
+
+mod background;
+mod hot_spots;
+mod picture;
+mod relief;
+mod spread;
+mod tally;
+mod verify;
+
+pub(super) use background::check_background;
+pub(super) use hot_spots::Search;
+pub(super) use picture::Picture;
+pub(super) use relief::{Relief, Spot, Surveyor};
+pub use verify::{Difference, Verification};
+pub(super) use {spread::Spread, tally::Tally};
+
+use crate::backend::Pixels;
+use crate::maps::{Block, Geometry};
+use std::ops::Range;
+
+/// Some pixels at one radius.
+#[derive(Clone, Copy)]
+pub(super) struct Evaluated<'a> {
+    pub pixels: Pixels<'a>,
+    pub z_pl: &'a [f32],
+    pub z_bi: &'a [f32],
+    /// Without any systematic on alpha.
+    pub nominal_z_pl: &'a [f32],
+    /// Whether the disc has no excluded pixel. Empty if none has.
+    pub is_clear: &'a [bool],
+}
+
+impl<'a> Evaluated<'a> {
+    pub fn new((pixels, z_pl, z_bi): (Pixels<'a>, &'a [f32], &'a [f32]), is_clear: &'a [bool]) -> Self {
+        Self { pixels, z_pl, z_bi, nominal_z_pl: z_pl, is_clear }
+    }
+
+    fn slice(self, range: Range<usize>) -> Self {
+        let [z_pl, z_bi, nominal_z_pl] = [self.z_pl, self.z_bi, self.nominal_z_pl].map(|z| &z[range.clone()]);
+        let is_clear = self.is_clear.get(range.clone()).unwrap_or_default();
+        Self { pixels: self.pixels.slice(range), z_pl, z_bi, nominal_z_pl, is_clear }
+    }
+
+    /// Only a pixel with no counts at all has this pair of values.
+    #[inline]
+    fn holds_counts(&self, index: usize) -> bool {
+        let z_pl = self.nominal_z_pl[index];
+        !z_pl.is_nan() & ((z_pl != 0.0) | (self.z_bi[index] > f32::NEG_INFINITY))
+    }
+}
+
+/// Consecutive pixels at every radius.
+pub(super) struct Strip<'a> {
+    first: usize,
+    by_radius: Vec<Evaluated<'a>>,
+}
+
+impl<'a> Strip<'a> {
+    pub fn all(
+        block: &Block,
+        geometry: &Geometry,
+        by_radius: &[Evaluated<'a>],
+    ) -> impl Iterator<Item = Self> {
+        block.image_ranges(geometry.plane_pixels()).scan(0, move |done, range| {
+            let part = *done..*done + range.len();
+            *done = part.end;
+            Some(Self {
+                first: range.start,
+                by_radius: by_radius.iter().map(|all| all.slice(part.clone())).collect(),
+            })
+        })
+    }
+
+    fn len(&self) -> usize {
+        self.by_radius[0].z_pl.len()
+    }
+}

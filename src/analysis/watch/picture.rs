@@ -1,0 +1,83 @@
+//! Gathering one plane of Z_PL at the size of a picture, and how its values are distributed.
+
+use super::Strip;
+use crate::plot::{HISTOGRAM_BINS, histogram_bin};
+use crate::sky::View;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+
+/// A cell shows the pixel at its middle, so that noise looks the same at any size. But a pixel further
+/// than this from 0 takes its cell over, so that no peak is lost.
+const STANDS_OUT: f32 = 4.0;
+
+pub(in crate::analysis) struct Picture<'a> {
+    pub view: View<'a>,
+    /// The plane's pixels.
+    pub pixels: Range<usize>,
+    /// The pixel in each cell that has one, with that cell, in order of pixel.
+    shown: Vec<(usize, usize)>,
+    /// By radius.
+    layers: Vec<Layer>,
+}
+
+struct Layer {
+    /// 0 for no data. Otherwise a larger size gives a larger number, and the last bit is the sign.
+    cells: Vec<AtomicU32>,
+    histogram: [AtomicUsize; HISTOGRAM_BINS],
+}
+
+impl<'a> Picture<'a> {
+    pub fn new(view: View<'a>, pixels: Range<usize>, radii: usize) -> Self {
+        let cells = view.cells[0] * view.cells[1];
+        let mut shown: Vec<_> =
+            (0..cells).filter_map(|cell| Some((pixels.start + view.pixel(cell)?, cell))).collect();
+        shown.sort_unstable_by_key(|&(pixel, _)| pixel);
+        let layer = |_| Layer {
+            cells: (0..cells).map(|_| AtomicU32::new(0)).collect(),
+            histogram: [const { AtomicUsize::new(0) }; HISTOGRAM_BINS],
+        };
+        Self { view, pixels, shown, layers: (0..radii).map(layer).collect() }
+    }
+
+    pub fn watch(&self, strip: &Strip) {
+        let (start, end) =
+            (strip.first.max(self.pixels.start), (strip.first + strip.len()).min(self.pixels.end));
+        let [from, to] =
+            [start, end.max(start)].map(|bound| self.shown.partition_point(|&(pixel, _)| pixel < bound));
+        for (layer, evaluated) in self.layers.iter().zip(&strip.by_radius).filter(|_| start < end) {
+            let paint = |cell: usize, z: f32| {
+                let key = if z.is_nan() { 0 } else { (z.abs().to_bits() + 1) << 1 | u32::from(z > 0.0) };
+                layer.cells[cell].fetch_max(key, Relaxed);
+            };
+            self.shown[from..to]
+                .iter()
+                .for_each(|&(pixel, cell)| paint(cell, evaluated.z_pl[pixel - strip.first]));
+            let mut histogram = [0; HISTOGRAM_BINS];
+            for index in start - strip.first..end - strip.first {
+                let z = evaluated.nominal_z_pl[index];
+                histogram[histogram_bin(z)] += usize::from(evaluated.holds_counts(index));
+                if evaluated.z_pl[index].abs() > STANDS_OUT {
+                    let cell = self.view.cell(self.view.place(strip.first + index - self.pixels.start));
+                    cell.into_iter().for_each(|cell| paint(cell, evaluated.z_pl[index]));
+                }
+            }
+            layer
+                .histogram
+                .iter()
+                .zip(histogram)
+                .for_each(|(total, count)| _ = total.fetch_add(count, Relaxed));
+        }
+    }
+
+    /// Row by row from the bottom, with NaN for no data.
+    pub fn values(&self, radius: usize) -> Vec<f32> {
+        let value = |key: u32| {
+            (key >> 1).checked_sub(1).map_or(f32::NAN, |size| f32::from_bits(size | (!key & 1) << 31))
+        };
+        self.layers[radius].cells.iter().map(|cell| value(cell.load(Relaxed))).collect()
+    }
+
+    pub fn histogram(&self, radius: usize) -> [usize; HISTOGRAM_BINS] {
+        self.layers[radius].histogram.each_ref().map(|count| count.load(Relaxed))
+    }
+}

@@ -1,0 +1,110 @@
+//! How Z_PL is spread over discs that hold counts and no excluded pixel. The sums are kept by cells of
+//! consecutive pixels, so that hot spots can be left out once they are known.
+
+use super::{Evaluated, Strip};
+use crate::backend::Measurement;
+use fearless_simd::{Level, dispatch, f32x16, f64x8, i32x16, prelude::*};
+use std::hash::BuildHasher;
+
+const MAX_CELLS: usize = 1 << 17;
+const SAMPLES: usize = 1 << 12;
+
+/// At one radius.
+#[derive(Default)]
+pub(in crate::analysis) struct Spread {
+    pub(super) cells: Vec<Cell>,
+    /// Each with its cell.
+    pub(super) samples: Vec<(u32, Measurement)>,
+}
+
+/// All or part of one.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Cell {
+    pub number: u32,
+    pub pixels: u32,
+    pub sum: f64,
+    pub sum_of_squares: f64,
+}
+
+/// A cell has 2 to this power of a map's pixels: one, or else enough to fill some lanes.
+pub(super) fn cell_bits(pixels: usize) -> u32 {
+    if pixels <= MAX_CELLS { 0 } else { pixels.div_ceil(MAX_CELLS).next_power_of_two().ilog2().max(5) }
+}
+
+impl Spread {
+    /// `pixels` are those of the whole map.
+    pub fn watch(&mut self, strip: &Strip, radius: usize, pixels: usize) {
+        let (evaluated, first, end) = (&strip.by_radius[radius], strip.first, strip.first + strip.len());
+        let bits = cell_bits(pixels);
+        dispatch!(Level::new(), simd => for number in first >> bits..end.div_ceil(1 << bits) {
+            let part = (number << bits).max(first) - first..((number + 1) << bits).min(end) - first;
+            let cell = Cell { number: number as u32, ..moments(simd, evaluated, part) };
+            self.cells.extend((cell.pixels > 0).then_some(cell));
+        });
+
+        // One pixel from each stretch, at a place that follows no pattern of the map's.
+        let stretch = pixels.div_ceil(SAMPLES);
+        for number in first / stretch..end.div_ceil(stretch) {
+            let chosen = number * stretch + rustc_hash::FxBuildHasher.hash_one(number) as usize % stretch;
+            if (first..end).contains(&chosen) && counts(evaluated, chosen - first) {
+                self.samples.extend(
+                    Measurement::at(evaluated.pixels, chosen - first)
+                        .map(|pixel| ((chosen >> bits) as u32, pixel)),
+                );
+            }
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.cells.extend(other.cells);
+        self.samples.extend(other.samples);
+    }
+}
+
+#[inline(always)]
+fn counts(evaluated: &Evaluated, index: usize) -> bool {
+    evaluated.holds_counts(index) && evaluated.is_clear.get(index) != Some(&false)
+}
+
+#[inline(always)]
+fn moments<S: Simd>(simd: S, evaluated: &Evaluated, mut part: std::ops::Range<usize>) -> Cell {
+    let mut cell = Cell::default();
+    if part.len() >= 16 && !evaluated.is_clear.get(part.clone()).is_some_and(has_false) {
+        let (z_pl, z_bi) =
+            (evaluated.nominal_z_pl[part.clone()].as_chunks().0, evaluated.z_bi[part.clone()].as_chunks().0);
+        let (mut pixels, [mut sum, mut squares]) = (i32x16::splat(simd, 0), [f64x8::splat(simd, 0.0); 2]);
+        for (z_pl, z_bi) in z_pl.iter().zip(z_bi) {
+            let (z_pl, z_bi) = (f32x16::load_array_ref(simd, z_pl), f32x16::load_array_ref(simd, z_bi));
+            let holds_counts = z_pl.abs().simd_gt(0.0) | z_bi.simd_gt(f32::NEG_INFINITY);
+            // A true lane is -1.
+            pixels -= holds_counts.to_vector();
+            let (low, high) = holds_counts.select(z_pl, f32x16::splat(simd, 0.0)).widen();
+            sum += low + high;
+            squares += low.mul_add(low, high * high);
+        }
+        cell = Cell {
+            pixels: pixels.reduce_sum() as u32,
+            sum: sum.reduce_sum(),
+            sum_of_squares: squares.reduce_sum(),
+            ..cell
+        };
+        part.start += 16 * z_pl.len();
+    }
+    for z in
+        part.filter(|&index| counts(evaluated, index)).map(|index| f64::from(evaluated.nominal_z_pl[index]))
+    {
+        cell = Cell {
+            pixels: cell.pixels + 1,
+            sum: cell.sum + z,
+            sum_of_squares: cell.sum_of_squares + z * z,
+            ..cell
+        };
+    }
+    cell
+}
+
+/// With no early exit, so that it vectorises.
+#[inline(always)]
+fn has_false(flags: &[bool]) -> bool {
+    !flags.iter().fold(true, |all, &flag| all & flag)
+}

@@ -1,0 +1,122 @@
+//! Where a map's pixels are on the sky, whether it is an image or HEALPix.
+
+use super::geometry::{Sky, image_shape};
+use super::{Block, Geometry};
+use crate::Result;
+use crate::fits::Sample;
+use crate::observer::Control;
+use crate::parallel::chunks;
+use crate::sky::{Adjacency, Position, Radius, Surface, View};
+use std::ops::Range;
+
+impl Geometry {
+    pub fn is_healpix(&self) -> bool {
+        matches!(self.sky, Sky::Healpix(_))
+    }
+
+    /// `None` if the frame or the projection is not known.
+    fn frame(&self) -> Option<&str> {
+        match &self.sky {
+            Sky::Image { wcs, .. } => wcs.as_ref().filter(|wcs| wcs.chart().is_some()).map(|wcs| wcs.frame()),
+            Sky::Healpix(grid) => grid.frame(),
+        }
+    }
+
+    /// False for an image with no WCS at all.
+    pub fn claims_sky(&self) -> bool {
+        !matches!(self.sky, Sky::Image { wcs: None, .. })
+    }
+
+    pub fn has_positions(&self) -> bool {
+        self.frame().and_then(|frame| Position::new(frame, [1.0, 0.0, 0.0])).is_some()
+    }
+
+    pub fn position(&self, index: usize) -> Position {
+        let direction = match &self.sky {
+            Sky::Image { axes, wcs } => {
+                let pixel = [index % axes[0], index / axes[0]].map(|place| place as f64);
+                wcs.as_ref().and_then(|wcs| wcs.chart()).map(|chart| chart.direction(pixel))
+            }
+            Sky::Healpix(grid) => Some(grid.direction(grid.numbers(index..index + 1)[0])),
+        };
+        self.frame()
+            .zip(direction)
+            .and_then(|(frame, direction)| Position::new(frame, direction))
+            .unwrap_or(Position::UNKNOWN)
+    }
+
+    fn pixel_degrees(&self) -> f64 {
+        match &self.sky {
+            Sky::Image { wcs, .. } => wcs.as_ref().map_or(f64::NAN, |wcs| wcs.pixel_degrees()),
+            Sky::Healpix(grid) => grid.spacing().to_degrees(),
+        }
+    }
+
+    /// By the size of a pixel at the reference point.
+    pub fn in_pixels(&self, radius: Radius) -> f64 {
+        match radius {
+            Radius::Degrees(degrees) if degrees > 0.0 => degrees / self.pixel_degrees(),
+            _ => radius.value(),
+        }
+    }
+
+    pub fn in_degrees(&self, radius: Radius) -> f64 {
+        if let Radius::Pixels(pixels) = radius { pixels * self.pixel_degrees() } else { radius.value() }
+    }
+
+    pub fn adjacency(&self) -> Adjacency<'_> {
+        match &self.sky {
+            Sky::Image { axes, wcs } => Adjacency::image(image_shape(axes), wcs.as_deref()),
+            Sky::Healpix(grid) => Adjacency::healpix(grid),
+        }
+    }
+
+    /// For a picture with so many pixels to spare.
+    pub fn view(&self, room: [usize; 2]) -> View<'_> {
+        match &self.sky {
+            Sky::Image { axes, wcs } => View::image(image_shape(axes), wcs.as_deref(), room),
+            Sky::Healpix(grid) => View::healpix(grid, room),
+        }
+    }
+
+    /// The same pixels in an order that discs can be summed in, and what the discs are drawn on.
+    pub(crate) fn in_rows(&self, control: Control) -> Result<(Self, Surface)> {
+        Ok(match &self.sky {
+            Sky::Image { axes, wcs } => (self.clone(), Surface::image(image_shape(axes), wcs.clone())),
+            Sky::Healpix(grid) => {
+                let rings = grid.along_rings(control)?;
+                let surface = Surface::healpix(&rings);
+                (Self { sky: Sky::Healpix(rings), ..self.clone() }, surface)
+            }
+        })
+    }
+
+    /// Sets NaN where an all-sky image runs off the sky. Integer maps hold 0 there.
+    pub fn blank_off_sky<T: Sample>(&self, block: &Block, values: &mut [T]) {
+        let Sky::Image { axes, wcs: Some(wcs) } = &self.sky else { return };
+        let ([width, height], Ok(plane)) = (image_shape(axes), wcs.plane()) else { return };
+        // The sky is convex, so what lies between pixels that are on it is too.
+        let spans_sky = |columns: &Range<usize>, row: usize| {
+            plane.is_on_sky(columns.start as f64, row as f64)
+                && plane.is_on_sky((columns.end - 1) as f64, row as f64)
+        };
+        if spans_sky(&(0..width), 0) && spans_sky(&(0..width), height - 1) {
+            return;
+        }
+        for mut values in values.chunks_exact_mut(block.pixels.len()) {
+            for row in block.pixels.start / width..block.pixels.end.div_ceil(width) {
+                let in_row =
+                    block.pixels.start.saturating_sub(row * width)..width.min(block.pixels.end - row * width);
+                for columns in chunks(in_row, 64) {
+                    let part = values.split_off_mut(..columns.len()).unwrap_or_default();
+                    if !spans_sky(&columns, row) {
+                        let off_sky = columns
+                            .zip(part)
+                            .filter(|&(column, _)| !plane.is_on_sky(column as f64, row as f64));
+                        off_sky.for_each(|(_, value)| *value = T::nan());
+                    }
+                }
+            }
+        }
+    }
+}

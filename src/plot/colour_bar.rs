@@ -1,0 +1,68 @@
+//! A colour scale that is linear in the noise and logarithmic in a bright source.
+
+use super::canvas::{Canvas, Colour, INK, Panel, Text, number, round_step};
+
+/// Where the one gives way to the other.
+const KNEE: f32 = 3.0;
+
+pub struct Scale {
+    /// As Z.
+    ends: [f32; 2],
+}
+
+impl Scale {
+    /// It always takes in the noise and a detection, so that an empty sky looks empty.
+    pub fn new(values: &[f32]) -> Self {
+        Self {
+            ends: [values.iter().copied().fold(-4.0, f32::min), values.iter().copied().fold(7.0, f32::max)],
+        }
+    }
+
+    fn fraction(&self, z: f32) -> f64 {
+        let [z, low, high] = [z, self.ends[0], self.ends[1]].map(|z| (z / KNEE).asinh());
+        f64::from((z - low) / (high - low))
+    }
+
+    pub fn colour(&self, z: f32) -> Colour {
+        shade(self.fraction(z))
+    }
+
+    pub fn draw(&self, canvas: &mut Canvas, bar: Panel, label: &str) {
+        canvas.shade(bar, |_, y| shade(y as f64 / f64::from(bar.height)));
+        canvas.frame(bar);
+        let decades = (1..20).flat_map(|power| [1.0, 2.0, 5.0].map(|factor| factor * 10_f32.powi(power)));
+        let mut taken: Vec<f32> = vec![];
+        // The top, to one or two digits, tells how strong the peak is.
+        let step = round_step(self.ends[1].into(), 10.0) as f32;
+        for z in [0.0, 5.0, (self.ends[1] / step).floor() * step, 3.0]
+            .into_iter()
+            .chain(decades)
+            .chain([7.0, 1.0])
+            .flat_map(|z| [z, -z])
+        {
+            let [x, y] = bar.at([1.0, self.fraction(z)]);
+            if (self.ends[0]..=self.ends[1]).contains(&z)
+                && taken.iter().all(|other| (other - y).abs() > 26.0)
+            {
+                taken.push(y);
+                let words = if z.abs() < 1e4 {
+                    number(z.into(), 1.0)
+                } else {
+                    format!("{z:.1e}").replace('-', "−")
+                };
+                canvas.lines([[[x, y], [x + 6.0, y]]], 1.0, INK);
+                canvas.text(&words, [x + 10.0, y], Text::TICK.anchored(0.0));
+            }
+        }
+        canvas.text(
+            label,
+            [bar.right() + 76.0, bar.top + bar.height / 2.0],
+            Text { upright: true, ..Text::LABEL },
+        );
+    }
+}
+
+fn shade(fraction: f64) -> Colour {
+    let colour = colorous::INFERNO.eval_continuous(fraction);
+    [colour.r, colour.g, colour.b, 255]
+}

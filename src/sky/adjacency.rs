@@ -1,0 +1,105 @@
+//! Which pixels touch, by a side or a corner, also across an all-sky map's seam.
+
+use super::rings::Ring;
+use super::wcs::{Plane, Projection};
+use super::{Healpix, Ordering, Wcs};
+use std::f64::consts::TAU;
+
+pub struct Adjacency<'a> {
+    plane_pixels: usize,
+    grid: Grid<'a>,
+}
+
+enum Grid<'a> {
+    /// With the plane only if the projection has a seam.
+    Image {
+        size: [usize; 2],
+        plane: Option<Plane>,
+    },
+    Healpix(&'a Healpix),
+}
+
+impl<'a> Adjacency<'a> {
+    pub fn image(size: [usize; 2], wcs: Option<&Wcs>) -> Self {
+        let has_seam =
+            |plane: &Plane| plane.projection == Projection::Ait || plane.projection.parallel(0.0).is_some();
+        let plane = wcs.and_then(|wcs| wcs.plane().ok()).filter(has_seam);
+        Self { plane_pixels: size[0] * size[1], grid: Grid::Image { size, plane } }
+    }
+
+    pub fn healpix(grid: &'a Healpix) -> Self {
+        Self { plane_pixels: grid.pixels(), grid: Grid::Healpix(grid) }
+    }
+
+    /// Shows `visit` a pixel and its neighbours in its plane, perhaps more than once. Indices count through
+    /// all planes.
+    #[inline]
+    pub fn each(&self, index: usize, mut visit: impl FnMut(usize)) {
+        let first = if index < self.plane_pixels { 0 } else { index - index % self.plane_pixels };
+        let (index, mut visit) = (index - first, |other| visit(first + other));
+        match self.grid {
+            Grid::Image { size: [width, height], plane } => {
+                let mut around = |[x, y]: [isize; 2]| {
+                    for row in (y - 1).max(0)..(y + 2).min(height as isize) {
+                        for column in (x - 1).max(0)..(x + 2).min(width as isize) {
+                            visit(row as usize * width + column as usize);
+                        }
+                    }
+                };
+                let pixel = [index % width, index / width];
+                around(pixel.map(|place| place as isize));
+                if let Some(plane) = plane {
+                    beyond_seam(&plane, pixel, [width, height]).into_iter().flatten().for_each(around);
+                }
+            }
+            Grid::Healpix(grid) => {
+                let numbers = neighbours(grid, index).into_iter();
+                match &grid.listed {
+                    None => numbers.for_each(|number| visit(number as usize)),
+                    Some(listed) => numbers.filter_map(listed.finder()).for_each(visit),
+                }
+            }
+        }
+    }
+}
+
+/// Where a pixel at the seam would lie on its other side.
+fn beyond_seam(
+    plane: &Plane,
+    [column, row]: [usize; 2],
+    [width, height]: [usize; 2],
+) -> [Option<[isize; 2]>; 2] {
+    let pixel = |point| Some(plane.pixel(point).map(|place| place.round().clamp(-1e15, 1e15) as isize));
+    let is_at_border = column == 0 || row == 0 || column + 1 == width || row + 1 == height;
+    let (column, row) = (column as f64, row as f64);
+    let [x, y] = plane.point(column, row);
+    let is_at_rim =
+        || [-1.0, 1.0].iter().any(|dx| [-1.0, 1.0].iter().any(|dy| !plane.is_on_sky(column + dx, row + dy)));
+    match plane.projection {
+        Projection::Car | Projection::Mer | Projection::Cea if is_at_border => {
+            [pixel([x - TAU, y]), pixel([x + TAU, y])]
+        }
+        Projection::Ait | Projection::Mol | Projection::Sfl if is_at_rim() => [pixel([-x, y]), None],
+        _ => [None; 2],
+    }
+}
+
+fn neighbours(grid: &Healpix, index: usize) -> Vec<u64> {
+    let mut numbers = grid.numbers(index..index + 1);
+    if grid.nside.is_power_of_two() {
+        grid.renumber(&mut numbers, Ordering::Nested);
+        cdshealpix::nested::append_bulk_neighbours(grid.nside.ilog2() as u8, numbers[0], &mut numbers);
+        grid.in_ordering(Ordering::Nested).renumber(&mut numbers, grid.ordering);
+        return numbers;
+    }
+    // With no NESTED numbers to go by: all but the corners to the north and the south.
+    let (number, ring) = (numbers[0], Ring::of(grid.nside, numbers[0]));
+    let rings = [ring.first.checked_sub(1), Some(ring.end()).filter(|&next| next < grid.sky_pixels() as u64)];
+    for other in rings.into_iter().flatten().map(|number| Ring::of(grid.nside, number)) {
+        let west = (ring.longitude(number) / TAU * other.len as f64 - other.columns_east(other.first)).floor()
+            as i64;
+        numbers.extend([west, west + 1].map(|place| other.first + place.rem_euclid(other.len as i64) as u64));
+    }
+    numbers.extend([1, ring.len - 1].map(|step| ring.first + (number - ring.first + step) % ring.len));
+    numbers
+}

@@ -1,0 +1,156 @@
+//! Output files that appear whole and together, or not at all.
+
+use crate::Result;
+use crate::error::{Context, bad};
+use std::fmt;
+use std::fs::{File, Permissions};
+use std::io::{BufWriter, ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use tempfile::{NamedTempFile, TempPath};
+
+/// A path that may be written.
+pub struct Target {
+    typed: PathBuf,
+    /// With links followed, so that a link stays a link.
+    path: PathBuf,
+    overwrite: bool,
+}
+
+impl Target {
+    /// Refuses at once what would fail after the long work.
+    pub fn check<'a>(
+        typed: &Path,
+        overwrite: bool,
+        inputs: impl IntoIterator<Item = &'a Path>,
+    ) -> Result<Self> {
+        let mut target = Self { typed: typed.into(), path: typed.into(), overwrite };
+        target.resolve(inputs).about(typed.display())?;
+        target.stage()?;
+        if let (Ok(folder), Some(name)) = (target.folder().canonicalize(), target.path.file_name()) {
+            target.path = folder.join(name);
+        }
+        Ok(target)
+    }
+
+    /// Fails if two are the same file.
+    pub fn require_distinct(targets: &[&Self]) -> Result<()> {
+        let is_repeat =
+            |&index: &usize| targets[..index].iter().any(|other| other.path == targets[index].path);
+        (0..targets.len())
+            .find(is_repeat)
+            .map_or(Ok(()), |index| Err(bad!("{}: two outputs have this name", targets[index])))
+    }
+
+    /// In any letter case.
+    pub fn ends_with(&self, suffix: &str) -> bool {
+        self.to_string().to_lowercase().ends_with(suffix)
+    }
+
+    fn folder(&self) -> &Path {
+        self.path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
+    }
+
+    fn resolve<'a>(&mut self, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+        if self.path.file_name().is_none() || self.path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            return Err(bad!("the output must be a file, not a folder"));
+        }
+        match self.path.symlink_metadata() {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+            other => other?,
+        };
+        self.path = self.path.canonicalize()?;
+        let existing = self.path.metadata()?;
+        let mut inputs = inputs.into_iter().filter_map(|input| input.metadata().ok());
+        if inputs.any(|input| (input.dev(), input.ino()) == (existing.dev(), existing.ino())) {
+            Err(bad!("the output would replace an input"))
+        } else if !existing.is_file() {
+            Err(bad!("the output exists and is not a regular file"))
+        } else if self.overwrite {
+            Ok(())
+        } else {
+            Err(bad!("the output exists; give --overwrite to replace it"))
+        }
+    }
+
+    pub fn stage(&self) -> Result<Staged<'_>> {
+        let folder = self.folder();
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(".skymap-").suffix(".part").permissions(Permissions::from_mode(0o666));
+        // The kind alone: the full message would name the temporary file.
+        let file = builder.tempfile_in(folder).map_err(|error| match error.kind() {
+            _ if !folder.is_dir() => bad!("{self}: the folder {} does not exist", folder.display()),
+            kind => bad!("{self}: cannot write in the folder {}: {kind}", folder.display()),
+        })?;
+        Ok(Staged { target: self, file })
+    }
+
+    /// A nameless file in the same folder, which is known to take files.
+    pub fn scratch(&self) -> Result<File> {
+        tempfile::tempfile_in(self.folder()).about(self)
+    }
+
+    /// Stages a file that is written from start to end.
+    pub fn stage_with(
+        &self,
+        write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>,
+    ) -> Result<Staged<'_>> {
+        let staged = self.stage()?;
+        let mut buffered = BufWriter::new(staged.file());
+        write(&mut buffered).and_then(|()| buffered.flush()).about(self)?;
+        drop(buffered);
+        Ok(staged)
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.typed.display().fmt(f)
+    }
+}
+
+/// A hidden file beside its target. Dropping it removes it.
+pub struct Staged<'a> {
+    pub target: &'a Target,
+    file: NamedTempFile,
+}
+
+impl<'a> Staged<'a> {
+    pub fn file(&self) -> &File {
+        self.file.as_file()
+    }
+
+    fn close(self) -> Result<(&'a Target, TempPath)> {
+        let (target, (file, path)) = (self.target, self.file.into_parts());
+        if let Ok(earlier) = target.path.metadata() {
+            // Some file systems have no permissions to keep.
+            _ = file.set_permissions(earlier.permissions());
+        }
+        // A network file system may report a full quota only now, and dropping would ignore it.
+        nix::unistd::close(file).map_err(std::io::Error::from).about(target)?;
+        Ok((target, path))
+    }
+
+    /// Gives all their names. If one fails, as when another program has taken its name meanwhile, the new
+    /// files before it are removed again.
+    pub fn publish(all: Vec<Self>) -> Result<()> {
+        let mut closed = all.into_iter().map(Self::close).collect::<Result<Vec<_>>>()?;
+        // What replaces a file cannot be undone, so it comes last.
+        closed.sort_by_cached_key(|(target, _)| target.overwrite && target.path.is_file());
+        let mut made: Vec<&Path> = vec![];
+        for (target, staged) in closed {
+            let is_new = !target.path.exists();
+            let named = if target.overwrite {
+                staged.persist(&target.path)
+            } else {
+                staged.persist_noclobber(&target.path)
+            };
+            if let Err(failure) = named {
+                made.iter().for_each(|path| _ = std::fs::remove_file(path));
+                return Err(failure.error).about(target);
+            }
+            made.extend(is_new.then_some(target.path.as_path()));
+        }
+        Ok(())
+    }
+}
