@@ -60,9 +60,10 @@ def intervals(mean: float) -> None:
 def large_maps() -> None:
     side = 8192
     for name, counts in zip(["on.fits", "off.fits"], poisson_pair(1e3, side * side), strict=True):
+        counts[:: side * side // 97] += 200 * (name == "on.fits")
         fits.writeto(name, counts.reshape(side, side), overwrite=True)
     cases = {
-        "Empty sky": skymap(),
+        "A hundred sources": skymap(),
         "`--sources --plot`": skymap("--sources", "ours.ecsv", "--plot", "ours.png", "--overwrite"),
         "`--alpha-systematic`": skymap("--alpha-systematic", "0.01"),
         "Every pixel above the threshold": skymap("--sources", "ours.fits", "--overwrite", alpha=0.1),

@@ -11,9 +11,12 @@ const BARS: Colour = [132, 165, 205, 255];
 const BEYOND: Colour = [60, 95, 150, 255];
 const NORMAL: Colour = [205, 50, 40, 255];
 
-#[inline]
-pub fn histogram_bin(z: f32) -> usize {
-    ((z / BIN_WIDTH as f32 + (LIMIT / BIN_WIDTH + 1.0) as f32) as u32 as usize).min(HISTOGRAM_BINS - 1)
+#[inline(always)]
+pub fn histogram_bin(z: f32) -> u8 {
+    // Adding this leaves a small whole number in the low bits, and unlike a cast it vectorises.
+    const ALIGN: f32 = (1 << 23) as f32;
+    let bin = (z / BIN_WIDTH as f32).floor() + (LIMIT / BIN_WIDTH + 1.0) as f32;
+    (bin.clamp(0.0, (HISTOGRAM_BINS - 1) as f32) + ALIGN).to_bits() as u8
 }
 
 pub fn draw(canvas: &mut Canvas, panel: Panel, counts: &[usize; HISTOGRAM_BINS], label: &str) {

@@ -100,7 +100,13 @@ pub(in crate::analysis) fn check_background(
 }
 
 fn predict(sample: &[Measurement]) -> Result<Prediction> {
-    let mut total = Prediction::default();
+    let (mut total, cpu) = (Prediction::default(), Cpu::default());
+    sample.chunks(32).try_for_each(|part| add_predictions(&cpu, part, &mut total))?;
+    let [mean, square, slope] = [total.mean, total.square, total.slope].map(|sum| sum / sample.len() as f64);
+    Ok(Prediction { mean, square, slope })
+}
+
+fn add_predictions(cpu: &Cpu, sample: &[Measurement], total: &mut Prediction) -> Result<()> {
     // Each outcome that is not negligible, with its chance and its distance from the mean.
     let ([mut n_on, mut n_off, mut alphas], mut weights) = ([const { vec![] }; 3], vec![]);
     for &Measurement { n_on: on, n_off: off, alpha } in sample {
@@ -126,14 +132,13 @@ fn predict(sample: &[Measurement]) -> Result<Prediction> {
     }
     let mut z_pl = vec![0.0; weights.len()];
     let pixels = Pixels { n_on: Values::F64(&n_on), n_off: Values::F64(&n_off), alpha: Values::F64(&alphas) };
-    Cpu::default().evaluate(pixels, Significances { z_pl: &mut z_pl, z_bi: None })?;
+    cpu.evaluate(pixels, Significances { z_pl: &mut z_pl, z_bi: None })?;
     for ((chance, sign, offset), z) in weights.into_iter().zip(z_pl.into_iter().map(f64::from)) {
         total.mean += chance * sign * z;
         total.square += chance * z * z;
         total.slope += chance * z * offset;
     }
-    let [mean, square, slope] = [total.mean, total.square, total.slope].map(|sum| sum / sample.len() as f64);
-    Ok(Prediction { mean, square, slope })
+    Ok(())
 }
 
 fn likely_cause(sample: &[Measurement], is_shifted: bool) -> String {

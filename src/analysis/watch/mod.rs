@@ -43,13 +43,12 @@ impl<'a> Evaluated<'a> {
         let is_clear = self.is_clear.get(range.clone()).unwrap_or_default();
         Self { pixels: self.pixels.slice(range), z_pl, z_bi, nominal_z_pl, is_clear }
     }
+}
 
-    /// Only a pixel with no counts at all has this pair of values.
-    #[inline]
-    fn holds_counts(&self, index: usize) -> bool {
-        let z_pl = self.nominal_z_pl[index];
-        !z_pl.is_nan() & ((z_pl != 0.0) | (self.z_bi[index] > f32::NEG_INFINITY))
-    }
+/// No data is NaN, and only a pixel with no counts at all has 0 and minus infinity.
+#[inline(always)]
+fn holds_counts(z_pl: f32, z_bi: f32) -> bool {
+    (z_pl.abs() > 0.0) | (z_bi > f32::NEG_INFINITY)
 }
 
 /// Consecutive pixels at every radius.

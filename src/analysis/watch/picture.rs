@@ -1,14 +1,17 @@
 //! Gathering one plane of Z_PL at the size of a picture, and how its values are distributed.
 
-use super::Strip;
+use super::{Evaluated, Strip, holds_counts};
 use crate::plot::{HISTOGRAM_BINS, histogram_bin};
 use crate::sky::View;
+use fearless_simd::{Level, dispatch};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 /// A cell shows the pixel at its middle, so that noise looks the same at any size. But a pixel further
 /// than this from 0 takes its cell over, so that no peak is lost.
 const STANDS_OUT: f32 = 4.0;
+/// Pixels that are looked through at a time.
+const PAGE: usize = 256;
 
 pub(in crate::analysis) struct Picture<'a> {
     pub view: View<'a>,
@@ -52,19 +55,19 @@ impl<'a> Picture<'a> {
             self.shown[from..to]
                 .iter()
                 .for_each(|&(pixel, cell)| paint(cell, evaluated.z_pl[pixel - strip.first]));
-            let mut histogram = [0; HISTOGRAM_BINS];
-            for index in start - strip.first..end - strip.first {
-                let z = evaluated.nominal_z_pl[index];
-                histogram[histogram_bin(z)] += usize::from(evaluated.holds_counts(index));
-                if evaluated.z_pl[index].abs() > STANDS_OUT {
-                    let cell = self.view.cell(self.view.place(strip.first + index - self.pixels.start));
-                    cell.into_iter().for_each(|cell| paint(cell, evaluated.z_pl[index]));
+            let own = evaluated.slice(start - strip.first..end - strip.first);
+            for (first, page) in (start - self.pixels.start..).step_by(PAGE).zip(own.z_pl.chunks(PAGE)) {
+                if dispatch!(Level::new(), _ => page.iter().fold(false, |any, z| any | (z.abs() > STANDS_OUT)))
+                {
+                    for (index, &z) in (first..).zip(page).filter(|(_, z)| z.abs() > STANDS_OUT) {
+                        self.view.cell(self.view.place(index)).into_iter().for_each(|cell| paint(cell, z));
+                    }
                 }
             }
             layer
                 .histogram
                 .iter()
-                .zip(histogram)
+                .zip(histogram(&own))
                 .for_each(|(total, count)| _ = total.fetch_add(count, Relaxed));
         }
     }
@@ -80,4 +83,16 @@ impl<'a> Picture<'a> {
     pub fn histogram(&self, radius: usize) -> [usize; HISTOGRAM_BINS] {
         self.layers[radius].histogram.each_ref().map(|count| count.load(Relaxed))
     }
+}
+
+/// Of the pixels with counts, followed by bins that mean nothing.
+fn histogram(evaluated: &Evaluated) -> [usize; 256] {
+    let (mut counts, mut bins) = ([0; 256], [0; PAGE]);
+    for (z_pl, z_bi) in evaluated.nominal_z_pl.chunks(PAGE).zip(evaluated.z_bi.chunks(PAGE)) {
+        dispatch!(Level::new(), _ => for ((bin, &z_pl), &z_bi) in bins.iter_mut().zip(z_pl).zip(z_bi) {
+            *bin = if holds_counts(z_pl, z_bi) { histogram_bin(z_pl) } else { u8::MAX };
+        });
+        bins[..z_pl.len()].iter().for_each(|&bin| counts[usize::from(bin)] += 1);
+    }
+    counts
 }

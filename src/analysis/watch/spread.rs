@@ -1,7 +1,7 @@
 //! How Z_PL is spread over discs that hold counts and no excluded pixel. The sums are kept by cells of
 //! consecutive pixels, so that hot spots can be left out once they are known.
 
-use super::{Evaluated, Strip};
+use super::{Evaluated, Strip, holds_counts};
 use crate::backend::Measurement;
 use fearless_simd::{Level, dispatch, f32x16, f64x8, i32x16, prelude::*};
 use std::hash::BuildHasher;
@@ -63,7 +63,8 @@ impl Spread {
 
 #[inline(always)]
 fn counts(evaluated: &Evaluated, index: usize) -> bool {
-    evaluated.holds_counts(index) && evaluated.is_clear.get(index) != Some(&false)
+    holds_counts(evaluated.nominal_z_pl[index], evaluated.z_bi[index])
+        && evaluated.is_clear.get(index) != Some(&false)
 }
 
 #[inline(always)]

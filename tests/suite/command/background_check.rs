@@ -63,7 +63,8 @@ fn sources_and_no_data_raise_no_alarm(folder: &Folder) {
 }
 
 fn each_fault_is_named(folder: &Folder) {
-    let faults: [(fn(f64, f64) -> _, _, _); 7] = [
+    type Means = fn(f64, f64) -> [f64; 2];
+let faults: [(Means, _, _); 7] = [
         (|_, _| [4.0, 20.0], "--alpha 5", "swapped"),
         (|_, _| [20.0, 4.0], "--tau 5", "swapped"),
         (|_, _| [4.0, 20.0], "--alpha 0.25", "a wrong alpha; the counts suggest 0.8"),
