@@ -38,8 +38,15 @@ def whole_job() -> None:
     ours = skymap("--radius", "0.1", "--sources", "ours.ecsv", "--plot", "ours.png", "--overwrite")
     theirs, seconds = race([[sys.executable, "-W", "ignore", "-c", GAMMAPY_SCRIPT], ours], 3)
     assert len(Table.read("ours.ecsv")) == 1
-    np.testing.assert_allclose(Table.read("ours.ecsv")["z_pl"], Table.read("theirs.ecsv")["value"][0], rtol=1e-4)
-    row("250²: map, hot spots and picture", f"{theirs:.2f} s", f"{seconds * 1e3:.0f} ms", ratio(theirs, seconds))
+    np.testing.assert_allclose(
+        Table.read("ours.ecsv")["z_pl"], Table.read("theirs.ecsv")["value"][0], rtol=1e-4
+    )
+    row(
+        "250²: map, hot spots and picture",
+        f"{theirs:.2f} s",
+        f"{seconds * 1e3:.0f} ms",
+        ratio(theirs, seconds),
+    )
 
 
 def intervals(mean: float) -> None:
@@ -48,7 +55,9 @@ def intervals(mean: float) -> None:
     for name, counts in [("on.fits", on), ("off.fits", off)]:
         fits.writeto(name, counts.reshape(side, side), overwrite=True)
     peer = WStatCountsStatistic(on[:sample].astype(float), off[:sample].astype(float), np.full(sample, ALPHA))
-    theirs = fastest(lambda: (peer.compute_errn(), peer.compute_errp(), peer.compute_upper_limit(2)), 2) / sample
+    theirs = (
+        fastest(lambda: (peer.compute_errn(), peer.compute_errp(), peer.compute_upper_limit(2)), 2) / sample
+    )
     (seconds,) = race([skymap("--maps", "err_lo,err_hi,upper_limit", "--threads", "1")], 3)
     limits = fits.getdata("out.fits", "UPPER_LIMIT").ravel()[:sample]
     np.testing.assert_allclose(limits, peer.compute_upper_limit(2), rtol=1e-4, atol=1e-4)

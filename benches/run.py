@@ -12,7 +12,9 @@ import tempfile
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "benchmarks", nargs="+", choices=["cpu", "command", "forms", "discs", "answers", "limits", "gpu"]
+        "benchmarks",
+        nargs="+",
+        choices=["cpu", "command", "forms", "discs", "answers", "calculator", "limits", "gpu"],
     )
     for name in parser.parse_args().benchmarks:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):

@@ -1,10 +1,12 @@
 //! Exact significance maps for gamma-ray astronomy: Li & Ma's Z_PL and the binomial Z_Bi.
 //!
 //! [`significance`] works on arrays, [`analysis::run`] on FITS files, and [`stats`] on one
-//! measurement.
+//! measurement. [`calculator`] compares recipes and plans observations.
 
 // Each module uses only those below it.
 pub mod cli;
+
+pub mod calculator;
 
 pub mod analysis;
 

@@ -7,10 +7,10 @@ pub trait Observer: Sync {
     /// Something that the user should know, though the job goes on.
     fn warn(&self, _message: &str) {}
 
-    /// Evaluation starts, or starts again, on so many pixels.
+    /// Evaluation starts, or starts again, on so many pixels, rows or cases.
     fn start(&self, _pixels: usize) {}
 
-    /// So many more pixels are done.
+    /// So many more are done.
     fn advance(&self, _pixels: usize) {}
 
     /// Asked often. True ends the job with [`Error::Interrupted`] and leaves no file behind.

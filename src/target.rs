@@ -1,7 +1,7 @@
 //! Output files that appear whole and together, or not at all.
 
-use crate::Result;
 use crate::error::{Context, bad};
+use crate::{Error, Result};
 use std::fmt;
 use std::fs::{File, Permissions};
 use std::io::{BufWriter, ErrorKind, Write};
@@ -40,6 +40,15 @@ impl Target {
         (0..targets.len())
             .find(is_repeat)
             .map_or(Ok(()), |index| Err(bad!("{}: two outputs have this name", targets[index])))
+    }
+
+    /// Fails unless the name suits a picture.
+    pub fn for_png(self) -> Result<Self> {
+        if self.ends_with(".png") {
+            Ok(self)
+        } else {
+            Err(Error::Usage(format!("{self}: the name for --plot must end in .png")))
+        }
     }
 
     /// In any letter case.

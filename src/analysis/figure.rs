@@ -4,18 +4,17 @@ use super::watch::{Picture, Spot};
 use super::{Job, Summary};
 use crate::maps::Geometry;
 use crate::plot::SkyFigure;
-use std::io::{self, Write};
+use std::io;
 
 /// More would hide the map.
 pub(super) const MAX_MARKS: usize = 100;
 
 /// The picture is of the peak's plane, and is drawn at the peak's radius.
-pub(super) fn write_figure(
+pub(super) fn figure_png(
     (job, geometry, summary): (&Job, &Geometry, &Summary),
     (picture, radius): (&Picture, usize),
     spots: &[Spot],
-    out: &mut dyn Write,
-) -> io::Result<()> {
+) -> io::Result<Vec<u8>> {
     let (view, found) = (&picture.view, summary.radii.get(radius));
     let name =
         job.paths()[0].file_name().unwrap_or_default().to_string_lossy().replace(char::is_control, " ");
@@ -38,11 +37,10 @@ pub(super) fn write_figure(
     }));
     let null = found.map_or(&summary.null, |found| &found.null);
     notes.extend((null.expected_mean.is_finite()).then(|| {
-        let words = format!(
-            "Background: mean {:.2} and width {:.2}, where an empty sky gives {:.2} and {:.2}",
-            null.mean, null.std, null.expected_mean, null.expected_std
-        );
-        words.replace('-', "−")
+        let planes = if geometry.planes() > 1 { " in all planes" } else { "" };
+let nominal = if job.alpha_systematic > 0.0 { " at the nominal alpha" } else { "" };
+format!("Background{planes}{nominal}: mean {:.2} and width {:.2}, where an empty sky gives {:.2} and {:.2}",
+            null.mean, null.std, null.expected_mean, null.expected_std)
     }));
     let in_plane = spots.iter().enumerate().filter(|(_, spot)| picture.pixels.contains(&{ spot.index }));
     SkyFigure {
@@ -51,7 +49,7 @@ pub(super) fn write_figure(
             plane.unwrap_or_default(),
             systematic.unwrap_or_default()
         ),
-        notes,
+        notes: notes.iter().map(|note| note.replace("-0.00", "0.00").replace(" -", " −")).collect(),
         alarm: null
             .alarm
             .as_ref()
@@ -69,5 +67,5 @@ pub(super) fn write_figure(
         disc: found.map(|found| (view.fractions(geometry.in_pixels(found.radius)), found.radius.to_string())),
         histogram: picture.histogram(radius),
     }
-    .write_png(out)
+    .png()
 }

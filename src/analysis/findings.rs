@@ -18,7 +18,8 @@ pub(super) struct Watchers {
     tally: Tally,
     /// By radius.
     spreads: Vec<Spread>,
-    surveyor: Surveyor,
+    /// One for each relief.
+    surveyors: [Surveyor; 2],
     verification: Verification,
     reference: Outcomes,
     /// With a ring: the pixels that have data, even if their rings do not, and those of them that are excluded.
@@ -27,23 +28,27 @@ pub(super) struct Watchers {
 }
 
 impl Watchers {
+    /// A second relief is at the nominal alpha, for the background check.
     pub fn watch(
         &mut self,
         job: &Job,
         results: &Results,
-        relief: &Relief,
+        reliefs: &[Relief],
         picture: Option<&Picture>,
         control: Control,
     ) -> Result<()> {
-        let (geometry, Results { block, by_radius, summed }) = (relief.geometry, results);
-        self.spreads.resize_with(by_radius.len(), Spread::default);
+        let (geometry, Results { block, by_radius, nominal, summed }) = (reliefs[0].geometry, results);
         for strip in Strip::all(block, geometry, by_radius) {
             self.tally.watch(&strip);
+            reliefs[0].watch(&strip, &mut self.surveyors[0])?;
+            picture.inspect(|picture| picture.watch(&strip));
+        }
+        self.spreads.resize_with(by_radius.len(), Spread::default);
+        for strip in Strip::all(block, geometry, if nominal.is_empty() { by_radius } else { nominal }) {
             for (radius, spread) in self.spreads.iter_mut().enumerate() {
                 spread.watch(&strip, radius, geometry.whole().len());
             }
-            relief.watch(&strip, &mut self.surveyor)?;
-            picture.inspect(|picture| picture.watch(&strip));
+            reliefs.get(1).map_or(Ok(()), |relief| relief.watch(&strip, &mut self.surveyors[1]))?;
         }
         if let Some((band, window)) = summed.filter(|_| job.ring().is_some()) {
             for (&has_data, &usable) in band.has_data(window).iter().zip(band.usable(window)) {
@@ -86,7 +91,7 @@ impl Findings {
     pub fn new(
         job: &Job,
         watchers: Vec<Watchers>,
-        relief: &Relief,
+        reliefs: &[Relief],
         keep: usize,
         control: Control,
     ) -> Result<Self> {
@@ -95,20 +100,30 @@ impl Findings {
         for part in watchers {
             all.tally.merge(&part.tally);
             all.spreads.iter_mut().zip(part.spreads).for_each(|(spread, part)| spread.merge(part));
-            all.surveyor.entries.extend(part.surveyor.entries);
+            all.surveyors
+                .iter_mut()
+                .zip(part.surveyors)
+                .for_each(|(all, part)| all.entries.extend(part.entries));
             all.verification.merge(&part.verification);
             all.pixels_with_data += part.pixels_with_data;
             all.excluded += part.excluded;
         }
-        let search = Search::new(relief, all.surveyor.entries, control);
-        let (hot_spot_count, hot_spots) = search.hot_spots(job.threshold, job.prominence, keep)?;
+        let searches: Vec<_> = reliefs
+            .iter()
+            .zip(all.surveyors)
+            .map(|(relief, surveyor)| Search::new(relief, surveyor.entries, control))
+            .collect();
+        let (hot_spot_count, hot_spots) = searches[0].hot_spots(job.threshold, job.prominence, keep)?;
 
         let radii =
-            || (0..all.tally.highest.len()).map(|radius| relief.geometry.in_pixels(job.radius(radius)));
+            || (0..all.tally.highest.len()).map(|radius| reliefs[0].geometry.in_pixels(job.radius(radius)));
         let margin = (radii().fold(0.0, f64::max).ceil() as usize).saturating_add(2);
         let has_exclusion = job.exclusion.is_some() || job.iteration().is_some();
-        let surroundings =
-            if has_exclusion { Default::default() } else { search.surroundings(margin, all.tally.valid)? };
+        let surroundings = if has_exclusion {
+            Default::default()
+        } else {
+            searches[searches.len() - 1].surroundings(margin, all.tally.valid)?
+        };
         let areas = radii().map(|radius| (std::f64::consts::PI * radius * radius).max(1.0));
         let nulls = all
             .spreads

@@ -27,6 +27,8 @@ pub(super) struct Flow<'a> {
 pub(super) struct Results<'a> {
     pub block: &'a Block,
     pub by_radius: Vec<Evaluated<'a>>,
+    /// The same without the systematic on alpha; empty if there is none.
+    pub nominal: Vec<Evaluated<'a>>,
     /// What the discs were summed on.
     pub summed: Option<(&'a Band<'a>, &'a Window)>,
 }
@@ -74,12 +76,13 @@ impl<'a> Flow<'a> {
         let (geometry, control, fraction) = (source.geometry, source.control, self.job.alpha_systematic);
         let finish = |(watcher, systematics): &mut (Watcher, Vec<Systematic>), results: Results| {
             let mut by_radius = results.by_radius;
-            systematics.resize_with(if fraction > 0.0 { by_radius.len() } else { 0 }, Systematic::default);
+            let nominal = if fraction > 0.0 { by_radius.clone() } else { vec![] };
+            systematics.resize_with(nominal.len(), Systematic::default);
             for (evaluated, systematic) in by_radius.iter_mut().zip(systematics) {
                 (evaluated.z_pl, evaluated.z_bi) =
                     systematic.evaluate(backend, evaluated.pixels, results.block.len(), fraction)?;
             }
-            watch(watcher, Results { by_radius, ..results })
+            watch(watcher, Results { by_radius, nominal, ..results })
         };
 
         if let Some(sweep) = &self.sweep {
@@ -95,7 +98,7 @@ impl<'a> Flow<'a> {
                         .iter()
                         .try_for_each(|at| check_sums(at.pixels, geometry, block))
                         .about(&source.inputs.on.spec)?;
-                    finish(state, Results { block, by_radius, summed: Some((band, window)) })
+                    finish(state, Results { block, by_radius, nominal: vec![], summed: Some((band, window)) })
                 },
             )?;
             return Ok(states.into_iter().map(|(watcher, _)| watcher).collect());
@@ -111,7 +114,7 @@ impl<'a> Flow<'a> {
                 let (z_pl, z_bi) = (try_resize(z_pl, block.len())?, try_resize(z_bi, block.len())?);
                 backend.evaluate(summands.pixels, Significances { z_pl, z_bi: Some(z_bi) })?;
                 let by_radius = vec![Evaluated::new((summands.pixels, z_pl, z_bi), summands.usable)];
-                finish(state, Results { block: &block, by_radius, summed: None })?;
+                finish(state, Results { block: &block, by_radius, nominal: vec![], summed: None })?;
                 control.observer.advance(block.len());
                 Ok::<_, E>(control.proceed()?)
             })?;

@@ -151,23 +151,21 @@ impl Job {
 
     /// Fails with [`Error::Usage`] if an option is out of range, or if some do not go together.
     pub(super) fn check(&self) -> Result<()> {
-        let options = [
-            (
-                "--alpha-systematic",
-                self.alpha_systematic,
-                0.0..1.0,
-                "a fraction from 0 to below 1, such as 0.02 for 2%",
-            ),
-            ("--threshold", self.threshold.into(), f64::MIN..f64::INFINITY, "a finite number"),
-            ("--prominence", self.prominence.into(), 0.0..f64::INFINITY, "a finite number, 0 or more"),
-            ("--limit-sigma", self.limit_sigma, 0.01..100.0, "from 0.01 to below 100"),
-        ];
-        match options.into_iter().find(|(_, value, range, _)| !range.contains(value)) {
-            Some((option, value, _, wanted)) => {
-                Err(Error::Usage(format!("{option} must be {wanted}, not {}", value as f32)))
-            }
-            None => self.check_discs(),
-        }
+        check_option(
+            "--alpha-systematic",
+            self.alpha_systematic,
+            0.0..1.0,
+            "a fraction from 0 to below 1, such as 0.02 for 2%",
+        )?;
+        check_option("--threshold", self.threshold.into(), f64::MIN..f64::INFINITY, "a finite number")?;
+        check_option(
+            "--prominence",
+            self.prominence.into(),
+            0.0..f64::INFINITY,
+            "a finite number, 0 or more",
+        )?;
+        check_limit_sigma(self.limit_sigma)?;
+        self.check_discs()
     }
 
     /// Each input file once, as it was spelled.
@@ -199,5 +197,17 @@ impl Alpha {
             Self::Tau(tau) => [None, Some((Role::Tau, tau))],
             Self::Acceptances(on, off) => [Some((Role::AcceptanceOn, on)), Some((Role::AcceptanceOff, off))],
         }
+    }
+}
+
+pub(crate) fn check_limit_sigma(sigmas: f64) -> Result<()> {
+    check_option("--limit-sigma", sigmas, 0.01..100.0, "from 0.01 to below 100")
+}
+
+fn check_option(option: &str, value: f64, range: std::ops::Range<f64>, wanted: &str) -> Result<()> {
+    if range.contains(&value) {
+        Ok(())
+    } else {
+        Err(Error::Usage(format!("{option} must be {wanted}, not {}", value as f32)))
     }
 }

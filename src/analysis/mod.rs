@@ -28,6 +28,7 @@ pub use crate::maps::{Location, MapSpec};
 pub use crate::sky::{Position, Radius};
 pub use arrays::{SignificanceMaps, significance};
 pub use discs::{Iteration, OffPixels, Ring};
+pub(crate) use job::check_limit_sigma;
 pub use job::{Alpha, Counts, Factor, Job, Off, Planes};
 pub use quantity::Quantity;
 pub use summary::{AtRadius, GlobalBound, Null, Peak, RingSummary, Summary};

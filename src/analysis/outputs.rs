@@ -2,8 +2,8 @@
 
 use super::Job;
 use super::sources::Sources;
+use crate::Result;
 use crate::target::Target;
-use crate::{Error, Result};
 use std::path::PathBuf;
 
 pub(super) struct Outputs {
@@ -19,11 +19,8 @@ impl Outputs {
         let outputs = Self {
             maps: check(&job.output)?,
             sources: job.sources.as_ref().map(|path| Sources::new(check(path)?)).transpose()?,
-            plot: job.plot.as_ref().map(check).transpose()?,
+            plot: job.plot.as_ref().map(|path| check(path)?.for_png()).transpose()?,
         };
-        if let Some(plot) = outputs.plot.as_ref().filter(|plot| !plot.ends_with(".png")) {
-            return Err(Error::Usage(format!("{plot}: the name for --plot must end in .png")));
-        }
         Target::require_distinct(&outputs.all().into_iter().flatten().collect::<Vec<_>>())?;
         Ok(outputs)
     }

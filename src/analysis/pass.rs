@@ -1,7 +1,7 @@
 //! One pass over all blocks, from the inputs to finished files.
 
 use super::exclusion::Excluded;
-use super::figure::{MAX_MARKS, write_figure};
+use super::figure::{MAX_MARKS, figure_png};
 use super::findings::{Findings, Watchers};
 use super::flow::{Flow, Results};
 use super::outlet::{Outlet, OutletBuffers, Stop};
@@ -62,7 +62,9 @@ impl<'a> Pass<'a> {
             limit_sigma: job.limit_sigma,
         };
         let relief =
-            Relief::new(geometry, Search::levels(job.threshold, job.prominence), &self.outputs.maps)?;
+            |_| Relief::new(geometry, Search::levels(job.threshold, job.prominence), &self.outputs.maps);
+        let reliefs =
+            (0..=usize::from(job.alpha_systematic > 0.0)).map(relief).collect::<Result<Vec<_>>>()?;
         let picture =
             self.outputs.plot.as_ref().map(|target| (target, self.picture(geometry.view(MAP_ROOM), 0)));
 
@@ -73,7 +75,7 @@ impl<'a> Pass<'a> {
                 state.0.watch(
                     job,
                     &results,
-                    &relief,
+                    &reliefs,
                     picture.as_ref().map(|(_, picture)| picture),
                     control,
                 )?;
@@ -83,7 +85,7 @@ impl<'a> Pass<'a> {
         )?;
         let watchers = states.into_iter().map(|(watchers, _)| watchers).collect();
         let keep = if self.outputs.sources.is_some() { usize::MAX } else { MAX_MARKS };
-        let findings = Findings::new(job, watchers, &relief, keep, control)?;
+        let findings = Findings::new(job, watchers, &reliefs, keep, control)?;
         let mut summary = findings.summary(job, geometry, engine.0, engine.1.iterations);
         (summary.shape, summary.maps) = (self.stored.to_string(), self.maps.clone());
         if summary.verify.is_some_and(|verification| verification.mismatches > 0) {
@@ -132,8 +134,7 @@ impl<'a> Pass<'a> {
                 Ok::<_, Error>(())
             })?;
         }
-        target.stage_with(|out| {
-            write_figure((self.job, geometry, summary), (&picture, radius), &findings.hot_spots, out)
-        })
+        let png = figure_png((self.job, geometry, summary), (&picture, radius), &findings.hot_spots)?;
+        target.stage_with(|out| out.write_all(&png))
     }
 }

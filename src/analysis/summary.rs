@@ -4,6 +4,7 @@ use super::{OffPixels, Quantity, Verification};
 use crate::backend::{Kind, Measurement};
 use crate::maps::Location;
 use crate::sky::{Position, Radius};
+use crate::stats::PValue;
 use serde::Serialize;
 
 /// The outcome of a job. Serialised, it is the command's JSON.
@@ -74,10 +75,16 @@ impl Summary {
         if self.valid_pixels == 0 && warnings.is_empty() {
             warnings.push("no pixel has data in every input".into());
         }
+        let is_unguarded = self.ring.is_some_and(|ring| ring.excluded == 0) && self.hot_spot_count > 0;
+        let hint = if is_unguarded {
+            ". A source in the rings does this too; give --exclusion or --exclude-above"
+        } else {
+            ""
+        };
         let at_radii = self.radii.iter().map(|at| (format!(" at {}", at.radius), &at.null));
         let mut nulls = at_radii.chain([(String::new(), &self.null)]);
         warnings.extend(nulls.find_map(|(radius, null)| {
-            Some(format!("the background check failed{radius}: {}", null.alarm.as_ref()?))
+            Some(format!("the background check failed{radius}: {}{hint}", null.alarm.as_ref()?))
         }));
         warnings
     }
@@ -119,20 +126,16 @@ pub struct GlobalBound {
 
 impl GlobalBound {
     pub(super) fn new(z_bi: f32, tests: usize) -> Self {
-        let ln_p = (xsf::log_ndtr(-f64::from(z_bi)) + (tests as f64).ln()).min(0.0);
-        Self { tests, p_at_most: ln_p.exp(), log10_p_at_most: ln_p / std::f64::consts::LN_10 }
+        let log10 = (PValue::of(z_bi.into()).log10 + (tests as f64).log10()).min(0.0);
+        Self { tests, p_at_most: PValue { log10 }.value(), log10_p_at_most: log10 }
     }
 }
 
 impl std::fmt::Display for GlobalBound {
     /// Rounded up, so that it stays a bound.
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let exponent = self.log10_p_at_most.floor();
-        match (10_f64.powf(self.log10_p_at_most - exponent + 1.0).ceil(), exponent) {
-            (digits, -2.0..) => write!(f, "p <= {}", digits / 10_f64.powf(1.0 - exponent)),
-            (100.0, _) => write!(f, "p <= 1.0e{}", exponent + 1.0),
-            (digits, _) => write!(f, "p <= {:.1}e{exponent}", digits / 10.0),
-        }
+        f.write_str("p <= ")?;
+        PValue { log10: self.log10_p_at_most }.write(f, 2, f64::ceil)
     }
 }
 
@@ -142,6 +145,8 @@ impl std::fmt::Display for GlobalBound {
 pub struct Null {
     /// How many there are.
     pub pixels: usize,
+    /// How many more were left out for being near hot spots.
+    pub near_sources: usize,
     /// Their mean.
     pub mean: f32,
     /// Their standard deviation.

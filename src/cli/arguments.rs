@@ -6,8 +6,10 @@ use crate::analysis::{
 use crate::backend::Choice;
 use crate::{Error, Result};
 
-use clap::builder::{OsStringValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
-use clap::{ArgGroup, ValueEnum};
+use super::calculator::{PointArguments, PowerArguments, StudyArguments, VALUES_HELP};
+use super::lists;
+use clap::ArgGroup;
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -20,6 +22,7 @@ Examples:
   skymap --on on.fits --off off.fits --alpha 0.2 --radius 0.1deg --sources spots.ecsv --plot map.png
   skymap --dataset crab.fits.gz --radius 0.1 --off-pixels ring --maps all -o crab.fits
   skymap --on on.fits --ring 0.5,0.8 --acceptance-on model.fits --radius 0.1 --exclude-above 5
+  skymap point --on 4 --off 5 --tau 5
 
 Exit status: 0 done, 1 bad input or a failure, 2 bad usage, 3 --verify found a mismatch.";
 
@@ -34,7 +37,7 @@ const DISCS: &str = "Discs and rings";
     args_conflicts_with_subcommands = true
 )]
 #[command(
-    override_usage = "skymap --on <MAP> --off <MAP> --alpha <NUMBER|MAP> [OPTIONS]\n       skymap --on <MAP> --ring <R_IN,R_OUT> --acceptance-on <NUMBER|MAP> [OPTIONS]\n       skymap --dataset <FILE> [OPTIONS]\n       skymap devices"
+    override_usage = "skymap --on <MAP> --off <MAP> --alpha <NUMBER|MAP> [OPTIONS]\n       skymap --on <MAP> --ring <R_IN,R_OUT> --acceptance-on <NUMBER|MAP> [OPTIONS]\n       skymap --dataset <FILE> [OPTIONS]\n       skymap <COMMAND> [OPTIONS]"
 )]
 pub struct Arguments {
     #[command(subcommand)]
@@ -50,6 +53,14 @@ pub struct Arguments {
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Every recipe's significance for one measurement, or for each row of a table
+    Point(PointArguments),
+    /// What a claimed significance is really worth
+    #[command(after_help = VALUES_HELP)]
+    Coverage(StudyArguments),
+    /// The chance that a signal reaches a claim, and the signal or exposure that is needed
+    #[command(after_help = VALUES_HELP)]
+    Power(PowerArguments),
     /// Show the GPU adapters and the CPU's instruction sets
     Devices,
 }
@@ -137,7 +148,7 @@ pub struct JobArguments {
     overwrite: bool,
 
     /// The maps to write, separated by commas
-    #[arg(long, value_name = "LIST", value_parser = quantities(), value_delimiter = ',', ignore_case = true, default_value = "z_pl,z_bi", help_heading = "Output")]
+    #[arg(long, value_name = "LIST", value_parser = lists::some_of::<Quantity>(), value_delimiter = ',', ignore_case = true, default_value = "z_pl,z_bi", help_heading = "Output")]
     maps: Vec<&'static [Quantity]>,
 
     /// The upper limit is this many sigma above the excess
@@ -247,17 +258,4 @@ fn planes(typed: &str) -> Result<Planes, &'static str> {
         (Ok(first @ 1..), Ok(last)) if first <= last => Ok(Planes::Range(first..=last)),
         _ => Err("write the first and the last plane, counted from 1, such as 2-5"),
     }
-}
-
-fn quantities() -> impl TypedValueParser<Value = &'static [Quantity]> {
-    let all = Quantity::value_variants();
-    let names = all
-        .iter()
-        .filter_map(Quantity::to_possible_value)
-        .chain([PossibleValue::new("all").help("Every one of these")]);
-    PossibleValuesParser::new(names).map(move |name| {
-        all.iter()
-            .find(|quantity| quantity.to_string().eq_ignore_ascii_case(&name))
-            .map_or(all, std::slice::from_ref)
-    })
 }

@@ -6,14 +6,14 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::Write;
-use std::sync::{Mutex, Once};
+use std::sync::{Mutex, Once, OnceLock};
 use std::time::{Duration, Instant};
 
 /// Shorter runs show no bar.
 const LONG_RUN: Duration = Duration::from_millis(500);
 
 pub struct Console {
-    pub signals: Signals,
+    signals: OnceLock<Signals>,
     bar: ProgressBar,
     started: Instant,
     shown: Once,
@@ -33,12 +33,17 @@ pub fn say(level: &str, message: impl Display) {
 impl Console {
     pub fn new() -> Self {
         Self {
-            signals: Signals::catch(),
+            signals: OnceLock::new(),
             bar: ProgressBar::hidden(),
             started: Instant::now(),
             shown: Once::new(),
             warned: Mutex::default(),
         }
+    }
+
+    /// From the first call on, signals are put off. Until then they end a wait for input as usual.
+    pub fn signals(&self) -> &Signals {
+        self.signals.get_or_init(Signals::catch)
     }
 
     pub fn finish(&self) {
@@ -54,6 +59,7 @@ impl Observer for Console {
     }
 
     fn start(&self, pixels: usize) {
+        self.signals();
         self.bar.set_length(pixels as u64);
         self.bar.reset();
     }
@@ -72,6 +78,6 @@ impl Observer for Console {
     }
 
     fn should_stop(&self) -> bool {
-        self.signals.received().is_some()
+        self.signals.get().and_then(Signals::received).is_some()
     }
 }

@@ -122,19 +122,29 @@ impl Summary {
 }
 
 fn write_null(f: &mut Formatter, radius: &str, null: &Null) -> fmt::Result {
-    let Null { pixels, mean, std, expected_mean, expected_std, alarm } = null;
+    let Null { pixels, near_sources, mean, std, expected_mean, expected_std, alarm } = null;
     if *pixels == 0 {
-        return writeln!(f, "background  {radius}not checked: no pixel with counts is clear of sources");
+        return writeln!(
+            f,
+            "background  {radius}not checked: no pixel with counts is clear of hot spots and exclusion"
+        );
     }
     write!(f, "background  {radius}Z_PL has mean {mean:.3} and width {std:.3} over {pixels} pixels")?;
     if expected_mean.is_finite() {
         write!(f, "; expected {expected_mean:.3} and {expected_std:.3}")?;
     }
     writeln!(f)?;
+    if *near_sources > pixels / 9 {
+        writeln!(
+            f,
+            "            that leaves out {}% of the pixels, near hot spots",
+            100 * near_sources / (near_sources + pixels)
+        )?;
+    }
     alarm.as_ref().map_or(Ok(()), |alarm| writeln!(f, "            ALARM: {alarm}"))
 }
 
 /// Whole numbers in full, and others to five digits.
-fn brief(value: f64) -> f64 {
+pub(super) fn brief(value: f64) -> f64 {
     if value.abs() >= 1e4 { value.round() } else { format!("{value:.4e}").parse().unwrap_or(value) }
 }

@@ -32,17 +32,20 @@ impl Geometry {
     }
 
     pub fn position(&self, index: usize) -> Position {
-        let direction = match &self.sky {
-            Sky::Image { axes, wcs } => {
-                let pixel = [index % axes[0], index / axes[0]].map(|place| place as f64);
-                wcs.as_ref().and_then(|wcs| wcs.chart()).map(|chart| chart.direction(pixel))
+        let direction = self.directions()(index);
+        self.frame().and_then(|frame| Position::new(frame, direction)).unwrap_or(Position::UNKNOWN)
+    }
+
+    /// Gives a pixel's unit vector in the map's frame, or if that is not known its column and row.
+    pub fn directions(&self) -> impl Fn(usize) -> [f64; 3] {
+        let chart = if let Sky::Image { wcs: Some(wcs), .. } = &self.sky { wcs.chart() } else { None };
+        move |index| match &self.sky {
+            Sky::Image { axes, .. } => {
+                let [x, y] = [index % axes[0], index / axes[0]].map(|place| place as f64);
+                chart.map_or([x, y, 0.0], |chart| chart.direction([x, y]))
             }
-            Sky::Healpix(grid) => Some(grid.direction(grid.numbers(index..index + 1)[0])),
-        };
-        self.frame()
-            .zip(direction)
-            .and_then(|(frame, direction)| Position::new(frame, direction))
-            .unwrap_or(Position::UNKNOWN)
+            Sky::Healpix(grid) => grid.direction(grid.numbers(index..index + 1)[0]),
+        }
     }
 
     fn pixel_degrees(&self) -> f64 {

@@ -1,7 +1,7 @@
 //! Drawing lines, boxes and text, with the font built in. Places are in pixels from the top left.
 
 use ab_glyph::{Font, FontRef, OutlineCurve, Point};
-use std::io::{self, Write};
+use std::io;
 use tiny_skia::{FillRule, Paint, PathBuilder, Pixmap, Rect, Stroke, Transform};
 
 /// Red, green, blue and opacity.
@@ -134,6 +134,11 @@ impl Canvas {
         advances.sum::<f32>() * self.scale(style)
     }
 
+    /// Smaller, if the words would not fit in this length.
+    pub fn fitted(&self, words: &str, style: Text, length: f32) -> Text {
+        Text { size: style.size * (length / self.length(words, style)).min(1.0), ..style }
+    }
+
     fn scale(&self, style: Text) -> f32 {
         style.size / self.font.units_per_em().unwrap_or(2048.0)
     }
@@ -167,13 +172,15 @@ impl Canvas {
         });
     }
 
-    pub fn write_png(&self, out: &mut dyn Write) -> io::Result<()> {
-        let mut encoder = png::Encoder::new(out, self.pixmap.width(), self.pixmap.height());
+    pub fn png(&self) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![];
+        let mut encoder = png::Encoder::new(&mut bytes, self.pixmap.width(), self.pixmap.height());
         encoder.set_color(png::ColorType::Rgba);
         encoder.set_compression(png::Compression::Fast);
         let mut writer = encoder.write_header()?;
         writer.write_image_data(self.pixmap.data())?;
-        Ok(writer.finish()?)
+        writer.finish()?;
+        Ok(bytes)
     }
 }
 

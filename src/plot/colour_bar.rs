@@ -28,38 +28,48 @@ impl Scale {
     }
 
     pub fn draw(&self, canvas: &mut Canvas, bar: Panel, label: &str) {
-        canvas.shade(bar, |_, y| shade(y as f64 / f64::from(bar.height)));
-        canvas.frame(bar);
         let decades = (1..20).flat_map(|power| [1.0, 2.0, 5.0].map(|factor| factor * 10_f32.powi(power)));
-        let mut taken: Vec<f32> = vec![];
+        let mut ticks: Vec<(f64, String)> = vec![];
         // The top, to one or two digits, tells how strong the peak is.
         let step = round_step(self.ends[1].into(), 10.0) as f32;
-        for z in [0.0, 5.0, (self.ends[1] / step).floor() * step, 3.0]
-            .into_iter()
-            .chain(decades)
-            .chain([7.0, 1.0])
-            .flat_map(|z| [z, -z])
-        {
-            let [x, y] = bar.at([1.0, self.fraction(z)]);
-            if (self.ends[0]..=self.ends[1]).contains(&z)
-                && taken.iter().all(|other| (other - y).abs() > 26.0)
-            {
-                taken.push(y);
+        let first = [0.0, 5.0, (self.ends[1] / step).floor() * step, 3.0];
+        for z in first.into_iter().chain(decades).chain([7.0, 1.0]).flat_map(|z| [z, -z]) {
+            let is_clear = ticks
+                .iter()
+                .all(|(other, _)| (other - self.fraction(z)).abs() * f64::from(bar.height) > 26.0);
+            if (self.ends[0]..=self.ends[1]).contains(&z) && is_clear {
                 let words = if z.abs() < 1e4 {
                     number(z.into(), 1.0)
                 } else {
                     format!("{z:.1e}").replace('-', "−")
                 };
-                canvas.lines([[[x, y], [x + 6.0, y]]], 1.0, INK);
-                canvas.text(&words, [x + 10.0, y], Text::TICK.anchored(0.0));
+                ticks.push((self.fraction(z), words));
             }
         }
-        canvas.text(
-            label,
-            [bar.right() + 76.0, bar.top + bar.height / 2.0],
-            Text { upright: true, ..Text::LABEL },
-        );
+        draw_bar(canvas, bar, shade, ticks, label);
     }
+}
+
+/// `shade` and the ticks go by the fraction of its height.
+pub fn draw_bar(
+    canvas: &mut Canvas,
+    bar: Panel,
+    shade: fn(f64) -> Colour,
+    ticks: Vec<(f64, String)>,
+    label: &str,
+) {
+    canvas.shade(bar, |_, y| shade(y as f64 / f64::from(bar.height)));
+    canvas.frame(bar);
+    for (fraction, words) in ticks {
+        let [x, y] = bar.at([1.0, fraction]);
+        canvas.lines([[[x, y], [x + 6.0, y]]], 1.0, INK);
+        canvas.text(&words, [x + 10.0, y], Text::TICK.anchored(0.0));
+    }
+    canvas.text(
+        label,
+        [bar.right() + 80.0, bar.top + bar.height / 2.0],
+        Text { upright: true, ..Text::LABEL },
+    );
 }
 
 fn shade(fraction: f64) -> Colour {

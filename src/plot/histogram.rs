@@ -1,6 +1,7 @@
 //! The distribution of Z on a logarithmic axis, beside the unit normal.
 
-use super::canvas::{Canvas, Colour, INK, Panel, Text, number};
+use super::axis::{Axis, draw_axes};
+use super::canvas::{Canvas, Colour, Panel, Text};
 
 const BIN_WIDTH: f64 = 0.25;
 /// The first and the last bin take in all that is further out than this.
@@ -49,30 +50,19 @@ pub fn draw(canvas: &mut Canvas, panel: Panel, counts: &[usize; HISTOGRAM_BINS],
         .map(|z| at(z, normal(z)))
         .collect();
     canvas.lines(points.array_windows().copied(), 2.4, NORMAL);
-    canvas.frame(panel);
-
-    let step = if high - low > 13.0 { 5.0 } else { 2.0 };
-    for z in (-5..=5).map(|multiple| f64::from(multiple) * step).filter(|z| (low..high).contains(z)) {
-        let (x, y) = (at(z, 1.0)[0], panel.bottom());
-        canvas.lines([[[x, y], [x, y + 7.0]]], 1.0, INK);
-        canvas.text(&number(z, 1.0), [x, y + 22.0], Text::TICK);
-    }
-    for power in 0..=top as usize {
-        let (x, y) = (panel.left, at(0.0, 10_f64.powi(power as i32))[1]);
-        let raised: String = power
-            .to_string()
-            .bytes()
-            .filter_map(|digit| "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().nth(usize::from(digit - b'0')))
-            .collect();
-        let words = if power < 2 { format!("{}", 1 + 9 * power) } else { format!("10{raised}") };
-        canvas.lines([[[x - 7.0, y], [x, y]]], 1.0, INK);
-        canvas.text(&words, [x - 12.0, y], Text::TICK.anchored(1.0));
-    }
-    canvas.text(label, [panel.left + panel.width / 2.0, panel.bottom() + 56.0], Text::LABEL);
-    canvas.text(
-        "Pixels",
-        [panel.left - 66.0, panel.top + panel.height / 2.0],
-        Text { upright: true, ..Text::LABEL },
+    let decade = |power: usize| {
+        let digits = power.to_string().into_bytes().into_iter();
+        let raised: String =
+            digits.filter_map(|digit| "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().nth(usize::from(digit - b'0'))).collect();
+        (
+            (power as f64 - bottom) / (top - bottom),
+            if power < 2 { format!("{}", 1 + 9 * power) } else { format!("10{raised}") },
+        )
+    };
+    draw_axes(
+        canvas,
+        panel,
+        [(Axis::Linear([low, high]).ticks(), label), ((0..=top as usize).map(decade).collect(), "Pixels")],
     );
 
     let overflows = beyond.iter().any(|&bin| counts[bin] > 0);

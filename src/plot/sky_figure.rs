@@ -4,7 +4,7 @@ use super::canvas::{Canvas, Colour, INK, Panel, Text, WHITE};
 use super::colour_bar::Scale;
 use super::grid::{self, Coordinates};
 use super::{HISTOGRAM_BINS, histogram};
-use std::io::{self, Write};
+use std::io;
 
 /// The most that a map can take, in pixels.
 pub const MAP_ROOM: [usize; 2] = [960, 720];
@@ -36,7 +36,7 @@ pub struct SkyFigure<'a> {
 }
 
 impl SkyFigure<'_> {
-    pub fn write_png(&self, out: &mut dyn Write) -> io::Result<()> {
+    pub fn png(&self) -> io::Result<Vec<u8>> {
         let [width, height] = self.drawn.map(|len| len as f32);
         let top = 78.0 + 28.0 * (self.notes.len() + usize::from(self.alarm.is_some())) as f32;
         let bar = Panel { left: 146.0 + width.max(360.0), top, width: 26.0, height: height.max(480.0) };
@@ -58,9 +58,9 @@ impl SkyFigure<'_> {
             (0_u8..).zip([(self.title.as_str(), 28.0, INK)].into_iter().chain(lines))
         {
             let style = Text { size, colour, ..Text::LABEL.anchored(0.0) };
-            let shrunk = size * ((side.right() - 30.0) / canvas.length(words, style)).min(1.0);
+
             let y = if row == 0 { 34.0 } else { 44.0 + 28.0 * f32::from(row) };
-            canvas.text(words, [30.0, y], Text { size: shrunk, ..style });
+            canvas.text(words, [30.0, y], canvas.fitted(words, style, side.right() - 30.0));
         }
 
         let scale = Scale::new(&self.values);
@@ -68,7 +68,7 @@ impl SkyFigure<'_> {
         scale.draw(&mut canvas, bar, "Local significance, Li & Ma (σ)");
         histogram::draw(&mut canvas, side, &self.histogram, "Significance (σ)");
         self.draw_key(&mut canvas, map, has_holes);
-        canvas.write_png(out)
+        canvas.png()
     }
 
     /// Says whether any of the sky has no data.
@@ -109,7 +109,7 @@ impl SkyFigure<'_> {
             let [x, y] = map.at(place);
             canvas.ellipse([x, y], [size; 2], MARK);
             if rank < NUMBERED_MARKS {
-                let style = Text { colour: MARK, size: 20.0, ..Text::ON_MAP };
+                let style = Text { colour: MARK, size: 24.0, ..Text::ON_MAP };
                 canvas.text(&(rank + 1).to_string(), [x + 0.72 * size + 10.0, y - 0.72 * size - 10.0], style);
             }
         }

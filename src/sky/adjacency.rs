@@ -3,7 +3,7 @@
 use super::rings::Ring;
 use super::wcs::{Plane, Projection};
 use super::{Healpix, Ordering, Wcs};
-use std::f64::consts::TAU;
+use std::f64::consts::{PI, TAU};
 
 pub struct Adjacency<'a> {
     plane_pixels: usize,
@@ -49,7 +49,9 @@ impl<'a> Adjacency<'a> {
                 let pixel = [index % width, index / width];
                 around(pixel.map(|place| place as isize));
                 if let Some(plane) = plane {
-                    beyond_seam(&plane, pixel, [width, height]).into_iter().flatten().for_each(around);
+                    for point in along_seam(&plane, pixel, [width, height]) {
+                        around(plane.pixel(point).map(|place| place.round().clamp(-1e15, 1e15) as isize));
+                    }
                 }
             }
             Grid::Healpix(grid) => {
@@ -63,13 +65,8 @@ impl<'a> Adjacency<'a> {
     }
 }
 
-/// Where a pixel at the seam would lie on its other side.
-fn beyond_seam(
-    plane: &Plane,
-    [column, row]: [usize; 2],
-    [width, height]: [usize; 2],
-) -> [Option<[isize; 2]>; 2] {
-    let pixel = |point| Some(plane.pixel(point).map(|place| place.round().clamp(-1e15, 1e15) as isize));
+/// For a pixel at the seam, the places beyond it and further along it.
+fn along_seam(plane: &Plane, [column, row]: [usize; 2], [width, height]: [usize; 2]) -> Vec<[f64; 2]> {
     let is_at_border = column == 0 || row == 0 || column + 1 == width || row + 1 == height;
     let (column, row) = (column as f64, row as f64);
     let [x, y] = plane.point(column, row);
@@ -77,10 +74,25 @@ fn beyond_seam(
         || [-1.0, 1.0].iter().any(|dx| [-1.0, 1.0].iter().any(|dy| !plane.is_on_sky(column + dx, row + dy)));
     match plane.projection {
         Projection::Car | Projection::Mer | Projection::Cea if is_at_border => {
-            [pixel([x - TAU, y]), pixel([x + TAU, y])]
+            vec![[x - TAU, y], [x + TAU, y]]
         }
-        Projection::Ait | Projection::Mol | Projection::Sfl if is_at_rim() => [pixel([-x, y]), None],
-        _ => [None; 2],
+        // The rim is a staircase, whose steps touch on the sky though not in the image.
+        Projection::Ait | Projection::Mol | Projection::Sfl if is_at_rim() => {
+            let step = plane.axes[1][1].hypot(plane.axes[1][2]);
+            let rim = |y: f64| {
+                if plane.projection == Projection::Sfl {
+                    PI * y.cos()
+                } else {
+                    (8.0 - 4.0 * y * y).max(0.0).sqrt()
+                }
+            };
+            [y - step, y, y + step]
+                .into_iter()
+                .flat_map(|y| [[rim(y), y], [-rim(y), y]])
+                .chain([[-x, y]])
+                .collect()
+        }
+        _ => vec![],
     }
 }
 
@@ -92,13 +104,23 @@ fn neighbours(grid: &Healpix, index: usize) -> Vec<u64> {
         grid.in_ordering(Ordering::Nested).renumber(&mut numbers, grid.ordering);
         return numbers;
     }
-    // With no NESTED numbers to go by: all but the corners to the north and the south.
+    // With no NESTED numbers to go by. Two pixels of each next ring share its sides, and what they share in
+    // the ring beyond is at its corner.
     let (number, ring) = (numbers[0], Ring::of(grid.nside, numbers[0]));
-    let rings = [ring.first.checked_sub(1), Some(ring.end()).filter(|&next| next < grid.sky_pixels() as u64)];
-    for other in rings.into_iter().flatten().map(|number| Ring::of(grid.nside, number)) {
-        let west = (ring.longitude(number) / TAU * other.len as f64 - other.columns_east(other.first)).floor()
-            as i64;
-        numbers.extend([west, west + 1].map(|place| other.first + place.rem_euclid(other.len as i64) as u64));
+    for southwards in [false, true] {
+        let sides = |number: u64| {
+            let ring = Ring::of(grid.nside, number);
+            let next = if southwards { ring.end() } else { ring.first.wrapping_sub(1) };
+            let next = (next < grid.sky_pixels() as u64).then(|| Ring::of(grid.nside, next))?;
+            let west = (ring.longitude(number) / TAU * next.len as f64 - next.columns_east(next.first))
+                .floor() as i64;
+            Some([west, west + 1].map(|place| next.first + place.rem_euclid(next.len as i64) as u64))
+        };
+        let Some([west, east]) = sides(number) else { continue };
+        let corner = sides(west)
+            .zip(sides(east))
+            .and_then(|(one, other)| one.into_iter().find(|shared| other.contains(shared)));
+        numbers.extend([west, east].into_iter().chain(corner));
     }
     numbers.extend([1, ring.len - 1].map(|step| ring.first + (number - ring.first + step) % ring.len));
     numbers

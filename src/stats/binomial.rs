@@ -51,7 +51,7 @@ fn ln_peak_density(a: f64, b: f64) -> f64 {
 }
 
 /// `ln Gamma(x)` less Stirling's formula. The difference itself loses all digits at large `x`.
-fn stirling_error(x: f64) -> f64 {
+pub(super) fn stirling_error(x: f64) -> f64 {
     if x < 30.0 {
         xsf::gammaln(x) - (x - 0.5) * x.ln() + x - 0.5 * TAU.ln()
     } else {

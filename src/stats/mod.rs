@@ -4,14 +4,21 @@
 //! outside that domain is the back ends' business.
 
 mod binomial;
+mod gaussian_prior;
 mod interval;
 mod likelihood;
+mod p_value;
+mod poisson;
 mod quadrature;
+mod recipe;
 
 pub use binomial::z_bi;
 pub use interval::profile_distance;
 pub(crate) use interval::{TILE, profile_distances};
 pub use likelihood::z_pl;
+pub use p_value::PValue;
+pub(crate) use poisson::{ln_poisson, z_poisson};
+pub use recipe::Recipe;
 
 /// `n_on - alpha n_off`, rounded once: at high counts the two terms share most of their digits.
 #[inline]

@@ -9,6 +9,7 @@ macro_rules! tests {
     };
 }
 
+mod calculator;
 mod command;
 mod kernel;
 mod sums;
@@ -33,7 +34,13 @@ fn main() -> std::process::ExitCode {
         trials.extend(CPUS.iter().map(|cpu| trial(format!("{name}::{}", cpu.device()), move || test(cpu))));
         trials.push(gpu_trial(format!("{name}::gpu"), move || test(&*GPU)));
     }
-    for &(name, test) in kernel::ON_THE_HOST.iter().chain(command::ON_THE_HOST).copied().flatten() {
+    for &(name, test) in kernel::ON_THE_HOST
+        .iter()
+        .chain(command::ON_THE_HOST)
+        .chain(calculator::ON_THE_HOST)
+        .copied()
+        .flatten()
+    {
         trials.push(trial(name.into(), move || test(&Folder::new())));
     }
     for &(name, test) in command::gpu::TESTS {

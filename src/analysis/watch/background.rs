@@ -17,8 +17,8 @@ const WIDTH_MATTERS: f64 = 0.15;
 const NOISELESS_BELOW: f64 = 0.3;
 /// The share of the map that hot spots may cover together with their margins.
 const MOST_WITH_MARGINS: f64 = 0.8;
-/// With fewer independent discs, or fewer in the sample, the standard errors mean nothing.
-const FEWEST_DISCS: f64 = 30.0;
+/// Fewer pixels in the sample say nothing, and nor do fewer independent discs about a share or a width.
+const FEWEST: f64 = 30.0;
 /// Above this variance of n_on, Z_PL is a unit normal but for a small shift.
 const NORMAL_FROM: f64 = 16.0;
 
@@ -47,7 +47,8 @@ pub(in crate::analysis) fn check_background(
         [near + u64::from(is_near(cell.number)) * u64::from(cell.pixels), all + u64::from(cell.pixels)]
     });
     // What little would be left is then the low end of the distribution, so nothing is left out.
-    let cover_most = surroundings.cover_most || near as f64 > MOST_WITH_MARGINS * all as f64;
+    let cover_most = surroundings.cover_most
+        || (near as f64 > MOST_WITH_MARGINS * all as f64 && all as f64 >= FEWEST * area);
     let is_kept = |cell: u32| cover_most || !is_near(cell);
     let kept = spread.cells.iter().filter(|cell| is_kept(cell.number));
     let [pixels, sum, squares] = kept.fold([0.0; 3], |[pixels, sum, squares], cell| {
@@ -65,20 +66,21 @@ pub(in crate::analysis) fn check_background(
     let expected = predict(&sample)?;
     let expected_std = (expected.square - expected.mean.powi(2)).abs().sqrt();
 
-    let (discs, shift, widening) = (pixels / area, mean - expected.mean, std / expected_std - 1.0);
+    let (discs, shift, widening) = ((pixels / area).max(1.0), mean - expected.mean, std / expected_std - 1.0);
     // The prediction has an error of its own, from how its pixels differ. A half is more than they can.
     let error = (1.0 / discs + 0.25 / sample.len() as f64 * (1.0 - sample.len() as f64 / pixels)).sqrt();
     let is_shifted = (shift.abs() > MEAN_MATTERS || (shift / expected.slope).abs() > ALPHA_MATTERS)
         && shift.abs() > SIGNIFICANT * error * expected_std;
-    let is_misshapen =
-        std > NOISELESS_BELOW && widening.abs() > WIDTH_MATTERS.max(SIGNIFICANT * error / 2_f64.sqrt());
+    let is_misshapen = discs >= FEWEST
+        && std > NOISELESS_BELOW
+        && widening.abs() > WIDTH_MATTERS.max(SIGNIFICANT * error / 2_f64.sqrt());
     let found = format!(
         "Z_PL has mean {mean:.2} and width {std:.2}, where an empty sky gives {:.2} and {expected_std:.2}",
         expected.mean
     );
     let cause = || likely_cause(&sample, is_shifted);
 
-    let alarm = if discs.min(sample.len() as f64) < FEWEST_DISCS {
+    let alarm = if (sample.len() as f64) < FEWEST {
         None
     } else if cover_most {
         Some(format!("hot spots cover most of the map. Likely cause: {}", cause()))
@@ -91,12 +93,22 @@ pub(in crate::analysis) fn check_background(
         };
         let is_hole =
             near_sources.len() > spread.samples.len() / 100 && zeros(&near_sources) > 0.25 + zeros(&sample);
-        (is_hole && near_sources.len() as f64 >= FEWEST_DISCS)
+        // On a sparse map zeros are the rule, and only seem rare among discs with counts.
+        let is_sparse = sample.iter().map(|pixel| pixel.n_off).sum::<f64>() < 3.0 * sample.len() as f64;
+        (is_hole && !is_sparse && near_sources.len() as f64 >= FEWEST)
             .then(|| format!("hot spots lie where there are no off counts. Likely cause: {ZEROS}"))
     };
     let [mean, std, expected_mean, expected_std] =
         [mean, std, expected.mean, expected_std].map(|value| value as f32);
-    Ok(Null { pixels: pixels as usize, mean, std, expected_mean, expected_std, alarm })
+    Ok(Null {
+        pixels: pixels as usize,
+        near_sources: all as usize - pixels as usize,
+        mean,
+        std,
+        expected_mean,
+        expected_std,
+        alarm,
+    })
 }
 
 fn predict(sample: &[Measurement]) -> Result<Prediction> {
@@ -162,6 +174,7 @@ fn likely_cause(sample: &[Measurement], is_shifted: bool) -> String {
     } else if width_left < 0.9 && !is_shifted {
         "the maps are smoothed or scaled, or share their events".into()
     } else {
-        format!("a wrong alpha; the counts suggest {factor:.2} times as much")
+        let otherwise = if factor > 1.0 { ". Or else emission over much of the map" } else { "" };
+        format!("a wrong alpha; the counts suggest {factor:.2} times as much{otherwise}")
     }
 }

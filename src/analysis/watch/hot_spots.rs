@@ -6,6 +6,7 @@
 use super::relief::{Entry, Heights, Relief, Spot, is_above, set_bits};
 use super::spread::cell_bits;
 use crate::Result;
+use crate::maps::Geometry;
 use crate::observer::Control;
 use crate::parallel::try_fold;
 use rustc_hash::FxHashMap;
@@ -105,9 +106,25 @@ impl Explorer {
                 Step::Skip
             }
         })?;
-        let middle = if is_whole { (plateau.len() - 1) / 2 } else { 0 };
-        Ok(Some(Spot { index: *plateau.select_nth_unstable(middle).1, ..summit }))
+        if !is_whole || plateau.len() == 1 {
+            return Ok(Some(summit));
+        }
+        let index = middle(search.relief.geometry, &mut plateau);
+        // Equal heights mean equal counts, but these may come from another radius there.
+        Ok(Some(Spot { index, radius: search.relief.best_radius(&search.entries, index)?, ..summit }))
     }
+}
+
+/// The pixel that is nearest the mean of all, and among equals the first.
+fn middle(geometry: &Geometry, pixels: &mut [usize]) -> usize {
+    pixels.sort_unstable();
+    let direction = geometry.directions();
+    let points: Vec<_> = pixels.iter().map(|index| direction(index % geometry.plane_pixels())).collect();
+    let mean =
+        [0, 1, 2].map(|axis| points.iter().map(|point| point[axis]).sum::<f64>() / points.len() as f64);
+    let away =
+        |place: usize| (0..3).map(|axis| (points[place][axis] - mean[axis]).powi(2)).sum::<f64>() as f32;
+    pixels[(0..points.len()).min_by(|&one, &other| away(one).total_cmp(&away(other))).unwrap_or(0)]
 }
 
 impl<'a> Search<'a> {

@@ -27,21 +27,20 @@ pub(super) struct Evaluated<'a> {
     pub pixels: Pixels<'a>,
     pub z_pl: &'a [f32],
     pub z_bi: &'a [f32],
-    /// Without any systematic on alpha.
-    pub nominal_z_pl: &'a [f32],
+
     /// Whether the disc has no excluded pixel. Empty if none has.
     pub is_clear: &'a [bool],
 }
 
 impl<'a> Evaluated<'a> {
     pub fn new((pixels, z_pl, z_bi): (Pixels<'a>, &'a [f32], &'a [f32]), is_clear: &'a [bool]) -> Self {
-        Self { pixels, z_pl, z_bi, nominal_z_pl: z_pl, is_clear }
+        Self { pixels, z_pl, z_bi, is_clear }
     }
 
     fn slice(self, range: Range<usize>) -> Self {
-        let [z_pl, z_bi, nominal_z_pl] = [self.z_pl, self.z_bi, self.nominal_z_pl].map(|z| &z[range.clone()]);
+        let [z_pl, z_bi] = [self.z_pl, self.z_bi].map(|z| &z[range.clone()]);
         let is_clear = self.is_clear.get(range.clone()).unwrap_or_default();
-        Self { pixels: self.pixels.slice(range), z_pl, z_bi, nominal_z_pl, is_clear }
+        Self { pixels: self.pixels.slice(range), z_pl, z_bi, is_clear }
     }
 }
 

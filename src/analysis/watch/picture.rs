@@ -88,7 +88,7 @@ impl<'a> Picture<'a> {
 /// Of the pixels with counts, followed by bins that mean nothing.
 fn histogram(evaluated: &Evaluated) -> [usize; 256] {
     let (mut counts, mut bins) = ([0; 256], [0; PAGE]);
-    for (z_pl, z_bi) in evaluated.nominal_z_pl.chunks(PAGE).zip(evaluated.z_bi.chunks(PAGE)) {
+    for (z_pl, z_bi) in evaluated.z_pl.chunks(PAGE).zip(evaluated.z_bi.chunks(PAGE)) {
         dispatch!(Level::new(), _ => for ((bin, &z_pl), &z_bi) in bins.iter_mut().zip(z_pl).zip(z_bi) {
             *bin = if holds_counts(z_pl, z_bi) { histogram_bin(z_pl) } else { u8::MAX };
         });

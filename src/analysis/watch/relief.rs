@@ -14,7 +14,8 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::{self, AtomicU64};
 
-/// The pixels that are read back at a time. They are stored as a bit for each, then the values that are high.
+/// The pixels that are read back at a time. They are stored as a bit for each, then the values that are high,
+/// and with several radii then the radius of each of those.
 const PAGE: usize = 1024;
 const BIT_WORDS: usize = PAGE / 32;
 const CACHED_PAGES: usize = 1 << 12;
@@ -122,6 +123,11 @@ impl<'a> Relief<'a> {
                     summits.extend(self.summit(strip, heights, first + index));
                 }
             }
+            if strip.by_radius.len() > 1 {
+                words.extend(
+                    set_bits(&bits).map(|index| best_radius(strip, first + index, page[index]) as u32),
+                );
+            }
             page_starts.push(words.len() as u32);
         }
         if words.len() == (page_starts.len() - 1) * BIT_WORDS {
@@ -145,8 +151,24 @@ impl<'a> Relief<'a> {
             let other = other.wrapping_sub(strip.first);
             is_highest &= heights.get(other).is_none_or(|&z| !is_above((z, other), (height, index)));
         });
-        let radius = is_highest.then(|| strip.by_radius.iter().position(|at| at.z_bi[index] == height))??;
-        Some(Spot::new(strip, radius, index))
+        is_highest.then(|| Spot::new(strip, best_radius(strip, index, height), index))
+    }
+
+    fn page(&self, entry: &Entry, page: usize) -> Result<([u64; PAGE / 64], Vec<u32>)> {
+        let (start, end) = (entry.page_starts[page], entry.page_starts[page + 1]);
+        let (mut bits, mut words) = ([0; PAGE / 64], vec![0; (end - start) as usize]);
+        self.read(entry, start, &mut words)?;
+        bytemuck::cast_slice_mut(&mut bits).copy_from_slice(&words[..BIT_WORDS]);
+        words.drain(..BIT_WORDS);
+        Ok((bits, words))
+    }
+
+    /// For a pixel above the floor. `entries` are in order.
+    pub(super) fn best_radius(&self, entries: &[Entry], index: usize) -> Result<u32> {
+        let entry = &entries[entries.partition_point(|entry| entry.first + entry.len <= index)];
+        let (bits, words) = self.page(entry, (index - entry.first) / PAGE)?;
+        let before = set_bits(&bits).take_while(|&place| place < (index - entry.first) % PAGE).count();
+        Ok(words.get(set_bits(&bits).count() + before).copied().unwrap_or(0))
     }
 
     fn read<T: bytemuck::Pod>(&self, entry: &Entry, word: u32, out: &mut [T]) -> Result<()> {
@@ -163,6 +185,10 @@ impl<'a> Relief<'a> {
         )?;
         Ok(summits)
     }
+}
+
+fn best_radius(strip: &Strip, index: usize, height: f32) -> usize {
+    strip.by_radius.iter().position(|at| at.z_bi[index] == height).unwrap_or(0)
 }
 
 /// For heights with their pixels. On a plateau the first pixel counts as the highest.
@@ -214,16 +240,9 @@ impl Heights {
         match slot {
             Some((first, heights)) if *first == index - place => Ok(heights[place]),
             _ => {
-                let mut words = [0_u64; (BIT_WORDS + PAGE) / 2];
-                let (start, end) = (entry.page_starts[page], entry.page_starts[page + 1]);
-                relief.read(
-                    entry,
-                    start,
-                    &mut bytemuck::cast_slice_mut::<_, u32>(&mut words)[..(end - start) as usize],
-                )?;
-                let (bits, values) = words.split_at(BIT_WORDS / 2);
+                let (bits, words) = relief.page(entry, page)?;
                 let mut heights = Box::new([f32::NEG_INFINITY; PAGE]);
-                set_bits(bits).zip(bytemuck::cast_slice(values)).for_each(|(place, &z)| heights[place] = z);
+                set_bits(&bits).zip(words).for_each(|(place, z)| heights[place] = f32::from_bits(z));
                 Ok(slot.insert((index - place, heights)).1[place])
             }
         }

@@ -63,7 +63,7 @@ impl Spread {
 
 #[inline(always)]
 fn counts(evaluated: &Evaluated, index: usize) -> bool {
-    holds_counts(evaluated.nominal_z_pl[index], evaluated.z_bi[index])
+    holds_counts(evaluated.z_pl[index], evaluated.z_bi[index])
         && evaluated.is_clear.get(index) != Some(&false)
 }
 
@@ -72,7 +72,7 @@ fn moments<S: Simd>(simd: S, evaluated: &Evaluated, mut part: std::ops::Range<us
     let mut cell = Cell::default();
     if part.len() >= 16 && !evaluated.is_clear.get(part.clone()).is_some_and(has_false) {
         let (z_pl, z_bi) =
-            (evaluated.nominal_z_pl[part.clone()].as_chunks().0, evaluated.z_bi[part.clone()].as_chunks().0);
+            (evaluated.z_pl[part.clone()].as_chunks().0, evaluated.z_bi[part.clone()].as_chunks().0);
         let (mut pixels, [mut sum, mut squares]) = (i32x16::splat(simd, 0), [f64x8::splat(simd, 0.0); 2]);
         for (z_pl, z_bi) in z_pl.iter().zip(z_bi) {
             let (z_pl, z_bi) = (f32x16::load_array_ref(simd, z_pl), f32x16::load_array_ref(simd, z_bi));
@@ -91,9 +91,7 @@ fn moments<S: Simd>(simd: S, evaluated: &Evaluated, mut part: std::ops::Range<us
         };
         part.start += 16 * z_pl.len();
     }
-    for z in
-        part.filter(|&index| counts(evaluated, index)).map(|index| f64::from(evaluated.nominal_z_pl[index]))
-    {
+    for z in part.filter(|&index| counts(evaluated, index)).map(|index| f64::from(evaluated.z_pl[index])) {
         cell = Cell {
             pixels: cell.pixels + 1,
             sum: cell.sum + z,

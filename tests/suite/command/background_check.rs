@@ -9,6 +9,9 @@ tests!(Folder:
     sources_and_no_data_raise_no_alarm,
     each_fault_is_named,
     a_difference_too_small_to_matter_passes,
+    a_source_on_a_sparse_sky_is_no_hole,
+    a_few_large_discs_still_show_a_gross_fault,
+    a_systematic_changes_nothing,
 );
 
 /// `means` gives those of on and off at a column and a row.
@@ -64,7 +67,7 @@ fn sources_and_no_data_raise_no_alarm(folder: &Folder) {
 
 fn each_fault_is_named(folder: &Folder) {
     type Means = fn(f64, f64) -> [f64; 2];
-let faults: [(Means, _, _); 7] = [
+    let faults: [(Means, _, _); 7] = [
         (|_, _| [4.0, 20.0], "--alpha 5", "swapped"),
         (|_, _| [20.0, 4.0], "--tau 5", "swapped"),
         (|_, _| [4.0, 20.0], "--alpha 0.25", "a wrong alpha; the counts suggest 0.8"),
@@ -90,4 +93,23 @@ fn a_difference_too_small_to_matter_passes(folder: &Folder) {
     let null = check(folder, "--alpha 0.2");
     let shift = null["mean"].as_f64().unwrap() - null["expected_mean"].as_f64().unwrap();
     assert!(null["alarm"].is_null() && shift > 30.0 / 600.0, "{null}");
+}
+
+fn a_source_on_a_sparse_sky_is_no_hole(folder: &Folder) {
+    put_sky(folder, 250, |x, y| [0.0005 + (-((x - 125.0).hypot(y - 125.0) / 5.0).powi(2)).exp(), 0.0025]);
+    assert!(check(folder, "--alpha 0.2 --radius 5px")["alarm"].is_null());
+}
+
+fn a_few_large_discs_still_show_a_gross_fault(folder: &Folder) {
+    put_sky(folder, 100, |_, _| [4.0, 20.0]);
+    assert!(check(folder, "--alpha 0.2 --radius 30px")["alarm"].is_null());
+    assert!(check(folder, "--alpha 5 --radius 30px")["alarm"].as_str().unwrap().contains("swapped"));
+}
+
+fn a_systematic_changes_nothing(folder: &Folder) {
+    put_sky(folder, 200, |x, y| [2.0 + 2.0 * (-((x - 99.0).hypot(y - 99.0) / 28.0).powi(2)).exp(), 10.0]);
+    assert_eq!(
+        check(folder, "--alpha 0.2 --radius 5px"),
+        check(folder, "--alpha 0.2 --radius 5px --alpha-systematic 0.5")
+    );
 }

@@ -1,7 +1,7 @@
 //! Which pixels are hot spots.
 
 use super::PAIR;
-use crate::support::{Folder, Hdu, Written, empty_primary, image, table};
+use crate::support::{Folder, Hdu, TAN, Written, empty_primary, image, table};
 use rand::prelude::*;
 use rand_distr::Poisson;
 
@@ -9,7 +9,9 @@ tests!(Folder:
     hot_spots_match_a_merge_of_the_sorted_pixels,
     a_dip_of_the_prominence_parts_two_sources,
     a_plateau_or_several_radii_give_one_row,
+    a_plateau_is_marked_at_its_middle,
     a_source_on_the_seam_is_one,
+    a_source_on_a_sheared_rim_is_one,
     healpix_sources_are_found_once,
     the_global_bound_counts_every_test,
     high_ground_everywhere_needs_little_memory,
@@ -189,4 +191,37 @@ fn high_ground_everywhere_needs_little_memory(folder: &Folder) {
     let output = folder.command_after("ulimit -d 80000", &format!("{PAIR} --threads 1")).output().unwrap();
     let message = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && message.contains("hot spots cover most of the map"), "{message}");
+}
+
+fn a_plateau_is_marked_at_its_middle(folder: &Folder) {
+    let on: Vec<_> = (0..61 * 61)
+        .map(|index| if [30 * 61 + 30, 31 * 61 + 30].contains(&index) { 10.0 } else { 0.0 })
+        .collect();
+    for cards in ["", TAN] {
+        folder.put_fits("on.fits", &[image(8, &[61, 61], &on).with(cards)]);
+        folder.put_image("off.fits", &[61, 61], &[0.0; 61 * 61]);
+        for (radii, radius) in [("10px", 10.0), ("3px,10px", 3.0)] {
+            let (found, _) = rows(folder, &format!("{PAIR} --radius {radii}"), &["x", "y", "radius"]);
+            assert!(
+                matches!(found[..], [ref row] if row[0] == 30.0 && (row[1] - 30.5).abs() == 0.5 && row[2] == radius),
+                "{found:?}"
+            );
+        }
+    }
+}
+
+fn a_source_on_a_sheared_rim_is_one(folder: &Folder) {
+    let cards = "CTYPE1='GLON-SFL'; CTYPE2='GLAT-SFL'; CDELT1=1.0; CDELT2=1.0; CRPIX1=180.5; CRPIX2=90.5";
+    for source in [45.0, 60.0, 75.0, 90.0].map(f64::to_radians) {
+        let job = put_heights(folder, &[360, 180], cards, |index| {
+            let [x, latitude] =
+                [(index % 360) as f64 - 179.5, (index / 360) as f64 - 89.5].map(f64::to_radians);
+            let cosine =
+                latitude.sin() * source.sin() - latitude.cos() * source.cos() * (x / latitude.cos()).cos();
+            40.0 * (365.0 * (cosine - 1.0)).exp()
+        });
+        for radius in ["", "--radius 3"] {
+            assert_eq!(rows(folder, &format!("{job} {radius}"), &["x"]).0.len(), 1, "{source} {radius}");
+        }
+    }
 }

@@ -41,7 +41,9 @@ fn writes_both_maps_with_the_wcs(folder: &Folder) {
 fn summary_describes_the_map(folder: &Folder) {
     folder.put_image("on.fits", &[3, 2], &[0.0, 2.0, f64::NAN, 0.0, 1000.0, 1000.0]);
     folder.put_image("off.fits", &[3, 2], &[0.0, 50.0, 1.0, 10.0, 100.0, 100.0]);
-    let summary = folder.succeed(PAIR).json;
+    // With a mask, the hot spot's surroundings stay in the mean and the width.
+    folder.put_image("usable.fits", &[3, 2], &[1.0; 6]);
+    let summary = folder.succeed(&format!("{PAIR} --exclusion usable.fits")).json;
     assert_eq!(
         [&summary["backend"], &summary["pixels"], &summary["valid_pixels"]],
         [&json!("cpu"), &json!(6), &json!(5)]

@@ -1,0 +1,26 @@
+//! The on/off calculator: every recipe for one measurement or a table of them, what a claimed
+//! significance is really worth, and the chance of making that claim.
+//!
+//! ```
+//! use skymap::calculator::{Study, coverage};
+//! use skymap::stats::Recipe;
+//!
+//! let study = Study { recipes: vec![Recipe::ZPl], backgrounds: vec![10.0], taus: vec![1.0], claims: vec![5.0] };
+//! assert!((coverage(&study, &())?[0].z_true - 4.9366).abs() < 1e-4);
+//! # Ok::<(), skymap::Error>(())
+//! ```
+
+mod coverage;
+mod figures;
+mod point;
+mod power;
+mod reach;
+mod study;
+mod table;
+
+pub use coverage::{Coverage, coverage};
+pub use figures::{coverage_png, power_png};
+pub use point::{Background, Point, point};
+pub use power::{Needed, Power, needed, power};
+pub use study::{Case, Study, spaced};
+pub use table::{Table, TableFormat};

@@ -1,0 +1,121 @@
+//! Every recipe for one measurement.
+
+use crate::Result;
+use crate::backend::{MAX_ALPHA, MAX_COUNT, MIN_ALPHA, Measurement};
+use crate::error::bad;
+use crate::stats::{self, PValue, Recipe};
+use serde::ser::SerializeMap;
+
+/// What is known of the background.
+#[derive(Clone, Copy, Debug)]
+pub enum Background {
+    /// n_off and alpha.
+    Counts(f64, f64),
+    /// The estimate b and its error, which stand for tau = b / error² and n_off = b tau.
+    Estimate(f64, f64),
+}
+
+impl Background {
+    /// With these on counts, if all is within the limits.
+    pub fn measurement(self, n_on: f64) -> Result<Measurement> {
+        let (n_off, alpha) = match self {
+            Self::Counts(n_off, alpha) => (n_off, alpha),
+            Self::Estimate(estimate, error) if estimate > 0.0 && error > 0.0 => {
+                ((estimate / error).powi(2), error * error / estimate)
+            }
+            Self::Estimate(estimate, error) => {
+                return Err(bad!(
+                    "the background and its error must be positive, not {estimate} and {error}"
+                ));
+            }
+        };
+        if !(MIN_ALPHA..=MAX_ALPHA).contains(&alpha) {
+            return Err(bad!(
+                "alpha and tau must be from {MIN_ALPHA:e} to {MAX_ALPHA:e}, and alpha is {alpha:?}"
+            ));
+        }
+        for (name, count) in [("n_on", n_on), ("n_off", n_off)] {
+            if !(0.0..=MAX_COUNT).contains(&count) {
+                return Err(bad!("{name} must be from 0 to {MAX_COUNT:e}, not {count:?}"));
+            }
+        }
+        // Noise is 0, as in a map, but an estimate must not vanish that way.
+        let measurement = Measurement::new(n_on, n_off, alpha);
+        let kept =
+            measurement.filter(|measurement| measurement.n_off > 0.0 || matches!(self, Self::Counts(..)));
+        kept.ok_or_else(|| bad!("the background's error is over 30 times the background itself"))
+    }
+}
+
+/// Serialised, it is the command's JSON.
+#[derive(Clone, Debug)]
+pub struct Point {
+    /// The counts and alpha.
+    pub measurement: Measurement,
+    /// Each recipe's Z, or NaN where it is undefined.
+    pub significances: Vec<(Recipe, f64)>,
+    /// n_on - alpha n_off.
+    pub excess: f64,
+    /// Its error downwards and upwards.
+    pub errors: [f64; 2],
+    /// The upper limit on the signal.
+    pub upper_limit: f64,
+    /// How many sigma above the excess that is.
+    pub limit_sigma: f64,
+}
+
+/// Fails if a value is out of range.
+pub fn point(n_on: f64, background: Background, recipes: &[Recipe], limit_sigma: f64) -> Result<Point> {
+    crate::analysis::check_limit_sigma(limit_sigma)?;
+    let measurement @ Measurement { n_on, n_off, alpha } = background.measurement(n_on)?;
+    let (excess, distance) =
+        (stats::excess(n_on, n_off, alpha), |sigmas| stats::profile_distance(n_on, n_off, alpha, sigmas));
+    Ok(Point {
+        measurement,
+        significances: recipes.iter().map(|&recipe| (recipe, recipe.z(n_on, n_off, alpha))).collect(),
+        excess,
+        errors: [-1.0, 1.0].map(distance),
+        upper_limit: excess + distance(limit_sigma),
+        limit_sigma,
+    })
+}
+
+/// `p_bi` for `z_bi`; `None` unless the recipe is recommended.
+pub(super) fn p_key(recipe: Recipe) -> Option<String> {
+    Recipe::RECOMMENDED.contains(&recipe).then(|| recipe.to_string().replace("z_", "p_"))
+}
+
+impl serde::Serialize for Point {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        let Measurement { n_on, n_off, alpha } = self.measurement;
+        let inputs = [
+            ("n_on", n_on),
+            ("n_off", n_off),
+            ("alpha", alpha),
+            ("tau", alpha.recip()),
+            ("background", alpha * n_off),
+        ];
+        inputs.iter().try_for_each(|(key, value)| map.serialize_entry(key, value))?;
+        for &(recipe, z) in &self.significances {
+            map.serialize_entry(&recipe, &z)?;
+            if let Some(key) = p_key(recipe) {
+                map.serialize_entry(&key, &PValue::of(z).value())?;
+                map.serialize_entry(&format!("log10_{key}"), &PValue::of(z).log10)?;
+            }
+        }
+        let undefined: Vec<_> =
+            self.significances.iter().filter(|(_, z)| z.is_nan()).map(|(recipe, _)| recipe).collect();
+        map.serialize_entry("undefined", &undefined)?;
+        let [err_lo, err_hi] = self.errors;
+        let signal = [
+            ("excess", self.excess),
+            ("err_lo", err_lo),
+            ("err_hi", err_hi),
+            ("upper_limit", self.upper_limit),
+            ("limit_sigma", self.limit_sigma),
+        ];
+        signal.iter().try_for_each(|(key, value)| map.serialize_entry(key, value))?;
+        map.end()
+    }
+}

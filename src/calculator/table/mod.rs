@@ -1,0 +1,115 @@
+//! A table of measurements as people save it, and the same table with results added.
+
+mod header;
+mod numbers;
+mod write;
+
+pub use write::TableFormat;
+
+use super::Background;
+use crate::Result;
+use crate::backend::Measurement;
+use crate::error::{Context, bad};
+use csv::StringRecord;
+use header::{Header, Role};
+use numbers::Style;
+
+/// Measurements, with all the cells of their rows.
+pub struct Table {
+    names: Vec<String>,
+    /// Row after row, with the numbers that were used in plain form.
+    cells: StringRecord,
+    /// The columns that were read as numbers.
+    used: Vec<usize>,
+    measurements: Vec<Measurement>,
+}
+
+impl Table {
+    /// The most bytes that a table may have.
+    pub const MAX_BYTES: usize = 1 << 30;
+
+    /// From CSV or TSV. An error names its line.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        if bytes.len() > Self::MAX_BYTES {
+            return Err(bad!("it exceeds the limit of 1 GiB for a table"));
+        }
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+        if is_malformed {
+            let line = line_at(&text, text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0));
+            return Err(bad!("line {line} is not UTF-8 text; save the table as CSV in UTF-8"));
+        }
+        let header = Header::find(&text)?;
+        let used: Vec<_> = header.roles.iter().map(|&(_, column)| column).collect();
+        let mut style = Style::new(header.delimiter);
+        // Between commas, only a quoted number can have a comma of its own.
+        if header.delimiter != b',' || text.contains('"') {
+            header.each_row(&text, |row| {
+                used.iter().filter_map(|&column| row.get(column)).for_each(|cell| style.learn(cell.trim()));
+                Ok(())
+            })?;
+        }
+
+        let mut table =
+            Self { names: header.names.clone(), cells: StringRecord::new(), used, measurements: vec![] };
+        header.each_row(&text, |row| table.push(&header, &style, row))?;
+        Ok(table)
+    }
+
+    /// One for each row.
+    pub fn measurements(&self) -> &[Measurement] {
+        &self.measurements
+    }
+
+    /// Whether this alpha, or its tau, is the sum of those of several rows so far.
+    fn is_column_sum(&self, alpha: f64) -> bool {
+        let is_sum = |power| {
+            (self.measurements.iter().map(|row| row.alpha.powi(power)).sum::<f64>() / alpha.powi(power) - 1.0)
+                .abs()
+                < 1e-3
+        };
+        self.measurements.len() > 1 && (is_sum(1) || is_sum(-1))
+    }
+
+    fn push(&mut self, header: &Header, style: &Style, row: &StringRecord) -> Result<()> {
+        let width = self.names.len();
+        // A short row may have lost any of its cells, and a long one gained any.
+        if row.len() < width || row.iter().skip(width).any(|cell| !cell.trim().is_empty()) {
+            return Err(bad!("it has {} cells, and the header has {width}", row.len()));
+        }
+        let mut values = [None; Role::COUNT];
+        for (column, cell) in row.iter().take(width).enumerate() {
+            let Some(&(role, _)) = header.roles.iter().find(|&&(_, own)| own == column) else {
+                self.cells.push_field(cell);
+                continue;
+            };
+            let (value, plain) = style.parse(cell.trim()).about(&self.names[column])?;
+            values[role as usize] = Some(value);
+            self.cells.push_field(&plain);
+        }
+        let [n_on, n_off, alpha, tau, estimate, error] = values;
+        if let Some((alpha, tau)) = alpha.zip(tau).filter(|(alpha, tau)| (alpha * tau - 1.0).abs() > 1e-6) {
+            return Err(bad!("alpha, {alpha}, is not 1 over tau, {tau}; keep one of the two columns"));
+        }
+        let counts =
+            n_off.zip(alpha.or(tau.map(f64::recip))).map(|(n_off, alpha)| Background::Counts(n_off, alpha));
+        let background =
+            counts.unwrap_or(Background::Estimate(estimate.unwrap_or(0.0), error.unwrap_or(0.0)));
+        let measurement = background.measurement(n_on.unwrap_or(0.0))?;
+        if row[0].get(..5).is_some_and(|label| label.eq_ignore_ascii_case("total"))
+            && self.is_column_sum(measurement.alpha)
+        {
+            return Err(bad!(
+                "it adds up the column of alpha or tau, which gives no measurement; delete the row"
+            ));
+        }
+        self.measurements.push(measurement);
+        Ok(())
+    }
+}
+
+/// The line, from 1, of the first character at or after this byte that ends no line.
+fn line_at(text: &str, byte: usize) -> usize {
+    let rest = text.get(byte..).unwrap_or_default().trim_start_matches(['\r', '\n']);
+    let before = &text[..text.len() - rest.len()];
+    1 + before.matches(['\r', '\n']).count() - before.matches("\r\n").count()
+}
