@@ -1,5 +1,6 @@
 //! What the pictures of coverage and power show.
 
+use super::study::MEANS;
 use super::{Case, Coverage, Study, coverage, needed, power, spaced};
 use crate::plot::{CoverageFigure, PowerFigure};
 use crate::{Error, Observer, Result};
@@ -17,15 +18,18 @@ pub fn coverage_png(study: &Study, known: &[Coverage], observer: &dyn Observer) 
             "--plot draws at most {MAX_PANELS} panels: one for each recipe and claim"
         )));
     }
-    let axis = |values: &[f64], [low, high]: [f64; 2]| match *values {
-        [only] => spaced([low.min(only), high.max(only)], 40),
+    let axis = |values: &[f64], others: &[f64], [low, high]: [f64; 2]| match *values {
+        [only] => spaced(
+            [
+                low.min(only),
+                others.iter().map(|other| 0.999 * MEANS.end() / other).fold(high, f64::min).max(only),
+            ],
+            40,
+        ),
         _ => values.to_vec(),
     };
-    let plane = Study {
-        backgrounds: axis(&study.backgrounds, BACKGROUNDS),
-        taus: axis(&study.taus, TAUS),
-        ..study.clone()
-    };
+    let backgrounds = axis(&study.backgrounds, &study.taus, BACKGROUNDS);
+    let plane = Study { taus: axis(&study.taus, &backgrounds, TAUS), backgrounds, ..study.clone() };
     let cells = plane.backgrounds.len() * plane.taus.len();
     let is_known = known.len() == cells * plane.recipes.len() * plane.claims.len();
     let results = if is_known && !known.is_empty() { known.to_vec() } else { coverage(&plane, observer)? };

@@ -16,6 +16,14 @@ pub enum Background {
 }
 
 impl Background {
+    /// From whichever of n_off, alpha, tau, the estimate and its error are given.
+    pub(crate) fn from_parts([n_off, alpha, tau, estimate, error]: [Option<f64>; 5]) -> Self {
+        let alpha = alpha.or(tau.map(f64::recip)).unwrap_or(f64::NAN);
+        let counts =
+            Self::Counts(n_off.or(estimate.map(|estimate| estimate / alpha)).unwrap_or(f64::NAN), alpha);
+        estimate.zip(error).map_or(counts, |(estimate, error)| Self::Estimate(estimate, error))
+    }
+
     /// With these on counts, if all is within the limits.
     pub fn measurement(self, n_on: f64) -> Result<Measurement> {
         let (n_off, alpha) = match self {

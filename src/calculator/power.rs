@@ -53,19 +53,20 @@ pub fn needed(
         let Case { background, tau, claim, .. } = case;
         let mut needed = vec![];
         for &power in powers {
-            let mut lead = |background, signal| Ok(staircase.ln_chance(background, signal)?.exp() - power);
-            // Roughly the signal that is needed. It grows as the root of the exposure.
-            let rough = claim * (background * (1.0 + 1.0 / tau)).sqrt();
+            // As a normal quantile, power is nearly straight in the signal and in the root of the exposure.
+            let mut lead = |background, signal| {
+                Ok(xsf::ndtri_exp(staircase.ln_chance(background, signal)?).clamp(-40.0, 8.0)
+                    - xsf::ndtri(power))
+            };
+            let rough = (claim + xsf::ndtri(power)).max(0.1) * (background * (1.0 + 1.0 / tau)).sqrt();
             let signal = solve(|signal| lead(background, signal), rough, *MEANS.end())?;
             let exposure = |&given: &f64| {
-                let most = MEANS.end() / (background + given).max(tau * background);
-                let start = (rough / given).powi(2);
-                // Far beyond the limits, a search would take long to say so.
-                if start > 4.0 * most {
-                    Ok(f64::NAN)
-                } else {
-                    solve(|factor| lead(factor * background, factor * given), start, most)
+                let most = (MEANS.end() / (background + given).max(tau * background)).sqrt().max(1.0);
+                if rough / given > 2.0 * most {
+                    return Ok(f64::NAN);
                 }
+                Ok(solve(|root| lead(root * root * background, root * root * given), rough / given, most)?
+                    .powi(2))
             };
             needed.push(Needed {
                 case,
@@ -80,30 +81,26 @@ pub fn needed(
 
 /// Where a rising function of a positive number passes 0, at most at `most`.
 fn solve(mut function: impl FnMut(f64) -> Result<f64>, start: f64, most: f64) -> Result<f64> {
-    let mut high = start.clamp(1e-6_f64.min(most), most);
-    while function(high)? < 0.0 {
-        if high == most {
+    let mut at = |place: f64| function(place).map(|value| (place, value));
+    let mut latest = at(start.clamp(1e-6, most))?;
+    let (mut other, mut stride) = (latest, 1.02_f64);
+    while (latest.1 < 0.0) == (other.1 < 0.0) {
+        if latest.1 < 0.0 && latest.0 == most {
             return Ok(f64::NAN);
-        }
-        high = most.min(2.0 * high);
-    }
-    let mut low = high / 2.0;
-    while function(low)? >= 0.0 {
-        if low < 1e-12 {
+        } else if latest.0 < 1e-12 {
             return Ok(0.0);
         }
-        (low, high) = (low / 2.0, low);
+        let next = if latest.1 < 0.0 { most.min(latest.0 * stride) } else { latest.0 / stride };
+        (other, latest, stride) = (latest, at(next)?, stride.powi(3).min(4.0));
     }
-    // By false position, with a halving at every third step in case one end sticks.
-    let mut ends = [(low, function(low)?), (high, function(high)?)];
-    for step in 0..100 {
-        let [(low, below), (high, above)] = ends;
-        let next = low + (high - low) * if step % 3 == 2 { 0.5 } else { below / (below - above) };
-        let value = function(next)?;
-        if value.abs() < 1e-10 || high - low < 1e-9 * high {
-            return Ok(next);
+    // The Illinois method: false position, which halves the value at an end that stays.
+    for _ in 0..100 {
+        if latest.1.abs() < 1e-8 || (latest.0 - other.0).abs() < 1e-10 * latest.0 {
+            break;
         }
-        ends[usize::from(value >= 0.0)] = (next, value);
+        let next = at(latest.0 - latest.1 * (latest.0 - other.0) / (latest.1 - other.1))?;
+        other = if (next.1 < 0.0) == (latest.1 < 0.0) { (other.0, other.1 / 2.0) } else { latest };
+        latest = next;
     }
-    Ok(ends[1].0)
+    Ok(latest.0)
 }

@@ -43,7 +43,10 @@ pub fn spaced([first, last]: [f64; 2], count: usize) -> Vec<f64> {
     let value = |fraction: f64| {
         if first == 0.0 { last * fraction } else { first.powf(1.0 - fraction) * last.powf(fraction) }
     };
-    (0..count).map(|step| value(step as f64 / (count.max(2) - 1) as f64)).collect()
+    // Rounding must not take a value past an end, which may be a limit.
+    let within =
+        |value: f64| if value.is_nan() { value } else { value.max(first.min(last)).min(first.max(last)) };
+    (0..count).map(|step| within(value(step as f64 / (count.max(2) - 1) as f64))).collect()
 }
 
 pub(super) fn require(
@@ -53,7 +56,7 @@ pub(super) fn require(
 ) -> Result<()> {
     let outside = values.into_iter().find(|value| !limits.contains(value));
     outside.map_or(Ok(()), |value| {
-        Err(bad!("{name} must be from {:?} to {:?}, not {value:?}", limits.start(), limits.end()))
+        Err(bad!("{name} must be from {:e} to {:e}, not {value:?}", limits.start(), limits.end()))
     })
 }
 

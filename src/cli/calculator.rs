@@ -119,14 +119,8 @@ impl PointArguments {
         if let Some(path) = &self.table {
             return self.run_table(path, &recipes, json, observer);
         }
-        let alpha = self.alpha.or(self.tau.map(f64::recip)).unwrap_or(f64::NAN);
-        let background = match self.background.zip(self.background_error) {
-            Some((estimate, error)) => Background::Estimate(estimate, error),
-            None => Background::Counts(
-                self.off.or(self.background.map(|estimate| estimate / alpha)).unwrap_or(f64::NAN),
-                alpha,
-            ),
-        };
+        let background =
+            Background::from_parts([self.off, self.alpha, self.tau, self.background, self.background_error]);
         Printed::new(
             &calculator::point(self.on.unwrap_or(f64::NAN), background, &recipes, self.limit_sigma)?,
             json,

@@ -70,7 +70,11 @@ impl Display for CoverageReport {
         if self.results.len() <= MAX_ROWS {
             writeln!(f, "{CASE_HEADING}    z_true")?;
             for Coverage { case, z_true } in &self.results {
-                writeln!(f, "{case} {z_true:9.4}{}", if *z_true < case.claim { "  overstates" } else { "" })?;
+                writeln!(
+                    f,
+                    "{case} {z_true:9.4}{}",
+                    if *z_true < case.claim - 5e-5 { "  overstates" } else { "" }
+                )?;
             }
         } else {
             writeln!(f, "The lowest z_true of each recipe and where it is. --json lists every case.\n")?;
@@ -117,7 +121,8 @@ impl Display for PowerReport {
         if !self.signals.is_empty() {
             writeln!(f, "{CASE_HEADING}     signal     power")?;
             for Power { case, signal, power } in &self.results {
-                writeln!(f, "{case} {:10} {power:9.5}", brief(*signal))?;
+                let power = if *power < 1e-3 { format!("{power:.2e}") } else { format!("{power:.5}") };
+                writeln!(f, "{case} {:10} {power:>9}", brief(*signal))?;
             }
             writeln!(f)?;
         }
@@ -125,12 +130,23 @@ impl Display for PowerReport {
             |value: f64| if value.is_nan() { "out of reach".into() } else { brief(value).to_string() };
         writeln!(f, "{CASE_HEADING}  for a power of, needs a signal of")?;
         for Needed { case, power, signal, exposure } in &self.needed {
-            write!(f, "{case} {:14}% {:>18}", brief(100.0 * power), shown(*signal))?;
-            for (&given, &factor) in self.signals.iter().zip(exposure).filter(|_| self.signals.len() <= 3) {
-                let times = if factor.is_nan() { "" } else { " x" };
-                write!(f, "; or for {}, an exposure {}{times}", brief(given), shown(factor))?;
+            writeln!(f, "{case} {:14}% {:>18}", brief(100.0 * power), shown(*signal))?;
+            for (&given, &factor) in self.signals.iter().zip(exposure) {
+                let times = if factor.is_nan() { "" } else { " times as long" };
+                writeln!(
+                    f,
+                    "{:42}or for a signal of {}, an exposure {}{times}",
+                    "",
+                    brief(given),
+                    shown(factor)
+                )?;
             }
-            writeln!(f)?;
+        }
+        if self.needed.iter().any(|needed| needed.signal.is_nan()) {
+            writeln!(
+                f,
+                "\nAn outcome for which a recipe is undefined makes no claim, however large the signal is."
+            )?;
         }
         Ok(())
     }

@@ -21,8 +21,13 @@ pub(super) fn z_n(n_on: f64, background: f64, error: f64) -> f64 {
     let (ln_cut, ln_kept) = (log_ndtr(-background / error), log_ndtr(background / error));
     // The smaller tail is taken. The peak then lies at the prior's edge, however sharp that is.
     let ln_integrand = |v: f64| {
-        let beyond = (n_on - background + n_on * v.exp_m1()) / error;
+        // How far t is above 0 and above the background, in errors. Each form keeps the digits where it serves.
         let width = n_on * v.exp() / error;
+        let beyond = if v < -1.0 {
+            width - background / error
+        } else {
+            (n_on - background + n_on * v.exp_m1()) / error
+        };
         let ln_prior = if is_excess {
             log_ndtr(-beyond)
         } else if width * (1.0 + background / error) < 1e-4 {

@@ -4,6 +4,7 @@ use super::line_at;
 use crate::Result;
 use crate::error::bad;
 use csv::StringRecord;
+use std::borrow::Cow;
 
 /// The header may follow so many lines of titles and comments.
 const MAX_TITLE_LINES: usize = 200;
@@ -22,12 +23,12 @@ pub(super) enum Role {
 impl Role {
     pub const COUNT: usize = 6;
 
-    /// Case, spaces, punctuation and a unit in brackets do not count.
+    /// Case, spaces, punctuation and a unit in brackets do not count, unless they scale the value.
     fn of(name: &str) -> Option<Self> {
+        let is_scaled = name.contains(|character: char| "/*^%".contains(character) || character.is_numeric());
         let name = name.split(['(', '[']).next().unwrap_or_default().to_lowercase();
-        let is_ratio = name.contains(['/', '*', '^', '%']);
         match name.chars().filter(|character| character.is_alphanumeric()).collect::<String>().as_str() {
-            _ if is_ratio => None,
+            _ if is_scaled => None,
             "non" | "on" | "oncounts" | "countson" => Some(Self::NOn),
             "noff" | "off" | "offcounts" | "countsoff" => Some(Self::NOff),
             "alpha" | "α" => Some(Self::Alpha),
@@ -44,9 +45,13 @@ pub(super) struct Header {
     pub names: Vec<String>,
     /// Those that are used, with their columns.
     pub roles: Vec<(Role, usize)>,
-    /// Its own first byte in the text.
-    start: usize,
+    /// The cells that a row may have, if those beyond the names are empty.
+    pub most_cells: usize,
+    /// The byte after its line.
+    end: usize,
 }
+
+const DELIMITERS: [char; 5] = [',', '\t', ';', '|', ' '];
 
 fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
     csv::ReaderBuilder::new()
@@ -63,73 +68,107 @@ fn tidy(row: &mut StringRecord, delimiter: u8) {
     }
 }
 
+/// Each with the byte after it.
+fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    text.split_inclusive(['\r', '\n']).scan(0, |end, line| {
+        *end += line.len();
+        Some((*end, line))
+    })
+}
+
+/// Not `#1`, which may be a label, nor a spreadsheet's `#N/A`.
+fn is_comment(line: &str) -> bool {
+    line.strip_prefix('#').is_some_and(|rest| rest.starts_with([' ', '#']) || rest.trim().is_empty())
+}
+
+fn has_numbers(line: &str) -> bool {
+    line.split(DELIMITERS).filter(|cell| cell.trim().trim_matches('"').parse::<f64>().is_ok()).count() >= 2
+}
+
+/// Its comments become spaces, so that a quote in one opens no cell and all else stays in its place.
+pub(super) fn without_comments(text: &str) -> Cow<'_, str> {
+    if !text.contains('#') {
+        return text.into();
+    }
+    let blank = |line: &str| {
+        " ".repeat(line.trim_end_matches(['\r', '\n']).len())
+            + line.trim_start_matches(|c| !matches!(c, '\r' | '\n'))
+    };
+    lines(text)
+        .map(|(_, line)| if is_comment(line) { blank(line).into() } else { Cow::from(line) })
+        .collect::<String>()
+        .into()
+}
+
 impl Header {
+    /// A title may use the columns' names too, so it is the last such line before the numbers. It may be
+    /// written as a comment.
     pub fn find(text: &str) -> Result<Self> {
-        let lines = text
-            .split_inclusive(['\r', '\n'])
-            .scan(0, |end, line| Some((std::mem::replace(end, *end + line.len()), line)));
-        let mut fault = None;
-        for (start, _) in lines.filter(|(_, line)| !line.trim().is_empty()).take(MAX_TITLE_LINES) {
-            for delimiter in *b",\t;| " {
-                let Some(Ok(mut row)) = reader(&text[start..], delimiter).into_records().next() else {
-                    continue;
-                };
-                tidy(&mut row, delimiter);
-                match Self::new(&row, delimiter, start) {
-                    // A title may use the same words, so a header between spaces must have nothing like a title's.
-                    Ok(Some(header)) if delimiter != b' ' || header.fits_next_row(text) => return Ok(header),
-                    Err(error) if delimiter != b' ' => {
-                        _ = fault.get_or_insert(bad!("line {}: {error}", line_at(text, start)))
-                    }
-                    _ => {}
+        let mut found = None;
+        for (end, line) in lines(text).filter(|(_, line)| !line.trim().is_empty()).take(MAX_TITLE_LINES + 1) {
+            let is_commented = is_comment(line);
+            let candidates = DELIMITERS.iter().filter_map(|&delimiter| {
+                let words = if is_commented { line.trim_start_matches(['#', ' ']) } else { line };
+                let mut row = reader(words, delimiter as u8).into_records().next()?.ok()?;
+                tidy(&mut row, delimiter as u8);
+                // Between spaces, a sentence would easily pass for a header that lacks a column.
+                Self::new(&row, delimiter as u8, end)
+                    .transpose()
+                    .filter(|header| header.is_ok() || delimiter != ' ')
+            });
+            match candidates.min_by_key(Result::is_err) {
+                Some(_) if is_commented && matches!(found, Some((Ok(_), false))) => {}
+                Some(header) => {
+                    found = Some((
+                        header.map_err(|error| bad!("line {}: {error}", line_at(text, end - line.len()))),
+                        is_commented,
+                    ))
                 }
+                None if found.is_some() && !is_commented && has_numbers(line) => break,
+                None => {}
             }
         }
-        Err(fault.unwrap_or_else(|| bad!("no line names the columns n_on, n_off and alpha or tau")))
+        found.map_or_else(
+            || Err(bad!("no line names the columns n_on, n_off and alpha or tau")),
+            |(header, _)| header,
+        )
     }
 
     /// `None` if the row does not name n_on.
-    fn new(row: &StringRecord, delimiter: u8, start: usize) -> Result<Option<Self>> {
+    fn new(row: &StringRecord, delimiter: u8, end: usize) -> Result<Option<Self>> {
         let mut roles: Vec<_> =
             row.iter().enumerate().filter_map(|(column, name)| Some((Role::of(name)?, column))).collect();
         let count =
             |roles: &[(Role, usize)], wanted| roles.iter().filter(|&&(role, _)| role == wanted).count();
         let has = |wanted| count(&roles, wanted) > 0;
-        let wanted: &[Role] = match (
-            has(Role::NOff),
-            has(Role::Alpha) || has(Role::Tau),
-            has(Role::Background) && has(Role::BackgroundError),
-        ) {
-            _ if !has(Role::NOn) || row.len() < 2 => return Ok(None),
-            (true, true, _) => &[Role::NOn, Role::NOff, Role::Alpha, Role::Tau],
-            (.., true) => &[Role::NOn, Role::Background, Role::BackgroundError],
-            (true, ..) => return Err(bad!("there is no column alpha or tau")),
-            _ => return Err(bad!("there is no column n_off, nor background and background_error")),
-        };
+        let wanted: &[Role] =
+            match (has(Role::NOff), has(Role::Background), has(Role::Alpha) || has(Role::Tau)) {
+                _ if !has(Role::NOn) || row.len() < 2 => return Ok(None),
+                (true, _, true) => &[Role::NOn, Role::NOff, Role::Alpha, Role::Tau],
+                (_, true, _) if has(Role::BackgroundError) => {
+                    &[Role::NOn, Role::Background, Role::BackgroundError]
+                }
+                (_, true, true) => &[Role::NOn, Role::Background, Role::Alpha, Role::Tau],
+                (false, false, _) => return Err(bad!("there is no column n_off or background")),
+                _ => return Err(bad!("there is no column alpha or tau that holds them unscaled")),
+            };
         roles.retain(|(role, _)| wanted.contains(role));
         if let Some(role) = wanted.iter().find(|&&role| count(&roles, role) > 1) {
             return Err(bad!("several columns are named {role}"));
         }
         let mut names: Vec<String> = row.iter().map(|name| name.trim().into()).collect();
         while names.pop_if(|name| name.is_empty()).is_some() {}
-        Ok(Some(Self { delimiter, names, roles, start }))
+        // If the last column may be empty, an extra cell could be a number's stray comma.
+        let ends_with_number = roles.iter().any(|&(_, column)| column + 1 == names.len());
+        let most_cells = if ends_with_number || delimiter != b',' { usize::MAX } else { row.len() };
+        Ok(Some(Self { delimiter, names, roles, most_cells, end }))
     }
 
-    fn fits_next_row(&self, text: &str) -> bool {
-        reader(&text[self.start..], self.delimiter).into_records().nth(1).and_then(Result::ok).is_some_and(
-            |mut row| {
-                tidy(&mut row, self.delimiter);
-                row.len() == self.names.len()
-                    && self.roles.iter().all(|&(_, column)| row[column].parse::<f64>().is_ok())
-            },
-        )
-    }
-
-    /// Skips empty rows, the header itself wherever it stands, and comments.
+    /// Skips empty rows and repeats of the header. The text must be without comments.
     pub fn each_row(&self, text: &str, mut visit: impl FnMut(&StringRecord) -> Result<()>) -> Result<()> {
-        let (mut reader, mut row) = (reader(&text[self.start..], self.delimiter), StringRecord::new());
+        let (mut reader, mut row) = (reader(&text[self.end..], self.delimiter), StringRecord::new());
         loop {
-            let byte = self.start + reader.position().byte() as usize;
+            let byte = self.end + reader.position().byte() as usize;
             if !reader.read_record(&mut row).map_err(|error| bad!("{error}"))? {
                 return Ok(());
             }
@@ -138,14 +177,16 @@ impl Header {
                 .roles
                 .iter()
                 .all(|&(_, column)| row.get(column).map(str::trim) == Some(&self.names[column]));
-            let has_number = |&(_, column): &(Role, usize)| {
-                row.get(column).is_some_and(|cell| cell.trim().starts_with(char::is_numeric))
-            };
-            let is_comment =
-                row.get(0).is_some_and(|cell| cell.starts_with('#')) && !self.roles.iter().all(has_number);
-            if !is_header && !is_comment && row.iter().any(|cell| !cell.trim().is_empty()) {
-                visit(&row).map_err(|error| bad!("line {}: {error}", line_at(text, byte)))?;
-            }
+            let has_break = row.as_slice().bytes().any(|byte| matches!(byte, b'\r' | b'\n'));
+            let outcome =
+                if has_break && row.iter().any(|cell| cell.split(['\r', '\n']).skip(1).any(has_numbers)) {
+                    Err(bad!("a quote opens here and takes in the next rows; close it or remove it"))
+                } else if is_header || row.iter().all(|cell| cell.trim().is_empty()) {
+                    Ok(())
+                } else {
+                    visit(&row)
+                };
+            outcome.map_err(|error| bad!("line {}: {error}", line_at(text, byte)))?;
         }
     }
 }

@@ -22,6 +22,8 @@ pub struct Table {
     /// The columns that were read as numbers.
     used: Vec<usize>,
     measurements: Vec<Measurement>,
+    /// Of alpha and of tau.
+    ratio_sums: [f64; 2],
 }
 
 impl Table {
@@ -39,6 +41,7 @@ impl Table {
             return Err(bad!("line {line} is not UTF-8 text; save the table as CSV in UTF-8"));
         }
         let header = Header::find(&text)?;
+        let text = header::without_comments(&text);
         let used: Vec<_> = header.roles.iter().map(|&(_, column)| column).collect();
         let mut style = Style::new(header.delimiter);
         // Between commas, only a quoted number can have a comma of its own.
@@ -49,8 +52,13 @@ impl Table {
             })?;
         }
 
-        let mut table =
-            Self { names: header.names.clone(), cells: StringRecord::new(), used, measurements: vec![] };
+        let mut table = Self {
+            names: header.names.clone(),
+            cells: StringRecord::new(),
+            used,
+            measurements: vec![],
+            ratio_sums: [0.0; 2],
+        };
         header.each_row(&text, |row| table.push(&header, &style, row))?;
         Ok(table)
     }
@@ -62,18 +70,16 @@ impl Table {
 
     /// Whether this alpha, or its tau, is the sum of those of several rows so far.
     fn is_column_sum(&self, alpha: f64) -> bool {
-        let is_sum = |power| {
-            (self.measurements.iter().map(|row| row.alpha.powi(power)).sum::<f64>() / alpha.powi(power) - 1.0)
-                .abs()
-                < 1e-3
-        };
-        self.measurements.len() > 1 && (is_sum(1) || is_sum(-1))
+        let is_sum = |(sum, value): (&f64, f64)| (sum / value - 1.0).abs() < 1e-3;
+        self.measurements.len() > 1 && self.ratio_sums.iter().zip([alpha, alpha.recip()]).any(is_sum)
     }
 
     fn push(&mut self, header: &Header, style: &Style, row: &StringRecord) -> Result<()> {
         let width = self.names.len();
         // A short row may have lost any of its cells, and a long one gained any.
-        if row.len() < width || row.iter().skip(width).any(|cell| !cell.trim().is_empty()) {
+        if !(width..=header.most_cells).contains(&row.len())
+            || row.iter().skip(width).any(|cell| !cell.trim().is_empty())
+        {
             return Err(bad!("it has {} cells, and the header has {width}", row.len()));
         }
         let mut values = [None; Role::COUNT];
@@ -90,18 +96,20 @@ impl Table {
         if let Some((alpha, tau)) = alpha.zip(tau).filter(|(alpha, tau)| (alpha * tau - 1.0).abs() > 1e-6) {
             return Err(bad!("alpha, {alpha}, is not 1 over tau, {tau}; keep one of the two columns"));
         }
-        let counts =
-            n_off.zip(alpha.or(tau.map(f64::recip))).map(|(n_off, alpha)| Background::Counts(n_off, alpha));
-        let background =
-            counts.unwrap_or(Background::Estimate(estimate.unwrap_or(0.0), error.unwrap_or(0.0)));
+        let background = Background::from_parts([n_off, alpha, tau, estimate, error]);
         let measurement = background.measurement(n_on.unwrap_or(0.0))?;
-        if row[0].get(..5).is_some_and(|label| label.eq_ignore_ascii_case("total"))
-            && self.is_column_sum(measurement.alpha)
-        {
+        let is_total = |label: &str| {
+            ["total", "sum"].iter().any(|word| {
+                label.as_bytes().windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes()))
+            })
+        };
+        if is_total(&row[0]) && self.is_column_sum(measurement.alpha) {
             return Err(bad!(
                 "it adds up the column of alpha or tau, which gives no measurement; delete the row"
             ));
         }
+        self.ratio_sums =
+            [self.ratio_sums[0] + measurement.alpha, self.ratio_sums[1] + measurement.alpha.recip()];
         self.measurements.push(measurement);
         Ok(())
     }

@@ -12,7 +12,7 @@ pub(super) struct Style {
     /// Whether a number has been seen whose point, or whose comma, must be decimal.
     point: bool,
     comma: bool,
-    /// Semicolons are the custom where a point marks thousands.
+    /// Where a point marks thousands, commas are not the separator.
     doubts_points: bool,
 }
 
@@ -39,7 +39,7 @@ fn decimal_mark(text: &str) -> Option<char> {
 
 impl Style {
     pub fn new(delimiter: u8) -> Self {
-        Self { point: false, comma: false, doubts_points: delimiter == b';' }
+        Self { point: false, comma: false, doubts_points: delimiter != b',' }
     }
 
     pub fn learn(&mut self, text: &str) {

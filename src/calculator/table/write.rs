@@ -25,7 +25,7 @@ pub enum TableFormat {
 
 /// A column of results.
 struct Added {
-    /// They are good to the digits of an f32, unless they are logarithms of chances.
+    /// A chance is kept as its decimal logarithm.
     values: Vec<f64>,
     is_chance: bool,
 }
@@ -113,6 +113,10 @@ impl Table {
                 Ok(number) if self.used.contains(&column) => serde_json::json!(number),
                 _ => cell.into(),
             });
+            let logarithms =
+                names[self.names.len()..].iter().zip(added).filter(|(_, column)| column.is_chance);
+            let logarithms =
+                logarithms.map(|(name, column)| (format!("log10_{name}"), column.values[index].into()));
             let added = added.iter().map(|Added { values, is_chance }| {
                 serde_json::json!(if *is_chance {
                     PValue { log10: values[index] }.value()
@@ -121,7 +125,8 @@ impl Table {
                 })
             });
             bytes.extend(if row == 0 { &b"\n"[..] } else { b",\n" });
-            let object: serde_json::Map<_, _> = names.iter().cloned().zip(own.chain(added)).collect();
+            let object: serde_json::Map<_, _> =
+                names.iter().cloned().zip(own.chain(added)).chain(logarithms).collect();
             serde_json::to_writer(&mut bytes, &object).map_err(failed)?;
         }
         Ok(bytes)
@@ -139,7 +144,12 @@ fn results(rows: &[Measurement], recipes: &[Recipe], limit_sigma: f64) -> Result
     let mut added = vec![];
     for &recipe in recipes {
         let values: Vec<_> = match recipe {
-            Recipe::ZBi => z_bi.iter().copied().map(f64::from).collect(),
+            // Further out, the kernel's last digit would show in the p-value's third.
+            Recipe::ZBi => rows
+                .iter()
+                .zip(&z_bi)
+                .map(|(row, &z)| if z < 30.0 { z.into() } else { recipe.z(row.n_on, row.n_off, row.alpha) })
+                .collect(),
             _ => column(&|row| recipe.z(row.n_on, row.n_off, row.alpha)),
         };
         let chances = p_key(recipe).map(|_| values.iter().map(|&z| PValue::of(z).log10).collect());

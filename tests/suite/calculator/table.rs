@@ -47,6 +47,8 @@ fn other_spellings_give_the_same_values(folder: &Folder) {
         "\u{feff}N_ON;N off;Alpha;\r\n1234;5000,5;0,2;\r\n;;;\r\n\r\n5;0;0,125;\r\n",
         "Runs with n_on, n_off and alpha\nExported today,,\n\ntau\tNoff\tNon (counts)\n5\t5000.5\t1234\n8\t 0 \t5",
         "on,off,alpha,tau\r\"1,234\",\"5,000.5\",0.2,5\r# a comment\ron,off,alpha,tau\r5,0,0.125,8\r",
+        "# n_on n_off alpha\n# mirror \"B moved\n1234 5000,5 0,2\n5 0 0,125\n",
+        "run,n_on,background,alpha\n#1,1234,1000.1,.2\n# old,1,1,1\n#2,5,0,.125\n",
         "sep=;\nn_on;n_off;α\n1.234;5\u{a0}000,5;2,0E-1\n5;0;0,125\n",
         "# %ECSV 1.0\nn_on   n_off  alpha\n1234  5000.5  0.2\n   5       0  0.125\n",
     ];
@@ -71,6 +73,13 @@ fn a_bad_or_ambiguous_row_is_named_by_its_line(folder: &Folder) {
         (b"n_on,n_off,1/alpha\n1,2,5\n", ["line 1", "no column alpha or tau"]),
         (b"name,n_on,n_off,alpha\nG\xf6ttingen,1,2,0.2\n", ["line 2", "UTF-8"]),
         (b"run,n_on,n_off,tau\na,1,2,5\nb,1,2,4\nTotal,2,4,9\n", ["line 4", "adds up"]),
+        (b"n_on,n_off,alpha,note\n1,2,0.2,\"bad seeing\n1,2,0.2,ok\n", ["line 2", "a quote opens"]),
+        (b"n_on,n_off,alpha\n1,2,0.2\n#N/A,2,0.2\n", ["line 3", "'#N/A'"]),
+        (b"n_on n_off alpha\n1 x 0.2\nn_on n_off alpha\n3 4 0.2\n", ["line 2", "'x'"]),
+        (b"n_on,n_off\n1,2\nn_on,n_off,alpha\n3,4,0.2\n", ["line 1", "no column alpha"]),
+        (b"n_on,n_off,alpha (%)\n1,2,20\n", ["line 1", "unscaled"]),
+        (b"n_on,n_off,tau,note\n1,2,2,5,\n", ["line 2", "5 cells"]),
+        (b"n_on\tn_off\ttau\n1.234\t2\t5\n", ["line 2", "1.234 may have"]),
         (b"1,2,0.2\n", ["no line names", "n_on"]),
     ] {
         folder.put("table.csv", table);
