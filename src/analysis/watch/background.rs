@@ -39,18 +39,17 @@ pub(in crate::analysis) fn check_background(
     surroundings: &Surroundings,
     area: f64,
 ) -> Result<Null> {
-    // Sums must not depend on which thread brought what.
-    spread.cells.sort_by_key(|cell| cell.number);
-    spread.samples.sort_by(|one, other| one.0.cmp(&other.0).then(one.1.n_on.total_cmp(&other.1.n_on)));
+    // Pixels with the same prediction come together, whichever thread brought them.
+    spread.samples.sort_unstable_by_key(|&(_, pixel)| (kind(pixel), pixel.n_on.to_bits()));
     let is_near = |cell: u32| surroundings.cells.get(cell as usize) == Some(&true);
-    let [near, all] = spread.cells.iter().fold([0, 0], |[near, all], cell| {
+    let [near, all] = spread.cells.iter().flatten().fold([0, 0], |[near, all], cell| {
         [near + u64::from(is_near(cell.number)) * u64::from(cell.pixels), all + u64::from(cell.pixels)]
     });
     // What little would be left is then the low end of the distribution, so nothing is left out.
     let cover_most = surroundings.cover_most
         || (near as f64 > MOST_WITH_MARGINS * all as f64 && all as f64 >= FEWEST * area);
     let is_kept = |cell: u32| cover_most || !is_near(cell);
-    let kept = spread.cells.iter().filter(|cell| is_kept(cell.number));
+    let kept = spread.cells.iter().flatten().filter(|cell| is_kept(cell.number));
     let [pixels, sum, squares] = kept.fold([0.0; 3], |[pixels, sum, squares], cell| {
         [pixels + f64::from(cell.pixels), sum + cell.sum, squares + cell.sum_of_squares]
     });
@@ -111,29 +110,35 @@ pub(in crate::analysis) fn check_background(
     })
 }
 
+fn kind(pixel: Measurement) -> [u64; 2] {
+    [pixel.n_on + pixel.n_off, pixel.alpha].map(f64::to_bits)
+}
+
 fn predict(sample: &[Measurement]) -> Result<Prediction> {
     let (mut total, cpu) = (Prediction::default(), Cpu::default());
-    sample.chunks(32).try_for_each(|part| add_predictions(&cpu, part, &mut total))?;
+    let kinds: Vec<_> = sample.chunk_by(|&one, &other| kind(one) == kind(other)).collect();
+    kinds.chunks(32).try_for_each(|part| add_predictions(&cpu, part, &mut total))?;
     let [mean, square, slope] = [total.mean, total.square, total.slope].map(|sum| sum / sample.len() as f64);
     Ok(Prediction { mean, square, slope })
 }
 
-fn add_predictions(cpu: &Cpu, sample: &[Measurement], total: &mut Prediction) -> Result<()> {
+fn add_predictions(cpu: &Cpu, kinds: &[&[Measurement]], total: &mut Prediction) -> Result<()> {
     // Each outcome that is not negligible, with its chance and its distance from the mean.
     let ([mut n_on, mut n_off, mut alphas], mut weights) = ([const { vec![] }; 3], vec![]);
-    for &Measurement { n_on: on, n_off: off, alpha } in sample {
+    for alike in kinds {
+        let (Measurement { n_on: on, n_off: off, alpha }, times) = (alike[0], alike.len() as f64);
         let (n, p) = ((on + off).round().max(1.0), alpha / (1.0 + alpha));
         let deviation = (n * p / (1.0 + alpha)).sqrt();
         if deviation * deviation > NORMAL_FROM {
-            total.mean -= (1.0 - 2.0 * p) / (6.0 * deviation);
-            total.square += 1.0;
-            total.slope += deviation;
+            total.mean -= times * (1.0 - 2.0 * p) / (6.0 * deviation);
+            total.square += times;
+            total.slope += times * deviation;
             continue;
         }
         // Counted on the side with the smaller share, whose mean is small.
         let (odds, sign) = if alpha <= 1.0 { (alpha, 1.0) } else { (alpha.recip(), -1.0) };
         let mean = n * odds / (1.0 + odds);
-        let mut chance = (-n * odds.ln_1p()).exp();
+        let mut chance = times * (-n * odds.ln_1p()).exp();
         for count in (0..=(mean + 5.0 * deviation + 3.0).min(n) as u32).map(f64::from) {
             n_on.push(count);
             n_off.push(n - count);

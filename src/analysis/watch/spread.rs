@@ -12,7 +12,8 @@ const SAMPLES: usize = 1 << 12;
 /// At one radius.
 #[derive(Default)]
 pub(in crate::analysis) struct Spread {
-    pub(super) cells: Vec<Cell>,
+    /// Strip by strip, so that none is ever copied.
+    pub(super) cells: Vec<Vec<Cell>>,
     /// Each with its cell.
     pub(super) samples: Vec<(u32, Measurement)>,
 }
@@ -28,7 +29,7 @@ pub(super) struct Cell {
 
 /// A cell has 2 to this power of a map's pixels: one, or else enough to fill some lanes.
 pub(super) fn cell_bits(pixels: usize) -> u32 {
-    if pixels <= MAX_CELLS { 0 } else { pixels.div_ceil(MAX_CELLS).next_power_of_two().ilog2().max(5) }
+    if pixels <= MAX_CELLS { 0 } else { pixels.div_ceil(MAX_CELLS).next_power_of_two().ilog2().max(7) }
 }
 
 impl Spread {
@@ -36,11 +37,13 @@ impl Spread {
     pub fn watch(&mut self, strip: &Strip, radius: usize, pixels: usize) {
         let (evaluated, first, end) = (&strip.by_radius[radius], strip.first, strip.first + strip.len());
         let bits = cell_bits(pixels);
+        let mut cells = Vec::with_capacity((strip.len() >> bits) + 2);
         dispatch!(Level::new(), simd => for number in first >> bits..end.div_ceil(1 << bits) {
             let part = (number << bits).max(first) - first..((number + 1) << bits).min(end) - first;
             let cell = Cell { number: number as u32, ..moments(simd, evaluated, part) };
-            self.cells.extend((cell.pixels > 0).then_some(cell));
+            cells.extend((cell.pixels > 0).then_some(cell));
         });
+        self.cells.push(cells);
 
         // One pixel from each stretch, at a place that follows no pattern of the map's.
         let stretch = pixels.div_ceil(SAMPLES);
