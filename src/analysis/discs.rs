@@ -59,6 +59,16 @@ impl Job {
         self.ring()?.iteration
     }
 
+    /// Without discs there is one: the pixel alone.
+    pub(super) fn radius_count(&self) -> usize {
+        self.radii.len().max(1)
+    }
+
+    /// By its place; 0 without discs.
+    pub(super) fn radius(&self, place: usize) -> Radius {
+        self.radii.get(place).copied().unwrap_or(Radius::Degrees(0.0))
+    }
+
     pub(super) fn has_sums(&self) -> bool {
         !self.radii.is_empty() || self.ring().is_some()
     }

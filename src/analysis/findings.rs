@@ -3,7 +3,7 @@
 use super::flow::Results;
 use super::summary::{AtRadius, GlobalBound, RingSummary};
 use super::watch::{Picture, Relief, Search, Spot, Spread, Strip, Surveyor, Tally, check_background};
-use super::{Job, Null, Peak, Radius, Summary, Verification};
+use super::{Job, Null, Peak, Summary, Verification};
 use crate::backend::{Backend, Measurement, Outcomes, Reference};
 use crate::maps::Geometry;
 use crate::observer::Control;
@@ -96,7 +96,7 @@ impl Findings {
         control: Control,
     ) -> Result<Self> {
         let mut all = Watchers::default();
-        all.spreads.resize_with(job.radii.len().max(1), Spread::default);
+        all.spreads.resize_with(job.radius_count(), Spread::default);
         for part in watchers {
             all.tally.merge(&part.tally);
             all.spreads.iter_mut().zip(part.spreads).for_each(|(spread, part)| spread.merge(part));
@@ -116,7 +116,7 @@ impl Findings {
         let (hot_spot_count, hot_spots) = searches[0].hot_spots(job.threshold, job.prominence, keep)?;
 
         let radii =
-            || (0..all.tally.highest.len()).map(|radius| reliefs[0].geometry.in_pixels(job.radius(radius)));
+            || (0..job.radius_count()).map(|radius| reliefs[0].geometry.in_pixels(job.radius(radius)));
         let margin = (radii().fold(0.0, f64::max).ceil() as usize).saturating_add(2);
         let has_exclusion = job.exclusion.is_some() || job.iteration().is_some();
         let surroundings = if has_exclusion {
@@ -187,13 +187,6 @@ impl Findings {
             plot: None,
             seconds: 0.0,
         }
-    }
-}
-
-impl Job {
-    /// By its place; 0 without discs.
-    fn radius(&self, place: usize) -> Radius {
-        self.radii.get(place).copied().unwrap_or(Radius::Degrees(0.0))
     }
 }
 

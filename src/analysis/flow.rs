@@ -52,7 +52,7 @@ impl<'a> Flow<'a> {
 
     pub fn work(&self) -> Work {
         Work {
-            pixels: self.source.geometry.whole().len() * self.job.radii.len().max(1),
+            pixels: self.source.geometry.whole().len() * self.job.radius_count(),
             alpha_per_pixel: self.source.inputs.scalar_alpha().is_none() || self.job.ring().is_some(),
             runs_per_pixel: self.sweep.as_ref().map_or(0, Sweep::runs_per_pixel),
             threads: self.source.control.threads,

@@ -109,7 +109,7 @@ impl<'a> Pass<'a> {
 
     fn picture<'b>(&self, view: crate::sky::View<'b>, plane: usize) -> Picture<'b> {
         let pixels = self.flow.source.geometry.plane_pixels();
-        Picture::new(view, plane * pixels..(plane + 1) * pixels, self.job.radii.len().max(1))
+        Picture::new(view, plane * pixels..(plane + 1) * pixels, self.job.radius_count())
     }
 
     /// Only the pass can tell which plane has the peak, and how much of a HEALPix sky has data. If the

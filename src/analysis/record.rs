@@ -68,7 +68,7 @@ pub(super) fn record(
 /// The HDUs of the output, in order.
 pub(super) fn layers(job: &Job, maps: &[Quantity], wide: &[Quantity]) -> Vec<Layer> {
     let mut layers = vec![];
-    for version in 1..=job.radii.len().max(1) {
+    for version in 1..=job.radius_count() {
         let cards = job.radii.get(version - 1).map_or(vec![], |&radius| {
             vec![
                 Card::size("EXTVER", version),

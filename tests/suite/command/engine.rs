@@ -91,8 +91,11 @@ fn auto_falls_back_when_the_device_fails(folder: &Folder) {
     let [on, off] = folder.put_pair(&[40, 30]);
     for device in [Ok(fails_in_block_3()), Err(Error::Device("it broke".into()))] {
         let warnings = Warnings::default();
-        assert_eq!(run_on(&folder.job(), &warnings, |_| device).unwrap().backend, Kind::Cpu);
-        assert_eq!(warnings.0.lock().unwrap()[0], "it broke; starting again on the CPU");
+        let summary = run_on(&folder.job(), &warnings, |_| device).unwrap();
+        assert_eq!(summary.backend, Kind::Cpu);
+        // These counts are no sky.
+        let alarm = format!("the background check failed: {}", summary.null.alarm.unwrap());
+        assert_eq!(*warnings.0.lock().unwrap(), ["it broke; starting again on the CPU", &alarm]);
         let written = Written::open(&folder.path("significance.fits"), ().into());
         written.assert_significances(&on, &off, |_| 0.2);
         assert_eq!(written.card("Z_PL", "BACKEND").unwrap(), "cpu");
