@@ -6,7 +6,9 @@ import subprocess
 import sys
 
 import numpy as np
+import trials
 from cpu import kernel_times
+from files import write_healpix, write_image
 from measure import ALPHA, MEANS, Counts, fastest, heading, poisson_pair, program, race, ratio, row, skymap
 
 PIXELS = 1 << 26
@@ -25,27 +27,6 @@ def cupy_ns(on: Counts, off: Counts) -> float:
     return fastest(z_bi) * 1e9 / on.size
 
 
-def write_fits(name: str, headers: list[dict[str, object]], values: Counts) -> None:
-    """Without astropy, which a machine with a GPU may lack."""
-    with open(name, "wb") as file:
-        for cards in headers:
-            header = "".join(f"{key:8}= {value:>20}".ljust(80) for key, value in cards.items()) + "END"
-            file.write(header.ljust(2880).encode())
-        values.astype(">f4").tofile(file)
-
-
-def write_image(name: str, values: Counts) -> None:
-    side = round(values.size**0.5)
-    write_fits(name, [{"SIMPLE": "T", "BITPIX": -32, "NAXIS": 2, "NAXIS1": side, "NAXIS2": side}], values)
-
-
-def write_healpix(name: str, nside: int, values: Counts) -> None:
-    table = {"XTENSION": "'BINTABLE'", "BITPIX": 8, "NAXIS": 2, "NAXIS1": 4, "NAXIS2": values.size}
-    table |= {"PCOUNT": 0, "GCOUNT": 1, "TFIELDS": 1, "TTYPE1": "'COUNTS'", "TFORM1": "'E'"}
-    table |= {"NSIDE": nside, "ORDERING": "'RING'"}
-    write_fits(name, [{"SIMPLE": "T", "BITPIX": 8, "NAXIS": 0}, table], values)
-
-
 def discs(backends: list[str], nside: int = 2048) -> None:
     heading(f"Discs at NSIDE {nside}, seconds", "Radii, deg", "Threads", *backends, "cpu / gpu")
     for name, values in zip(["on.fits", "off.fits"], poisson_pair(2, 12 * nside**2), strict=True):
@@ -55,6 +36,13 @@ def discs(backends: list[str], nside: int = 2048) -> None:
             options = ("--radius", radii, "--threads", str(threads))
             seconds = race([skymap("--backend", name, *options) for name in backends], times=2)
             row(radii, threads, *seconds, ratio(seconds[0], seconds[1]))
+
+
+def null_skies() -> None:
+    import cupy
+    from cupyx.scipy import special
+
+    trials.compare("CuPy", cupy, special, {name: ["--backend", name] for name in ["gpu", "cpu"]})
 
 
 def run() -> None:
@@ -83,3 +71,4 @@ def run() -> None:
             row(side, alpha, threads, *race(commands, times=2))
 
     discs(backends)
+    null_skies()

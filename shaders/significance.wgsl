@@ -44,14 +44,11 @@ fn significance(n_on: f32, n_off: f32, excess: f32, alpha: f32) -> vec2u {
     }
     let q = 1.0 / (alpha + 1.0);
     let split = Split(n_on, n_off, alpha * q, q, excess * q);
-    let z_pl = signed_root(ln_likelihood_ratio(split), split.residual);
-    var z_bi = MINUS_INFINITY_BITS;
-    if min(n_on, n_off) >= SERIES_FROM {
-        z_bi = bitcast<u32>(z_from_series(split, z_pl));
-    } else if n_on > 0.0 {
-        z_bi = bitcast<u32>(z_from_tail(split));
+    let z = z_pl(split);
+    if n_on == 0.0 {
+        return vec2(bitcast<u32>(z), MINUS_INFINITY_BITS);
     }
-    return vec2(bitcast<u32>(z_pl), z_bi);
+    return bitcast<vec2u>(vec2(z, z_bi(split, z)));
 }
 
 fn whole_below(count: f32, limit: f32) -> bool {

@@ -26,18 +26,6 @@ struct Patch {
     end_run: u32,
 }
 
-struct Edge {
-    offset: i32,
-    drift: i32,
-    phase: i32,
-}
-
-struct Run {
-    row: i32,
-    start: Edge,
-    end: Edge,
-}
-
 @group(0) @binding(0) var<uniform> parameters: Parameters;
 @group(0) @binding(1) var<storage, read> prefixes: array<i32>;
 // The first pixel of each of the band's rows, and then the number of its pixels.
@@ -85,15 +73,6 @@ fn patch_of(centre: u32) -> u32 {
         }
     }
     return low;
-}
-
-fn offset_at(edge: Edge, step: u32, period: i32) -> i32 {
-    if edge.drift == 0 {
-        return edge.offset;
-    }
-    // Division rounds towards 0, and the edge must round down.
-    let travel = edge.drift * i32(step) + edge.phase;
-    return edge.offset + (travel - select(0, period - 1, travel < 0)) / period;
 }
 
 fn prefix(plane: u32, index: u32) -> i32 {

@@ -31,6 +31,20 @@ pub fn try_fold<T, State: Default + Send, E: Send>(
     Ok(states)
 }
 
+/// Like [`try_fold`], with each item's own result, in order.
+pub fn try_map<T, U: Send, E: Send>(
+    items: impl Iterator<Item = T> + Send,
+    threads: usize,
+    work: impl Fn(T) -> Result<U, E> + Sync,
+) -> Result<Vec<U>, E> {
+    let by_thread = try_fold(items.enumerate(), threads, |results: &mut Vec<_>, (position, item)| {
+        work(item).map(|result| results.push((position, result)))
+    })?;
+    let mut results: Vec<_> = by_thread.into_iter().flatten().collect();
+    results.sort_by_key(|&(position, _)| position);
+    Ok(results.into_iter().map(|(_, result)| result).collect())
+}
+
 /// Like [`try_fold`], with states that go on from an earlier call.
 pub fn try_fold_into<T, State: Default + Send, E: Send>(
     states: &mut Vec<State>,

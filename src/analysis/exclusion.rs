@@ -1,20 +1,13 @@
 //! Iterated exclusion: sources are found, left out of the rings, and found again more strongly.
 
-use super::Iteration;
 use super::source::Source;
 use super::sweep::{Sweep, Visit};
 use crate::backend::sums::{Rule, Summands};
 use crate::backend::{Backend, Pixels, Values};
 use crate::maps::Block;
-use crate::sky::{Discs, Rows};
+use crate::sky::Discs;
 use crate::{Error, Result, memory};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-pub(super) struct Excluder<'a> {
-    threshold: f32,
-    /// Counts the significant pixels within the margin of each pixel.
-    dilation: Sweep<'a>,
-}
 
 #[derive(Default)]
 pub(super) struct Excluded {
@@ -23,24 +16,29 @@ pub(super) struct Excluded {
     pub iterations: usize,
 }
 
-impl<'a> Excluder<'a> {
-    pub fn new(iteration: Iteration, rows: &'a Rows, margin: Discs, source: Source<'a>) -> Result<Self> {
-        memory::require(2 * source.geometry.whole().len(), "the masks of iterated exclusion")?;
-        let dilation = Sweep::new(Rule::OneAlpha(1.0), rows, vec![margin], None, source.control)?;
-        Ok(Self { threshold: iteration.threshold, dilation })
-    }
-
-    /// A pixel that has been excluded stays so, which makes sure of an end.
-    pub fn run(&self, sweep: &Sweep, source: Source, backend: &dyn Backend) -> Result<Excluded> {
-        let planes = source.geometry.planes();
-        let [significant, excluded] = [(); 2].map(|()| cleared(source.geometry.whole().len()));
-        let (significant, excluded) = (significant?, excluded?);
+impl Excluded {
+    /// Adds to what `source` excludes. A pixel that has been excluded stays so, which makes sure of an end.
+    pub fn find(
+        threshold: f32,
+        margin: Discs,
+        sweep: &Sweep,
+        (source, backend): (Source, &dyn Backend),
+    ) -> Result<Self> {
+        let (planes, len) = (source.geometry.planes(), source.geometry.whole().len());
+        memory::require(2 * len, "the masks of iterated exclusion")?;
+        // This counts the significant pixels within the margin of each pixel.
+        let dilation = Sweep::new(Rule::OneAlpha(1.0), sweep.rows, vec![margin], None, source.control)?;
+        let (significant, excluded) = (cleared(len)?, cleared(len)?);
+        excluded
+            .iter()
+            .zip(source.excluded)
+            .for_each(|(flag, before)| flag.store(before.load(Relaxed), Relaxed));
         let source = Source { excluded: &excluded, ..source };
 
         let find = |grew: &mut bool, visit: Visit| {
             for outcome in visit.outcomes {
                 let flags = source.flags(&significant, &visit.block).iter().zip(outcome.results().2);
-                for (flag, _) in flags.filter(|&(_, &z_bi)| z_bi > self.threshold) {
+                for (flag, _) in flags.filter(|&(_, &z_bi)| z_bi > threshold) {
                     *grew |= !flag.swap(true, Relaxed);
                 }
             }
@@ -49,7 +47,9 @@ impl<'a> Excluder<'a> {
         let exclude = |(): &mut (), visit: Visit| {
             let nearby = visit.outcomes[0].results().0.n_on;
             for (index, flag) in source.flags(&excluded, &visit.block).iter().enumerate() {
-                flag.store(nearby.get(index) > 0.0, Relaxed);
+                if nearby.get(index) > 0.0 {
+                    flag.store(true, Relaxed);
+                }
             }
             Ok::<_, Error>(())
         };
@@ -64,7 +64,7 @@ impl<'a> Excluder<'a> {
                     source.flags(&significant, block).iter().map(|flag| f32::from(flag.load(Relaxed))),
                 );
             };
-            self.dilation.run(
+            dilation.run(
                 backend,
                 0..planes,
                 |block, counts| {
@@ -75,7 +75,7 @@ impl<'a> Excluder<'a> {
             )?;
             iterations += 1;
         }
-        Ok(Excluded { flags: excluded, iterations })
+        Ok(Self { flags: excluded, iterations })
     }
 }
 

@@ -1,9 +1,10 @@
 //! What the picture says.
 
-use super::watch::{Picture, Spot};
+use super::findings::Findings;
+use super::watch::Picture;
 use super::{Job, Summary};
 use crate::maps::Geometry;
-use crate::plot::SkyFigure;
+use crate::plot::{Maxima, SkyFigure};
 use std::io;
 
 /// More would hide the map.
@@ -13,7 +14,7 @@ pub(super) const MAX_MARKS: usize = 100;
 pub(super) fn figure_png(
     (job, geometry, summary): (&Job, &Geometry, &Summary),
     (picture, radius): (&Picture, usize),
-    spots: &[Spot],
+    findings: &Findings,
 ) -> io::Result<Vec<u8>> {
     let (view, found) = (&picture.view, summary.radii.get(radius));
     let name =
@@ -27,7 +28,11 @@ pub(super) fn figure_png(
 
     let mut notes = vec![];
     notes.extend(summary.peak.zip(summary.global).map(|(peak, global)| {
-        let global = global.to_string().replace("<=", "≤");
+        let is_approximate = summary.trials.as_ref().is_some_and(|trials| trials.approximate);
+        let simulated =
+            peak.post.map(|post| format!("{post}{}", if is_approximate { " (approximate)" } else { "" }));
+        let global =
+            simulated.unwrap_or(global.to_string()).replace("<=", "≤").replace(">=", "≥").replace("+-", "±");
         let (count, threshold) = (summary.hot_spot_count, summary.threshold);
         let spots = format!("{count} hot spot{} of {threshold}σ or more", if count == 1 { "" } else { "s" });
         format!(
@@ -42,7 +47,8 @@ let nominal = if job.alpha_systematic > 0.0 { " at the nominal alpha" } else { "
 format!("Background{planes}{nominal}: mean {:.2} and width {:.2}, where an empty sky gives {:.2} and {:.2}",
             null.mean, null.std, null.expected_mean, null.expected_std)
     }));
-    let in_plane = spots.iter().enumerate().filter(|(_, spot)| picture.pixels.contains(&{ spot.index }));
+    let in_plane =
+        findings.hot_spots.iter().enumerate().filter(|(_, spot)| picture.pixels.contains(&{ spot.index }));
     SkyFigure {
         title: format!(
             "{name}{}: significance in {disc}{}",
@@ -66,6 +72,10 @@ format!("Background{planes}{nominal}: mean {:.2} and width {:.2}, where an empty
             .collect(),
         disc: found.map(|found| (view.fractions(geometry.in_pixels(found.radius)), found.radius.to_string())),
         histogram: picture.histogram(radius),
+        maxima: findings
+            .maxima
+            .as_ref()
+            .map(|maxima| Maxima { values: &maxima.0, peak: summary.peak.map(|peak| peak.z_bi) }),
     }
     .png()
 }

@@ -2,6 +2,7 @@
 
 use super::flow::Results;
 use super::summary::{AtRadius, GlobalBound, RingSummary};
+use super::trials::Distribution;
 use super::watch::{Picture, Relief, Search, Spot, Spread, Strip, Surveyor, Tally, check_background};
 use super::{Job, Null, Peak, Summary, Verification};
 use crate::backend::{Backend, Measurement, Outcomes, Reference};
@@ -84,6 +85,8 @@ pub(super) struct Findings {
     hot_spot_count: usize,
     /// Strongest first.
     pub hot_spots: Vec<Spot>,
+    /// Once the null skies have been simulated.
+    pub maxima: Option<Distribution>,
 }
 
 impl Findings {
@@ -132,7 +135,25 @@ impl Findings {
             .map(|(spread, area)| check_background(spread, &surroundings, area));
         let nulls = nulls.collect::<Result<_>>()?;
         let Watchers { tally, verification, pixels_with_data, excluded, .. } = all;
-        Ok(Self { tally, verification, pixels_with_data, excluded, nulls, hot_spot_count, hot_spots })
+        Ok(Self {
+            tally,
+            verification,
+            pixels_with_data,
+            excluded,
+            nulls,
+            hot_spot_count,
+            hot_spots,
+            maxima: None,
+        })
+    }
+
+    /// The pixels with data, in all planes and at all radii.
+    pub fn tests(&self) -> usize {
+        self.tally.valid.saturating_mul(self.nulls.len())
+    }
+
+    pub fn verifies(&self) -> bool {
+        self.verification.mismatches == 0
     }
 
     /// The strongest hot spot, or without one the highest pixel.
@@ -154,7 +175,7 @@ impl Findings {
             AtRadius {
                 radius: job.radius(radius),
                 radius_px: geometry.in_pixels(job.radius(radius)),
-                peak: highest.map(|spot| spot.peak(job, geometry)),
+                peak: highest.map(|spot| self.describe(&spot, job, geometry)),
                 null: null.clone(),
             }
         };
@@ -164,12 +185,17 @@ impl Findings {
             shape: String::new(),
             pixels: geometry.whole().len(),
             valid_pixels: self.tally.valid,
-            peak: peak.map(|spot| spot.peak(job, geometry)),
-            global: peak
-                .map(|peak| GlobalBound::new(peak.z_bi, self.tally.valid.saturating_mul(self.nulls.len()))),
+            peak: peak.map(|spot| self.describe(&spot, job, geometry)),
+            global: peak.map(|peak| GlobalBound::new(peak.z_bi, self.tests())),
+            trials: None,
             threshold: job.threshold,
             hot_spot_count: self.hot_spot_count,
-            hot_spots: self.hot_spots.iter().take(LISTED).map(|spot| spot.peak(job, geometry)).collect(),
+            hot_spots: self
+                .hot_spots
+                .iter()
+                .take(LISTED)
+                .map(|spot| self.describe(spot, job, geometry))
+                .collect(),
             null: self.nulls[0].clone(),
             radii: self.nulls.iter().enumerate().take(job.radii.len()).map(at_radius).collect(),
             off_pixels: job.off_pixels_in_force(),
@@ -185,22 +211,22 @@ impl Findings {
             maps: vec![],
             sources: None,
             plot: None,
+            maxima: None,
             seconds: 0.0,
         }
     }
-}
 
-impl Spot {
-    pub fn peak(&self, job: &Job, geometry: &Geometry) -> Peak {
-        let ([n_on, n_off, alpha], pixels) = (self.measurement, geometry.plane_pixels());
+    pub fn describe(&self, spot: &Spot, job: &Job, geometry: &Geometry) -> Peak {
+        let ([n_on, n_off, alpha], pixels) = (spot.measurement, geometry.plane_pixels());
         Peak {
-            location: geometry.locate((self.index / pixels, self.index % pixels)),
-            position: geometry.position(self.index % pixels),
-            radius: job.radius(self.radius as usize),
+            location: geometry.locate((spot.index / pixels, spot.index % pixels)),
+            position: geometry.position(spot.index % pixels),
+            radius: job.radius(spot.radius as usize),
             measurement: Measurement { n_on, n_off, alpha },
             excess: stats::excess(n_on, n_off, alpha),
-            z_pl: self.z_pl,
-            z_bi: self.z_bi,
+            z_pl: spot.z_pl,
+            z_bi: spot.z_bi,
+            post: self.maxima.as_ref().map(|maxima| maxima.post(spot.z_bi)),
         }
     }
 }

@@ -1,12 +1,12 @@
 //! From the source's pixels to evaluated blocks: pixel by pixel, or through a sweep of discs.
 
-use super::Job;
-use super::exclusion::{Excluded, Excluder};
+use super::exclusion::Excluded;
 use super::limits::check_sums;
 use super::source::{Source, SourceBuffers};
 use super::sweep::{Sweep, Visit};
 use super::systematic::Systematic;
 use super::watch::Evaluated;
+use super::{Iteration, Job, Radius};
 use crate::backend::{Backend, Band, Significances, Window, Work};
 use crate::error::{Context, try_resize};
 use crate::maps::Block;
@@ -18,9 +18,9 @@ use std::ops::Range;
 pub(super) struct Flow<'a> {
     job: &'a Job,
     pub source: Source<'a>,
-    /// `None` if each pixel stands alone.
-    sweep: Option<Sweep<'a>>,
-    excluder: Option<Excluder<'a>>,
+    /// Both `None` if each pixel stands alone.
+    surface: Option<&'a Surface>,
+    pub sweep: Option<Sweep<'a>>,
 }
 
 /// One block's results.
@@ -35,19 +35,23 @@ pub(super) struct Results<'a> {
 
 impl<'a> Flow<'a> {
     pub fn new(job: &'a Job, source: Source<'a>, surface: Option<&'a Surface>) -> Result<Self> {
-        let mut flow = Self { job, source, sweep: None, excluder: None };
+        let mut flow = Self { job, source, surface, sweep: None };
         let Some(surface) = surface else { return Ok(flow) };
-        let draw = |inner, outer| surface.discs(inner, outer, source.control).about(&source.inputs.on.spec);
-        let mut discs = job.radii.iter().map(|&radius| draw(None, radius)).collect::<Result<Vec<_>>>()?;
+        let discs = job.radii.iter().map(|&radius| flow.draw(surface, None, radius));
+        let mut discs = discs.collect::<Result<Vec<_>>>()?;
         discs.extend(discs.is_empty().then_some(Discs::CENTRES));
-        let ring = job.ring().map(|ring| draw(Some(ring.inner), ring.outer)).transpose()?;
         let rule = job.rule(source.inputs.scalar_alpha());
-        flow.sweep = Some(Sweep::new(rule, &surface.rows, discs, ring, source.control)?);
-        if let Some(iteration) = job.iteration() {
-            let margin = draw(None, iteration.margin_for(&job.radii))?;
-            flow.excluder = Some(Excluder::new(iteration, &surface.rows, margin, source)?);
-        }
+        flow.sweep = Some(Sweep::new(rule, &surface.rows, discs, flow.rings()?, source.control)?);
         Ok(flow)
+    }
+
+    fn draw(&self, surface: &Surface, inner: Option<Radius>, outer: Radius) -> Result<Discs> {
+        surface.discs(inner, outer, self.source.control).about(&self.source.inputs.on.spec)
+    }
+
+    pub fn rings(&self) -> Result<Option<Discs>> {
+        let both = self.surface.zip(self.job.ring());
+        both.map(|(surface, ring)| self.draw(surface, Some(ring.inner), ring.outer)).transpose()
     }
 
     pub fn work(&self) -> Work {
@@ -55,14 +59,29 @@ impl<'a> Flow<'a> {
             pixels: self.source.geometry.whole().len() * self.job.radius_count(),
             alpha_per_pixel: self.source.inputs.scalar_alpha().is_none() || self.job.ring().is_some(),
             runs_per_pixel: self.sweep.as_ref().map_or(0, Sweep::runs_per_pixel),
+            skies: self.job.trials.as_ref().map_or(0, |trials| trials.count),
             threads: self.source.control.threads,
         }
     }
 
     /// What iterated exclusion finds, if the job asks for it.
     pub fn exclude(&self, backend: &dyn Backend) -> Result<Excluded> {
-        let both = self.excluder.as_ref().zip(self.sweep.as_ref());
-        both.map_or(Ok(Excluded::default()), |(excluder, sweep)| excluder.run(sweep, self.source, backend))
+        let iterate = |iteration| self.exclude_by(iteration, self.source, backend);
+        self.job.iteration().map_or(Ok(Excluded::default()), iterate)
+    }
+
+    /// What `source` excludes, and all that this iteration finds.
+    pub fn exclude_by(
+        &self,
+        iteration: Iteration,
+        source: Source,
+        backend: &dyn Backend,
+    ) -> Result<Excluded> {
+        let Some((surface, sweep)) = self.surface.zip(self.sweep.as_ref()) else {
+            return Ok(Excluded::default());
+        };
+        let margin = self.draw(surface, None, iteration.margin_for(&self.job.radii))?;
+        Excluded::find(iteration.threshold, margin, sweep, (source, backend))
     }
 
     /// Shows `watch` each block of these planes once, from any thread.

@@ -1,6 +1,6 @@
 //! What to do.
 
-use super::{OffPixels, Quantity, Ring};
+use super::{OffPixels, Quantity, Ring, Trials};
 use crate::backend::Choice;
 use crate::maps::{MapSpec, Role};
 use crate::sky::Radius;
@@ -32,6 +32,8 @@ pub struct Job {
     pub prominence: f32,
     /// The upper limit is where -2 ln L has risen by the square of this.
     pub limit_sigma: f64,
+    /// Null skies, for significances after trials.
+    pub trials: Option<Trials>,
     /// Where to write all hot spots. The name's ending sets the format.
     pub sources: Option<PathBuf>,
     /// Where to write a PNG picture.
@@ -138,6 +140,7 @@ impl Job {
             threshold: Self::THRESHOLD,
             prominence: Self::PROMINENCE,
             limit_sigma: Self::LIMIT_SIGMA,
+            trials: None,
             sources: None,
             plot: None,
             maps: vec![Quantity::ZPl, Quantity::ZBi],
@@ -165,10 +168,11 @@ impl Job {
             "a finite number, 0 or more",
         )?;
         check_limit_sigma(self.limit_sigma)?;
+        self.trials.as_ref().map_or(Ok(()), |trials| trials.check(self))?;
         self.check_discs()
     }
 
-    /// Each input file once, as it was spelled.
+    /// Each file of maps once, as it was spelled.
     pub(super) fn paths(&self) -> Vec<&Path> {
         let mut paths = vec![];
         match &self.counts {

@@ -22,6 +22,7 @@ mod sources;
 mod summary;
 mod sweep;
 mod systematic;
+mod trials;
 mod watch;
 
 pub use crate::maps::{Location, MapSpec};
@@ -32,6 +33,7 @@ pub(crate) use job::check_limit_sigma;
 pub use job::{Alpha, Counts, Factor, Job, Off, Planes};
 pub use quantity::Quantity;
 pub use summary::{AtRadius, GlobalBound, Null, Peak, RingSummary, Summary};
+pub use trials::{Needed, Post, SkyRange, Trials, TrialsSummary};
 pub use watch::{Difference, Verification};
 
 use crate::backend::{Backend, Choice, Cpu, Work};

@@ -7,6 +7,7 @@ use super::flow::{Flow, Results};
 use super::outlet::{Outlet, OutletBuffers, Stop};
 use super::outputs::Outputs;
 use super::record::{layers, record};
+use super::trials::Simulation;
 use super::watch::{Picture, Relief, Search, Spot, Strip};
 use super::{Job, Quantity, Summary};
 use crate::backend::Backend;
@@ -37,10 +38,12 @@ impl<'a> Pass<'a> {
 
     pub fn run(&self, backend: &dyn Backend) -> Result<Summary> {
         let excluded = self.flow.exclude(backend)?;
+        let prepare = |trials| Simulation::new(self.job, trials, self.flow, &excluded);
+        let simulation = self.job.trials.as_ref().map(prepare).transpose()?;
         // A layer's precision fixes the file's layout, yet only its values can tell what they need.
         let mut wide = vec![];
         loop {
-            match self.attempt((backend, &excluded), &wide) {
+            match self.attempt((backend, &excluded), &wide, simulation.as_ref()) {
                 Ok(summary) => return Ok(summary),
                 Err(Stop::Failed(error)) => return Err(error),
                 Err(Stop::NeedsWide(quantity)) => wide.push(quantity),
@@ -48,7 +51,12 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn attempt(&self, engine: (&dyn Backend, &Excluded), wide: &[Quantity]) -> Result<Summary, Stop> {
+    fn attempt(
+        &self,
+        engine: (&dyn Backend, &Excluded),
+        wide: &[Quantity],
+        simulation: Option<&Simulation>,
+    ) -> Result<Summary, Stop> {
         let (job, source) = (self.job, self.flow.source);
         let (geometry, control) = (source.geometry, source.control);
         let layers = layers(job, &self.maps, wide);
@@ -85,16 +93,24 @@ impl<'a> Pass<'a> {
         )?;
         let watchers = states.into_iter().map(|(watchers, _)| watchers).collect();
         let keep = if self.outputs.sources.is_some() { usize::MAX } else { MAX_MARKS };
-        let findings = Findings::new(job, watchers, &reliefs, keep, control)?;
+        let mut findings = Findings::new(job, watchers, &reliefs, keep, control)?;
+        // The long work comes last, when little else can fail.
+        let (mut staged, mut trials) = (vec![], None);
+        if let Some(simulation) = simulation.filter(|_| findings.verifies()) {
+            let (maxima, summary, file) =
+                simulation.run(engine.0, findings.tests(), self.outputs.maxima.as_ref())?;
+            (findings.maxima, trials) = (Some(maxima), Some(summary));
+            staged.extend(file);
+        }
         let mut summary = findings.summary(job, geometry, engine.0, engine.1.iterations);
-        (summary.shape, summary.maps) = (self.stored.to_string(), self.maps.clone());
-        if summary.verify.is_some_and(|verification| verification.mismatches > 0) {
+        (summary.shape, summary.maps, summary.trials) = (self.stored.to_string(), self.maps.clone(), trials);
+        if !findings.verifies() {
             return Ok(summary);
         }
 
-        let mut staged = vec![outlet.writer.finish(control)?];
+        staged.push(outlet.writer.finish(control)?);
         if let Some(sources) = &self.outputs.sources {
-            let peaks = findings.hot_spots.iter().map(|spot| spot.peak(job, geometry));
+            let peaks = findings.hot_spots.iter().map(|spot| findings.describe(spot, job, geometry));
             staged.push(sources.stage((job, geometry), peaks, &record, control)?);
         }
         if let Some((target, picture)) = picture {
@@ -102,7 +118,7 @@ impl<'a> Pass<'a> {
         }
         control.proceed()?;
         Staged::publish(staged)?;
-        [summary.output, summary.sources, summary.plot] =
+        [summary.output, summary.sources, summary.plot, summary.maxima] =
             self.outputs.all().map(|target| target.map(Target::to_string));
         Ok(summary)
     }
@@ -134,7 +150,7 @@ impl<'a> Pass<'a> {
                 Ok::<_, Error>(())
             })?;
         }
-        let png = figure_png((self.job, geometry, summary), (&picture, radius), &findings.hot_spots)?;
+        let png = figure_png((self.job, geometry, summary), (&picture, radius), findings)?;
         target.stage_with(|out| out.write_all(&png))
     }
 }

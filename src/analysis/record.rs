@@ -7,6 +7,10 @@ use crate::maps::{Layer, MapSpec, Role};
 use crate::sky::Radius;
 use std::ops::Range;
 
+pub(super) fn creator() -> Card {
+    Card::word("CREATOR", concat!("skymap ", env!("CARGO_PKG_VERSION")), "")
+}
+
 /// No date is among them, so the same job gives the same bytes.
 pub(super) fn record(
     job: &Job,
@@ -15,7 +19,7 @@ pub(super) fn record(
     iterations: usize,
 ) -> Vec<Card> {
     let mut cards = vec![
-        Card::word("CREATOR", concat!("skymap ", env!("CARGO_PKG_VERSION")), ""),
+        creator(),
         Card::word("LONGSTRN", "OGIP 1.0", "long text goes on in CONTINUE cards"),
         Card::word("BACKEND", &backend.kind().to_string(), ""),
     ];
@@ -61,6 +65,14 @@ pub(super) fn record(
         (job.alpha_systematic > 0.0)
             .then(|| Card::real("ALPHASYS", job.alpha_systematic, "--alpha-systematic")),
     );
+    if let Some(trials) = &job.trials {
+        cards.extend([
+            Card::integer("TRIALS", trials.count),
+            Card::word("SEED", &trials.seed.to_string(), "--seed"),
+            Card::integer("FIRSTSKY", trials.first_sky),
+            Card::size("MERGED", trials.merge.len()),
+        ]);
+    }
     cards.extend(job.verify.then(|| Card::yes("VERIFIED")));
     cards
 }

@@ -1,6 +1,6 @@
 //! The table of hot spots, in each of its formats.
 
-use super::{Job, Peak, Radius};
+use super::{Job, Peak, Post, Radius};
 use crate::error::bad;
 use crate::fits::{Card, NewHdu, Output, Table};
 use crate::maps::Geometry;
@@ -24,6 +24,7 @@ enum Kind {
     Whole,
     Single,
     Double,
+    Flag,
 }
 
 struct Column<'a> {
@@ -90,7 +91,7 @@ impl Sources {
                 writeln!(out, "# %ECSV 1.0\n# ---\n# datatype:")?;
                 for Column { name, unit, kind, .. } in &columns {
                     let unit = if unit.is_empty() { String::new() } else { format!(" unit: {unit},") };
-                    writeln!(out, "# - {{name: {name},{unit} datatype: {}}}", ["int64", "float32", "float64"][*kind as usize])?;
+                    writeln!(out, "# - {{name: {name},{unit} datatype: {}}}", ["int64", "float32", "float64", "bool"][*kind as usize])?;
                 }
                 let (threshold, prominence) = (job.threshold, job.prominence);
                 writeln!(out, "# meta: {{threshold: {threshold}, prominence: {prominence}, note: '{LOCAL}'}}\n# schema: astropy-2.0")?;
@@ -108,14 +109,14 @@ impl Sources {
     ) -> Result<Staged<'_>> {
         let formats: Vec<_> = columns
             .iter()
-            .map(|column| (column.name.into(), ['K', 'E', 'D'][column.kind as usize]))
+            .map(|column| (column.name.into(), ['K', 'E', 'D', 'L'][column.kind as usize]))
             .collect();
         let mut cards = Table::cards(&formats, peaks.len());
         let with_units = (1..).zip(columns).filter(|(_, column)| !column.unit.is_empty());
         cards.extend(
             with_units.map(|(number, column)| Card::word(&format!("TUNIT{number}"), column.unit, "")),
         );
-        cards.push(Card::word("EXTNAME", "HOT_SPOTS", "significances are local"));
+        cards.push(Card::word("EXTNAME", "HOT_SPOTS", "z_pl and z_bi are local"));
         cards.extend_from_slice(record);
         let mut data = vec![];
         for peak in peaks {
@@ -126,6 +127,7 @@ impl Sources {
                     Kind::Whole => data.extend((value as i64).to_be_bytes()),
                     Kind::Single => data.extend((value as f32).to_be_bytes()),
                     Kind::Double => data.extend(value.to_be_bytes()),
+                    Kind::Flag => data.push(if value == 0.0 { b'F' } else { b'T' }),
                 }
             }
         }
@@ -176,6 +178,21 @@ fn columns<'a>(job: &Job, geometry: &'a Geometry) -> Vec<Column<'a>> {
         column("z_pl", "", Kind::Single, |peak| peak.z_pl.into()),
         column("z_bi", "", Kind::Single, |peak| peak.z_bi.into()),
     ]);
+    if job.trials.is_some() {
+        let post = |name, kind, value: fn(Post) -> f64| Column {
+            name,
+            unit: "",
+            kind,
+            value: Box::new(move |peak| peak.post.map_or(f64::NAN, value)),
+        };
+        columns.extend([
+            post("p_post", Kind::Double, |post| post.p_post),
+            post("z_post", Kind::Double, |post| post.z_post),
+            post("p_post_err", Kind::Double, |post| post.p_post_err),
+            post("z_post_err", Kind::Double, |post| post.z_post_err),
+            post("post_is_bound", Kind::Flag, |post| post.post_is_bound.into()),
+        ]);
+    }
     columns
 }
 
@@ -191,6 +208,7 @@ fn write_rows(
             (Kind::Whole, value) => format!("{value}"),
             (Kind::Single, value) => format!("{:?}", value as f32),
             (Kind::Double, value) => format!("{value:?}"),
+            (Kind::Flag, value) => if value == 0.0 { "False" } else { "True" }.into(),
         };
         writeln!(out, "{}", columns.iter().map(cell).collect::<Vec<_>>().join(separator))?;
     }
@@ -209,7 +227,7 @@ fn write_regions(
         "# Region file format: DS9 version 4.1\nglobal color=cyan\n{}",
         if on_sky { "icrs" } else { "image" }
     )?;
-    for (rank, Peak { location, position, radius, z_bi, .. }) in (1..).zip(peaks) {
+    for (rank, Peak { location, position, radius, z_bi, post, .. }) in (1..).zip(peaks) {
         let [x, y] = [location.x, location.y].map(|place| place.unwrap_or(0) as f64 + 1.0);
         let [x, y, size] = if on_sky {
             [position.ra, position.dec, geometry.in_degrees(radius)]
@@ -222,7 +240,8 @@ fn write_regions(
             format!("point({x:.7},{y:.7}) # point=cross")
         };
         let plane = location.plane.map(|plane| format!(" in plane {plane}")).unwrap_or_default();
-        writeln!(out, "{shape} text={{{rank}: local Z_Bi {z_bi:.1}{plane}}}")?;
+        let post = post.map(|post| format!(", {post}")).unwrap_or_default();
+        writeln!(out, "{shape} text={{{rank}: local Z_Bi {z_bi:.1}{plane}{post}}}")?;
     }
     Ok(())
 }

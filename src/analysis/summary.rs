@@ -1,6 +1,6 @@
 //! What a job found.
 
-use super::{OffPixels, Quantity, Verification};
+use super::{OffPixels, Post, Quantity, TrialsSummary, Verification};
 use crate::backend::{Kind, Measurement};
 use crate::maps::Location;
 use crate::sky::{Position, Radius};
@@ -24,6 +24,9 @@ pub struct Summary {
     pub peak: Option<Peak>,
     /// What the peak is worth over the whole map.
     pub global: Option<GlobalBound>,
+    /// If there were null skies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trials: Option<TrialsSummary>,
     /// The Z_Bi that a hot spot must reach.
     pub threshold: f32,
     /// How many hot spots there are.
@@ -51,6 +54,8 @@ pub struct Summary {
     pub sources: Option<String>,
     /// The picture, if one was written.
     pub plot: Option<String>,
+    /// The null skies' maxima, if they were saved.
+    pub maxima: Option<String>,
     /// From start to finish.
     pub seconds: f64,
 }
@@ -90,7 +95,7 @@ impl Summary {
     }
 }
 
-/// One pixel. Its significances are local: they do not allow for the number of places searched.
+/// One pixel. `z_pl` and `z_bi` are local: they do not allow for the number of places searched.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Peak {
     /// Where it is.
@@ -111,6 +116,9 @@ pub struct Peak {
     pub z_pl: f32,
     /// The binomial significance.
     pub z_bi: f32,
+    /// What that is worth over the whole map, if there were null skies.
+    #[serde(flatten)]
+    pub post: Option<Post>,
 }
 
 /// The chance that an empty sky reaches a Z_Bi anywhere is at most the number of tests times p_Bi.

@@ -6,7 +6,7 @@ use crate::backend::{Backend, Band, Outcomes, Window};
 use crate::maps::Block;
 use crate::observer::Control;
 use crate::parallel::{try_fold, try_fold_into};
-use crate::sky::{Discs, Reach, Rows};
+use crate::sky::{Discs, Footprint, Reach, Rows};
 use crate::{Error, Result, memory};
 use std::ops::Range;
 
@@ -20,7 +20,7 @@ const MAX_WINDOW_PIXELS: usize = 1 << 20;
 
 pub(super) struct Sweep<'a> {
     rule: Rule,
-    rows: &'a Rows,
+    pub rows: &'a Rows,
     discs: Vec<Discs>,
     /// The rule's ring or centre.
     background: Option<Discs>,
@@ -31,8 +31,8 @@ pub(super) struct Sweep<'a> {
 
 /// Some rows of centres.
 #[derive(Clone)]
-struct Plan {
-    rows: Range<usize>,
+pub(super) struct Plan {
+    pub rows: Range<usize>,
     discs: Reach,
     background: Reach,
 }
@@ -55,8 +55,13 @@ struct Crew<Reading, Watcher> {
 }
 
 impl Plan {
-    fn held(&self) -> Range<usize> {
+    pub fn held(&self) -> Range<usize> {
         self.discs.clone().join(self.background.clone()).rows
+    }
+
+    /// No disc or ring has more.
+    pub fn most_pixels(&self) -> usize {
+        self.discs.pixels.max(self.background.pixels)
     }
 }
 
@@ -106,7 +111,7 @@ impl<'a> Sweep<'a> {
     }
 
     /// Each has at least `aim` centres, and twice as many as the pixels that it holds beside them.
-    fn bands(&self, aim: usize) -> Vec<Plan> {
+    pub fn bands(&self, aim: usize) -> Vec<Plan> {
         let len = |rows: Range<usize>| self.rows.pixels(rows).len();
         let mut bands = self.groups.clone();
         bands.dedup_by(|next, band| {
@@ -130,20 +135,34 @@ impl<'a> Sweep<'a> {
         read: impl for<'b> Fn(&Block, &'b mut Reading) -> Result<Summands<'b>> + Sync,
         watch: impl Fn(&mut Watcher, Visit) -> Result<(), E> + Sync,
     ) -> Result<Vec<Watcher>, E> {
-        let schedule = backend.schedule(self.control.threads);
         // A band's digits set the last bit of a fractional sum, so its size must not depend on threads.
-        let bands = self.bands(4 * schedule.block_pixels.max(PART));
+        let bands = self.bands(4 * backend.schedule(self.control.threads).block_pixels.max(PART));
+        self.control.observer.start(planes.len() * self.rows.start(self.rows.count()));
+        self.run_bands((backend, self.control), (&bands, planes), read, |watcher, visit| {
+            let pixels = visit.block.len();
+            watch(watcher, visit).map(|()| self.control.observer.advance(pixels))
+        })
+    }
 
+    /// Like [`Self::run`] on some bands, with no report of progress.
+    pub fn run_bands<Reading: Default + Send, Watcher: Default + Send, E: From<Error> + Send>(
+        &self,
+        (backend, control): (&dyn Backend, Control),
+        (bands, planes): (&[Plan], Range<usize>),
+        read: impl for<'b> Fn(&Block, &'b mut Reading) -> Result<Summands<'b>> + Sync,
+        watch: impl Fn(&mut Watcher, Visit) -> Result<(), E> + Sync,
+    ) -> Result<Vec<Watcher>, E> {
+        let schedule = backend.schedule(control.threads);
         let (first_plane, planes) = (planes.start, planes.len());
         let tasks = bands.len() * planes;
-        let crews = (tasks / 4).min(SIDE_BY_SIDE_BYTES / self.bytes(&bands)).clamp(1, schedule.threads);
-        let control = Control { threads: schedule.threads / crews, ..self.control };
+        let crews = (tasks / 4).min(SIDE_BY_SIDE_BYTES / self.bytes(bands)).clamp(1, schedule.threads);
+        let control = Control { threads: schedule.threads / crews, ..control };
         // A table keeps a pixel's planes together, and an image a plane's pixels.
         let task = |task: usize| match self.rows {
             Rows::Even { .. } => (&bands[task % bands.len()], task / bands.len()),
             Rows::Uneven(_) => (&bands[task / planes], task % planes),
         };
-        control.observer.start(planes * self.rows.start(self.rows.count()));
+
         let crews =
             try_fold((0..tasks).map(task), crews, |crew: &mut Crew<Reading, Watcher>, (plan, plane)| {
                 let block = |pixels| Block { planes: first_plane + plane..first_plane + plane + 1, pixels };
@@ -169,7 +188,7 @@ impl<'a> Sweep<'a> {
                             watcher,
                             Visit { block: block(window.pixels.clone()), band: &band, window, outcomes },
                         )?;
-                        control.observer.advance(window.pixels.len());
+
                         Ok::<_, E>(control.proceed()?)
                     },
                 )
@@ -191,15 +210,13 @@ impl<'a> Sweep<'a> {
             (extents.fold(Extent::default(), Extent::join), reach.pixels)
         });
         stored.accumulate((self.rows, plan.held()), terms, control)?;
+        let (discs, background) = self.footprints(plan);
+        Ok(Band { rule: self.rule, rows: self.rows, held: plan.held(), discs, background, stored, control })
+    }
+
+    /// For each radius, and for the rule's ring or centre.
+    pub fn footprints<'b>(&'b self, plan: &Plan) -> (Vec<Footprint<'b>>, Option<Footprint<'b>>) {
         let within = |discs: &'b Discs| discs.within(self.rows, plan.held());
-        Ok(Band {
-            rule: self.rule,
-            rows: self.rows,
-            held: plan.held(),
-            discs: self.discs.iter().map(within).collect(),
-            background: self.background.as_ref().map(within),
-            stored,
-            control,
-        })
+        (self.discs.iter().map(within).collect(), self.background.as_ref().map(within))
     }
 }

@@ -26,6 +26,8 @@ pub struct Work {
     pub alpha_per_pixel: bool,
     /// The runs of pixels that are added up for each, or 0 without discs.
     pub runs_per_pixel: usize,
+    /// Null skies to simulate.
+    pub skies: u64,
     /// CPU threads.
     pub threads: usize,
 }
@@ -43,7 +45,10 @@ impl Work {
         let whole_ns = |own_ns: f64, threads: usize| WRITE_NS.max((FILES_NS + own_ns) / threads as f64);
         let saved_ns =
             whole_ns(kernel_ns, self.threads) - whole_ns(transfer_ns, self.threads.min(Gpu::MAX_THREADS));
-        self.pixels as f64 * saved_ns > START_UP_NS
+        // Even a small GPU is taken to simulate twice as fast as the CPU beside it.
+        let sky_ns = 1.0 + 0.02 * self.runs_per_pixel as f64;
+        let saved_on_skies_ns = self.skies as f64 * sky_ns / 2.0 / self.threads as f64;
+        self.pixels as f64 * (saved_ns + saved_on_skies_ns) > START_UP_NS
     }
 }
 

@@ -63,6 +63,27 @@ twins! {
     /// need no test.
     const PAD: usize = 64;
 
+    /// Null skies that are simulated together: four for each lane.
+    const SKIES: usize = 64;
+    /// The most centres that are searched together. The shader takes them in two halves.
+    const SEGMENT: usize = 8;
+    const KEY_PARITY: u32 = 0x1bd1_1bda;
+    /// The chance of each random word.
+    const PER_WORD: f32 = 1.0 / (1_u64 << 32) as f32;
+    /// So many words at each end of their range are too coarse for a tail, and take more bits.
+    const EXTREME_WORDS: i32 = 1 << 16;
+    const NO_TABLE: u32 = u32::MAX;
+    /// No extreme word gives a count further than this from the ends of its table.
+    const BEYOND_TABLE: f32 = 63.0;
+    /// A bound must miss a sky's maximum by this much, which is far more than rounding, to dismiss a disc.
+    const SEARCH_MARGIN: f32 = 1e-3;
+    // How the off count follows from the draws, as the shader tells the ways apart.
+    const OFF_IS_REST: u32 = 0;
+    const OFF_IS_WEIGHTED: u32 = 1;
+    const OFF_IN_RING: u32 = 2;
+    /// Threads in each row of a dispatch for null skies.
+    const DISPATCH_WIDTH: usize = 1 << 18;
+
     // Lowest power first. All but `exp_slope` are fitted by data/generate/polynomials.py.
     @polynomials
 

@@ -1,4 +1,4 @@
-//! Disc sums, Z_PL and Z_Bi for runs of pixels: on a GPU, in SIMD, or in plain f64.
+//! Disc sums, Z_PL, Z_Bi and null skies: on a GPU, in SIMD, or in plain f64.
 
 mod choice;
 mod constants;
@@ -8,7 +8,9 @@ mod grid;
 mod lanes;
 mod pixels;
 mod reference;
+mod runs;
 pub(crate) mod sums;
+pub(crate) mod trials;
 
 pub use choice::{Choice, Work};
 pub use cpu::Cpu;
@@ -18,6 +20,7 @@ pub use reference::{Measurement, Reference, TOLERANCE, relative_error};
 
 pub use crate::sky::Window;
 pub use sums::{Band, Outcomes, Summer};
+pub use trials::{NullBand, Skies};
 
 use crate::Result;
 
@@ -40,6 +43,11 @@ pub trait Backend: Sync {
     /// [`Self::evaluate`].
     fn hold<'a>(&'a self, band: &'a Band) -> Result<Box<dyn Summer + 'a>> {
         Ok(Box::new(cpu::SimdSummer { backend: self, level: fearless_simd::Level::new(), band }))
+    }
+
+    /// Raises each sky's maximum to its highest Z_Bi on the band. By default that is done in SIMD.
+    fn simulate(&self, band: &NullBand, skies: Skies) -> Result<()> {
+        cpu::simulate(fearless_simd::Level::new(), band, skies)
     }
 
     /// How best to feed this back end with at most so many threads.

@@ -1,7 +1,7 @@
 //! The arguments as typed.
 
 use crate::analysis::{
-    Alpha, Counts, Factor, Iteration, Job, MapSpec, Off, OffPixels, Planes, Quantity, Radius, Ring,
+    Alpha, Counts, Factor, Iteration, Job, MapSpec, Off, OffPixels, Planes, Quantity, Radius, Ring, Trials,
 };
 use crate::backend::Choice;
 use crate::{Error, Result};
@@ -22,11 +22,13 @@ Examples:
   skymap --on on.fits --off off.fits --alpha 0.2 --radius 0.1deg --sources spots.ecsv --plot map.png
   skymap --dataset crab.fits.gz --radius 0.1 --off-pixels ring --maps all -o crab.fits
   skymap --on on.fits --ring 0.5,0.8 --acceptance-on model.fits --radius 0.1 --exclude-above 5
+  skymap --on on.fits --off off.fits --alpha 0.2 --radius 0.1 --trials 10000
   skymap point --on 4 --off 5 --tau 5
 
 Exit status: 0 done, 1 bad input or a failure, 2 bad usage, 3 --verify found a mismatch.";
 
 const DISCS: &str = "Discs and rings";
+const TRIALS: &str = "Significance after trials";
 
 /// Significance maps from on and off counts: Li & Ma's Z_PL and the exact binomial Z_Bi
 #[derive(clap::Parser)]
@@ -139,6 +141,26 @@ pub struct JobArguments {
     #[arg(long, value_name = "R", requires = "exclude_above", help_heading = DISCS)]
     exclude_margin: Option<Radius>,
 
+    /// Simulate so many null skies, such as 10000 or 35e6, and give each hot spot its p_post and z_post
+    #[arg(long, value_name = "N", value_parser = whole, allow_negative_numbers = true, help_heading = TRIALS)]
+    trials: Option<u64>,
+
+    /// Of their random numbers
+    #[arg(long, value_name = "S", default_value_t, allow_negative_numbers = true, help_heading = TRIALS)]
+    seed: u64,
+
+    /// The number of the first sky, so that several runs can share the work
+    #[arg(long, value_name = "I", value_parser = whole, default_value_t, requires = "trials", allow_negative_numbers = true, help_heading = TRIALS)]
+    first_sky: u64,
+
+    /// Write each sky's highest Z_Bi to a FITS file
+    #[arg(long, value_name = "FILE", help_heading = TRIALS)]
+    save_maxima: Option<PathBuf>,
+
+    /// Also count the skies in these files, which were saved for the same inputs
+    #[arg(long, value_name = "FILE", num_args = 1.., help_heading = TRIALS)]
+    merge_maxima: Vec<PathBuf>,
+
     /// The FITS file to write
     #[arg(short, long, value_name = "FILE", default_value = Job::OUTPUT, help_heading = "Output")]
     output: PathBuf,
@@ -203,8 +225,17 @@ impl JobArguments {
             _ if ring.is_some() => return Err(Error::Usage("--ring needs --acceptance-on: a map of the background's shape, or 1 to declare it flat, which invents sources in a pointed telescope's data".into())),
 _ => return Err(Error::Usage("--acceptance-on needs --acceptance-off, or else --ring".into())),
         };
+        let has_trials = self.trials.is_some() || self.save_maxima.is_some() || !self.merge_maxima.is_empty();
+        let trials = has_trials.then(|| Trials {
+            count: self.trials.unwrap_or(0),
+            seed: self.seed,
+            first_sky: self.first_sky,
+            merge: self.merge_maxima,
+            save: self.save_maxima,
+        });
         Ok(Job {
             counts,
+            trials,
             mask: self.mask,
             exclusion: self.exclusion,
             radii: self.radius,
@@ -244,6 +275,12 @@ fn factor() -> impl TypedValueParser<Value = Factor> {
             Err(_) => Ok(Factor::Map(spec)),
         }
     })
+}
+
+fn whole(typed: &str) -> Result<u64, &'static str> {
+    let is_exact = |number: &f64| number.fract() == 0.0 && (0.0..1e15).contains(number);
+    let in_powers = || typed.parse().ok().filter(is_exact).map(|number| number as u64);
+    typed.parse().ok().or_else(in_powers).ok_or("write a whole number, such as 10000 or 1e4")
 }
 
 fn ring(typed: &str) -> Result<[Radius; 2], &'static str> {

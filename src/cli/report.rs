@@ -1,6 +1,8 @@
 //! The summary for people.
 
-use crate::analysis::{AtRadius, Null, OffPixels, Peak, Position, Quantity, Radius, RingSummary, Summary};
+use crate::analysis::{
+    AtRadius, Needed, Null, OffPixels, Peak, Position, Quantity, Radius, RingSummary, Summary,
+};
 use crate::backend::Measurement;
 use std::fmt::{self, Formatter};
 
@@ -12,6 +14,7 @@ impl fmt::Display for Summary {
         self.write_method(f)?;
         self.write_peak(f)?;
         self.write_hot_spots(f)?;
+        self.write_trials(f)?;
         if self.radii.len() > 1 {
             self.radii.iter().try_for_each(|at| write_null(f, &format!("at {}, ", at.radius), &at.null))?;
         } else {
@@ -29,7 +32,11 @@ impl fmt::Display for Summary {
             let mask = self.ring.and_then(|ring| ring.iterations).map(|_| "EXCLUSION_MASK".into());
             let maps: Vec<_> = self.maps.iter().map(ToString::to_string).chain(mask).collect();
             write!(f, "wrote       {output} ({})", maps.join(", "))?;
-            self.sources.iter().chain(&self.plot).try_for_each(|name| write!(f, ", {name}"))?;
+            self.sources
+                .iter()
+                .chain(&self.plot)
+                .chain(&self.maxima)
+                .try_for_each(|name| write!(f, ", {name}"))?;
             writeln!(f)?;
         }
         writeln!(f, "time        {:.3} s", self.seconds)
@@ -94,7 +101,11 @@ impl Summary {
         let Measurement { n_on, n_off, alpha } = peak.measurement;
         let [n_on, n_off, alpha, excess] = [n_on, n_off, alpha, peak.excess].map(brief);
         writeln!(f, "            n_on {n_on}, n_off {n_off}, alpha {alpha}, excess {excess}")?;
-        writeln!(f, "            global {global} ({} tests x p_Bi)", global.tests)
+        writeln!(f, "            global {global} ({} tests x p_Bi)", global.tests)?;
+        peak.post.map_or(Ok(()), |post| {
+            let note = if post.post_is_bound { " (a bound: no null sky reached it)" } else { "" };
+            writeln!(f, "            {post}{note}")
+        })
     }
 
     fn write_hot_spots(&self, f: &mut Formatter) -> fmt::Result {
@@ -107,7 +118,36 @@ impl Summary {
         for (rank, spot) in (1..=SHOWN).zip(&self.hot_spots) {
             let Position { ra, dec, .. } = spot.position;
             let sky = if ra.is_finite() { format!("RA {ra:8.4}, Dec {dec:8.4}  ") } else { String::new() };
-            writeln!(f, "            {rank}  Z_Bi {:6.2}  {sky}{}", spot.z_bi, self.place(spot))?;
+            let post = spot.post.map(|post| format!("; {post}")).unwrap_or_default();
+            writeln!(f, "            {rank}  Z_Bi {:6.2}  {sky}{}{post}", spot.z_bi, self.place(spot))?;
+        }
+        Ok(())
+    }
+
+    fn write_trials(&self, f: &mut Formatter) -> fmt::Result {
+        let Some(trials) = &self.trials else { return Ok(()) };
+        let approximate = match (trials.approximate, self.ring) {
+            (false, _) => "",
+            (true, Some(_)) => "; approximate, since they are drawn from a model of the background",
+            (true, None) => "; approximate, since the summed planes may differ in alpha",
+        };
+        writeln!(f, "trials      {} null skies{approximate}", trials.skies)?;
+        if trials.effective_trials.is_finite() {
+            let (count, z) = (trials.effective_trials, trials.effective_trials_z);
+            let decimals = usize::from(count < 100.0);
+            writeln!(
+                f,
+                "            effective number of trials {count:.decimals$}, at a local Z_Bi of {z:.2}"
+            )?;
+        }
+        for Needed { global_z, local_z, local_z_err, local_z_at_most, skies_to_tell, .. } in trials.needed {
+            write!(f, "            a global {global_z} sigma needs a local Z_Bi ")?;
+            if local_z.is_nan() {
+                let at_most = (local_z_at_most * 100.0).ceil() / 100.0;
+                writeln!(f, "of at most {at_most:.2}; {skies_to_tell} skies would measure it")?;
+            } else {
+                writeln!(f, "above {local_z:.2} +- {local_z_err:.2}")?;
+            }
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use super::canvas::{Canvas, Colour, INK, Panel, Text, WHITE};
 use super::colour_bar::Scale;
 use super::grid::{self, Coordinates};
-use super::{HISTOGRAM_BINS, histogram};
+use super::{HISTOGRAM_BINS, Maxima, histogram};
 use std::io;
 
 /// The most that a map can take, in pixels.
@@ -33,13 +33,16 @@ pub struct SkyFigure<'a> {
     /// Its half-axes, and its radius in words.
     pub disc: Option<([f64; 2], String)>,
     pub histogram: [usize; HISTOGRAM_BINS],
+    pub maxima: Option<Maxima<'a>>,
 }
 
 impl SkyFigure<'_> {
     pub fn png(&self) -> io::Result<Vec<u8>> {
         let [width, height] = self.drawn.map(|len| len as f32);
         let top = 78.0 + 28.0 * (self.notes.len() + usize::from(self.alarm.is_some())) as f32;
-        let bar = Panel { left: 146.0 + width.max(360.0), top, width: 26.0, height: height.max(480.0) };
+        let least_height = if self.maxima.is_some() { 660.0 } else { 480.0 };
+        let bar =
+            Panel { left: 146.0 + width.max(360.0), top, width: 26.0, height: height.max(least_height) };
         let map = Panel {
             left: bar.left - 26.0 - width,
             top: top + ((bar.height - height) / 2.0).round(),
@@ -66,7 +69,12 @@ impl SkyFigure<'_> {
         let scale = Scale::new(&self.values);
         let has_holes = self.draw_map(&mut canvas, map, &scale);
         scale.draw(&mut canvas, bar, "Local significance, Li & Ma (σ)");
-        histogram::draw(&mut canvas, side, &self.histogram, "Significance (σ)");
+        let mut upper = side;
+        if let Some(maxima) = &self.maxima {
+            upper.height = ((side.height - 96.0) / 2.0).round();
+            maxima.draw(&mut canvas, Panel { top: side.bottom() - upper.height, ..upper });
+        }
+        histogram::draw(&mut canvas, upper, &self.histogram, "Significance (σ)");
         self.draw_key(&mut canvas, map, has_holes);
         canvas.png()
     }

@@ -1,22 +1,29 @@
 //! The kernel in SIMD, written once for all instruction sets.
 //!
-//! `significance`, `likelihood`, `series`, `sums`, `tail` and `logarithm` are twins of the shaders with the
-//! same names. Their functions are `#[inline(always)]`, and use no closures on lanes, because only
+//! Each module that has the name of a shader is its twin. Their functions are `#[inline(always)]`, and use no closures on lanes, because only
 //! code inlined into `dispatch!` is compiled for the chosen instruction set.
 
+mod binomial;
+mod draw;
 mod likelihood;
 mod logarithm;
 mod queue;
+mod random;
+mod scan;
+mod search;
 mod series;
 mod significance;
 mod sums;
 mod table;
 mod tail;
+mod trials;
 
+pub(super) use random::Random;
 pub(super) use sums::SimdSummer;
+pub(super) use trials::simulate;
 
 use super::lanes::{LANES, Remainder};
-use super::{Backend, Band, Kind, Pixels, Significances, Summer};
+use super::{Backend, Band, Kind, NullBand, Pixels, Significances, Skies, Summer};
 use crate::Result;
 use fearless_simd::{Level, Simd, dispatch};
 use significance::significance;
@@ -94,5 +101,9 @@ impl Backend for Cpu {
 
     fn hold<'a>(&'a self, band: &'a Band) -> Result<Box<dyn Summer + 'a>> {
         Ok(Box::new(SimdSummer { backend: self, level: self.level, band }))
+    }
+
+    fn simulate(&self, band: &NullBand, skies: Skies) -> Result<()> {
+        simulate(self.level, band, skies)
     }
 }

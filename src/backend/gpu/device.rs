@@ -26,8 +26,16 @@ pub(super) fn failure(cause: impl Display) -> Error {
 
 impl Device {
     pub fn open(adapter: &Adapter) -> Result<Self> {
-        // Default limits and no optional features: whatever runs here runs on a laptop.
-        let request = adapter.handle.request_device(&wgpu::DeviceDescriptor::default());
+        // No optional features, and default limits but for the size of buffers, which null skies fill as far
+        // as they can: whatever runs here runs on a laptop.
+        let offered = adapter.handle.limits();
+        let most = offered.max_storage_buffer_binding_size.min(offered.max_buffer_size).min(1 << 30);
+        let mut required_limits = wgpu::Limits::default();
+        required_limits.max_storage_buffer_binding_size =
+            required_limits.max_storage_buffer_binding_size.max(1 << most.ilog2());
+        required_limits.max_buffer_size = required_limits.max_buffer_size.max(most);
+        let request =
+            adapter.handle.request_device(&wgpu::DeviceDescriptor { required_limits, ..Default::default() });
         let (handle, queue) = pollster::block_on(request).map_err(failure)?;
 
         let first_failure = Arc::new(OnceLock::new());
@@ -77,20 +85,40 @@ impl Device {
         buffers: &[&wgpu::Buffer],
         threads: [usize; 2],
     ) {
+        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
+        self.launch(&mut pass, shader, &self.bind(shader, buffers), threads);
+    }
+
+    pub fn bind(&self, shader: Shader, buffers: &[&wgpu::Buffer]) -> wgpu::BindGroup {
         let entries: Vec<_> = (0..)
             .zip(buffers)
             .map(|(binding, buffer)| wgpu::BindGroupEntry { binding, resource: buffer.as_entire_binding() })
             .collect();
         let layout = &self.pipeline(shader).get_bind_group_layout(0);
-        let bindings = self.handle.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout,
-            entries: &entries,
-        });
-        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
+        self.handle.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries })
+    }
+
+    pub fn launch(
+        &self,
+        pass: &mut wgpu::ComputePass,
+        shader: Shader,
+        bindings: &wgpu::BindGroup,
+        threads: [usize; 2],
+    ) {
         pass.set_pipeline(self.pipeline(shader));
-        pass.set_bind_group(0, &bindings, &[]);
+        pass.set_bind_group(0, bindings, &[]);
         pass.dispatch_workgroups((threads[0] as u32).div_ceil(WORKGROUP_SIZE), threads[1] as u32, 1);
+    }
+
+    /// The most that one buffer can give a shader. A power of two.
+    pub fn binding_bytes(&self) -> usize {
+        self.handle.limits().max_storage_buffer_binding_size as usize
+    }
+
+    /// Gives `bytes` back if a buffer can hold so many.
+    pub fn fit(&self, bytes: usize) -> Result<usize> {
+        let too_large = || failure("the rows under one disc do not fit its buffers; use --backend cpu");
+        Some(bytes).filter(|&bytes| bytes <= self.binding_bytes()).ok_or_else(too_large)
     }
 
     pub fn check(&self) -> Result<()> {

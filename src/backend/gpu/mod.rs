@@ -8,12 +8,13 @@ mod device;
 mod patches;
 mod shader;
 mod sums;
+mod trials;
 mod upload;
 
 pub use adapter::Adapter;
 pub use shader::Shader;
 
-use super::{Backend, Band, Kind, Pixels, Schedule, Significances, Summer};
+use super::{Backend, Band, Kind, NullBand, Pixels, Schedule, Significances, Skies, Summer};
 use crate::Result;
 use crate::parallel::Pool;
 use batch::Batch;
@@ -26,6 +27,8 @@ pub struct Gpu {
     batches: Pool<Batch>,
     bands: Pool<BandBuffers>,
     windows: Pool<WindowBuffers>,
+    trials: Pool<trials::TrialBuffers>,
+    is_hardware: bool,
     device: Device,
     description: String,
 }
@@ -42,6 +45,8 @@ impl Gpu {
             batches: Pool::default(),
             bands: Pool::default(),
             windows: Pool::default(),
+            trials: Pool::default(),
+            is_hardware: adapter.is_hardware(),
             device: Device::open(adapter)?,
             description: adapter.description(),
         })
@@ -95,6 +100,10 @@ impl Backend for Gpu {
 
     fn hold<'a>(&'a self, band: &'a Band) -> Result<Box<dyn Summer + 'a>> {
         Ok(Box::new(GpuSummer::new(self, band)?))
+    }
+
+    fn simulate(&self, band: &NullBand, skies: Skies) -> Result<()> {
+        trials::simulate(self, band, skies)
     }
 
     fn schedule(&self, threads: usize) -> Schedule {

@@ -1,7 +1,8 @@
 //! Lays patches out as shaders/sums.wgsl reads them.
 
 use super::buffer::MAX_BINDING_BYTES;
-use crate::sky::{Edge, Patch};
+use crate::backend::runs::PackedRun;
+use crate::sky::Patch;
 
 /// llvmpipe ends a loop early after some 30,000 turns.
 const MAX_RUNS: usize = 1 << 12;
@@ -13,9 +14,9 @@ const MAX_CENTRES: usize = 1 << 22;
 pub(super) struct PatchList {
     pub centres: usize,
     visits: usize,
-    /// The shader's `Patch` and `Run`.
+    /// The shader's `Patch`.
     pub patches: Vec<[u32; 7]>,
-    pub runs: Vec<[i32; 7]>,
+    pub runs: Vec<PackedRun>,
 }
 
 impl PatchList {
@@ -34,12 +35,7 @@ impl PatchList {
                 first_run + runs.len(),
             ];
             self.patches.push(words.map(|word| word as u32));
-            self.runs.extend(runs.iter().map(|run| {
-                // Any offset this large is past the end of its row.
-                let offset = |edge: Edge| edge.offset.clamp(-(1 << 30), 1 << 30) as i32;
-                let (start, end) = (run.start, run.end);
-                [run.row as i32, offset(start), start.drift, start.phase, offset(end), end.drift, end.phase]
-            }));
+            self.runs.extend(runs.iter().map(PackedRun::from));
             self.centres += centres;
             self.visits += centres * runs.len() * planes;
             let is_long = size_of_val(&self.runs[..]) > MAX_BINDING_BYTES / 8;

@@ -11,6 +11,12 @@ pub enum Shader {
     Rule,
     /// From those to Z_PL and Z_Bi.
     Significance,
+    /// From random numbers to the counts of null skies.
+    Draw,
+    /// From those to prefix sums.
+    Scan,
+    /// From those to each sky's highest Z_Bi.
+    Search,
 }
 
 macro_rules! files {
@@ -22,9 +28,12 @@ impl Shader {
     pub fn source(self) -> String {
         constants::wgsl()
             + match self {
-                Self::Sums => files!(sums),
+                Self::Sums => files!(runs, sums),
                 Self::Rule => files!(wide, rule),
-                Self::Significance => files!(logarithm, likelihood, series, tail, significance),
+                Self::Significance => files!(logarithm, likelihood, series, tail, binomial, significance),
+                Self::Draw => files!(logarithm, likelihood, series, tail, binomial, trials, random, draw),
+                Self::Scan => files!(trials, scan),
+                Self::Search => files!(logarithm, likelihood, series, tail, binomial, runs, trials, search),
             }
     }
 }

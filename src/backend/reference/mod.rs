@@ -1,5 +1,6 @@
 //! The rule for every pixel in plain f64, and the accuracy that the other back ends owe it.
 
+mod draw;
 mod sums;
 
 use super::constants::NOISE_BELOW;

@@ -1,0 +1,145 @@
+// Binomial counts by inversion: a draw is the highest count whose Z_Bi is at most a normal variate.
+// A table or a series nearly always tells which that is. Z_Bi itself settles the rest.
+
+struct Law {
+    typical: Typical,
+    table_start: u32,
+    table_len: u32,
+    lowest: i32,
+    slot: u32,
+}
+
+@group(0) @binding(3) var<storage, read> laws: array<Law>;
+@group(0) @binding(4) var<storage, read> thresholds: array<i32>;
+@group(0) @binding(5) var<storage, read> digits: array<i32>;
+
+// Leaves each term of a pixel in its slot, for scan.wgsl to add up.
+@compute @workgroup_size(WORKGROUP_SIZE)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    let pixel = task(id).x;
+    let quad = task(id).y;
+    if pixel >= parameters.end_item {
+        return;
+    }
+    let quad_number = advanced(parameters.first_quad, (batches << parameters.quad_bits) + quad);
+    for (var layer = 0u; layer < parameters.layers; layer++) {
+        let index = pixel * parameters.layers + layer;
+        let law = laws[index];
+        var deviations = vec4i();
+        if law.typical.alpha > 0.0 {
+            deviations = draw(law, advanced(parameters.first_law, index), quad_number);
+        }
+        for (var term = 0u; term <= parameters.digit_count; term++) {
+            var words = deviations;
+            if term > 0 {
+                words *= digits[index * parameters.digit_count + term - 1];
+            }
+            if parameters.is_packed != 0 {
+                add(place(term, law.slot, quad), layer, words.xy + (words.zw << vec2(16)));
+            } else {
+                add(place(2 * term, law.slot, quad), layer, words.xy);
+                add(place(2 * term + 1, law.slot, quad), layer, words.zw);
+            }
+        }
+    }
+}
+
+fn add(index: u32, layer: u32, words: vec2i) {
+    if layer == 0 {
+        prefixes[index] = words;
+    } else {
+        prefixes[index] += words;
+    }
+}
+
+// A 64-bit number, low word first, plus a small one.
+fn advanced(number: vec2u, step: u32) -> vec2u {
+    return vec2(number.x + step, number.y + u32(number.x + step < step));
+}
+
+// Each sky's count, less the typical one.
+fn draw(law: Law, number: vec2u, quad: vec2u) -> vec4i {
+    let leading = words(parameters.seed, quad, number, 0);
+    var deviations = vec4(law.lowest);
+    let has_extremes = any(is_extreme(leading));
+    if law.table_len != NO_TABLE {
+        for (var index = law.table_start; index < law.table_start + law.table_len; index++) {
+            deviations += vec4i(leading > vec4(thresholds[index]));
+        }
+        if !has_extremes {
+            return deviations;
+        }
+    }
+    var next = leading;
+    if has_extremes {
+        next = words(parameters.seed, quad, number, 1);
+    }
+    return invert(law, leading, next, deviations);
+}
+
+// For all words if the law has no table, or else for the extreme ones, which come with their next bits.
+fn invert(law: Law, leading: vec4i, next: vec4i, looked_up: vec4i) -> vec4i {
+    let normals = normal(leading, next);
+    let doubt = select(vec4f(), vec4(BEYOND_TABLE), is_extreme(leading));
+    var bounds = mat2x4(vec4f(looked_up) - doubt, vec4f(looked_up) + doubt);
+    if law.table_len == NO_TABLE {
+        bounds = bracket(law.typical, normals);
+    }
+    return vec4i(bisect(law.typical, normals, bounds));
+}
+
+// How many words lie further out on the same side.
+fn words_beyond(word: vec4i) -> vec4i {
+    return word ^ (word >> vec4(31)) ^ vec4(0x7fffffff);
+}
+
+fn is_extreme(word: vec4i) -> vec4<bool> {
+    return words_beyond(word) < vec4(EXTREME_WORDS);
+}
+
+// A word counts from the lowest i32. Only an extreme one takes in the next, which resolves its tail to 2^-63.
+fn normal(word: vec4i, next: vec4i) -> vec4f {
+    let fine = (vec4f(next & vec4(0x7fffffff)) + 0.5) * (2.0 * PER_WORD);
+    let tail = (vec4f(words_beyond(word)) + select(vec4(0.5), fine, is_extreme(word))) * PER_WORD;
+    return vec4(
+        quantile(Tail(ln(tail.x), word.x >= 0)),
+        quantile(Tail(ln(tail.y), word.y >= 0)),
+        quantile(Tail(ln(tail.z), word.z >= 0)),
+        quantile(Tail(ln(tail.w), word.w >= 0)),
+    );
+}
+
+// The lowest and the highest deviation that a variate can give, from the Cornish-Fisher series and twice
+// Giles's (2016) bound on what it leaves out.
+fn bracket(typical: Typical, normal: vec4f) -> mat2x4f {
+    let q = 1.0 / (typical.alpha + 1.0);
+    let p = typical.alpha * q;
+    let variance = (typical.n_on + typical.n_off) * p * q;
+    let sigma = sqrt(variance);
+    let square = normal * normal;
+    let skew = (q - p) * (1.0 / 6.0);
+    let third = 1.0 / (72.0 * sigma);
+    let odd = sigma + (14.0 * p * q - 2.0) * third - square * ((1.0 + 2.0 * p * q) * third);
+    let deviation = normal * odd + (square * skew + (0.5 - skew - typical.excess * q));
+    let doubt = (square * (square + 2.0) + 4.0) / (80.0 * variance);
+    return mat2x4(floor(deviation - doubt), floor(deviation + doubt));
+}
+
+fn bisect(typical: Typical, normal: vec4f, bounds: mat2x4f) -> vec4f {
+    var low = clamp(bounds[0], vec4(-typical.n_on), vec4(typical.n_off));
+    var high = clamp(bounds[1], vec4(-typical.n_on), vec4(typical.n_off));
+    let q = 1.0 / (typical.alpha + 1.0);
+    // One sky at a time, since few are in doubt.
+    while any(low < high) {
+        let sky = first_of(low < high);
+        let middle = floor((pick(low, sky) + pick(high, sky) + 1.0) * 0.5);
+        let residual = typical.excess * q + middle;
+        let split = Split(typical.n_on + middle, typical.n_off - middle, typical.alpha * q, q, residual);
+        if z_bi(split, z_pl(split)) <= pick(normal, sky) {
+            low = select(low, vec4(middle), sky);
+        } else {
+            high = select(high, vec4(middle - 1.0), sky);
+        }
+    }
+    return low;
+}

@@ -1,0 +1,161 @@
+// Each null sky's highest Z_Bi. Two upper bounds dismiss nearly every disc before that is computed.
+// A thread takes half a segment, so each of its matrices has four skies of four centres.
+
+struct Segment {
+    row: u32,
+    column: u32,
+    len: u32,
+    step: u32,
+    period: i32,
+    first_run: u32,
+    end_run: u32,
+}
+
+@group(0) @binding(3) var<storage, read> row_starts: array<u32>;
+@group(0) @binding(4) var<storage, read> segments: array<Segment>;
+@group(0) @binding(5) var<storage, read> runs: array<Run>;
+@group(0) @binding(6) var<storage, read> typical_sums: array<Typical>;
+// For every sky of the submission, as integers in the same order.
+@group(0) @binding(7) var<storage, read_write> maxima: array<atomic<i32>>;
+
+@compute @workgroup_size(WORKGROUP_SIZE)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    let item = task(id).x;
+    let quad = task(id).y;
+    if item >= parameters.end_item {
+        return;
+    }
+    let first_segment = item / 2 * parameters.set_len;
+    let skipped = item % 2 * 4;
+    let centres = segments[first_segment];
+    if skipped >= centres.len {
+        return;
+    }
+    let first_centre = row_starts[centres.row] + centres.column + skipped - parameters.first_centre;
+    let first_sky = 4 * (((batches - 1) << parameters.quad_bits) + quad);
+
+    var off = mat4x4f();
+    if parameters.off_sum == OFF_IN_RING {
+        off = term(segments[first_segment + parameters.set_len - 1], skipped, 1, quad);
+    }
+    for (var radius = 0u; radius < parameters.radius_count; radius++) {
+        let segment = segments[first_segment + radius];
+        var on = term(segment, skipped, 0, quad);
+        var gains = off;
+        if parameters.off_sum == OFF_IS_REST {
+            gains = on * -1.0;
+        } else if parameters.off_sum == OFF_IS_WEIGHTED {
+            for (var digit = 0u; digit < parameters.digit_count; digit++) {
+                let unit = ldexp(1.0, parameters.exponent + i32(digit) * parameters.bits);
+                gains -= term(segment, skipped, 1 + digit, quad) * unit;
+            }
+        }
+        for (var centre = 0u; centre < min(4, centres.len - skipped); centre++) {
+            let typical = typical_sums[radius * parameters.centres + first_centre + centre];
+            if typical.alpha > 0.0 {
+                let scale = select(1.0, 1.0 / typical.alpha, parameters.off_sum == OFF_IS_WEIGHTED);
+                test(typical, on[0], gains[0] * scale, first_sky);
+            }
+            // Moving the columns up takes the place of an index.
+            on = mat4x4(on[1], on[2], on[3], on[3]);
+            gains = mat4x4(gains[1], gains[2], gains[3], gains[3]);
+        }
+    }
+}
+
+// Takes in one centre, whose sums deviate by so much from the typical ones.
+fn test(typical: Typical, on: vec4f, off: vec4f, first_sky: u32) {
+    let q = 1.0 / (typical.alpha + 1.0);
+    let excess = on + typical.excess - typical.alpha * off;
+    let share = excess / max(on + off + (typical.n_on + typical.n_off), vec4(NEARLY_ZERO));
+    let keys = vec4(
+        atomicLoad(&maxima[first_sky]),
+        atomicLoad(&maxima[first_sky + 1]),
+        atomicLoad(&maxima[first_sky + 2]),
+        atomicLoad(&maxima[first_sky + 3]),
+    );
+    let floors = lowered(bitcast<vec4f>(reordered(keys)));
+    var open = squared_bound(excess, share, 1.0 / typical.alpha, q) > floors * abs(floors);
+    open &= on + typical.n_on > vec4f();
+    while any(open) {
+        let sky = first_of(open);
+        open &= !sky;
+        let n_on = pick(on, sky) + typical.n_on;
+        let n_off = pick(off, sky) + typical.n_off;
+        let no_off = n_off < NOISE_BELOW;
+        let residual = select(pick(excess, sky), n_on, no_off) * q;
+        let split = Split(n_on, select(n_off, 0.0, no_off), typical.alpha * q, q, residual);
+        // Z_Bi never exceeds Z_PL (Zubkov and Serov, 2013).
+        let bound = z_pl(split);
+        if bound > pick(floors, sky) {
+            let key = reordered(vec4(bitcast<i32>(z_bi(split, bound)))).x;
+            atomicMax(&maxima[first_sky + dot(vec4u(sky), vec4(0, 1, 2, 3))], key);
+        }
+    }
+}
+
+// From a float's bits to an integer that sorts like the float, and back.
+fn reordered(bits: vec4i) -> vec4i {
+    return bits ^ ((bits >> vec4(31)) & vec4(0x7fffffff));
+}
+
+// At least Z_PL² if the excess is positive. `share` is the excess over all counts.
+fn squared_bound(excess: vec4f, share: vec4f, tau: f32, q: f32) -> vec4f {
+    let positive = max(share, vec4f());
+    return excess * positive * (positive * q + tau);
+}
+
+fn lowered(z: vec4f) -> vec4f {
+    return z - (abs(z) + 1.0) * SEARCH_MARGIN;
+}
+
+fn term(segment: Segment, skipped: u32, number: u32, quad: u32) -> mat4x4f {
+    if parameters.is_packed != 0 {
+        let sums = sum(segment, skipped, number, quad);
+        return mat4x4(unpack(sums[0]), unpack(sums[1]), unpack(sums[2]), unpack(sums[3]));
+    }
+    let first = sum(segment, skipped, 2 * number, quad);
+    let second = sum(segment, skipped, 2 * number + 1, quad);
+    return mat4x4(
+        vec4f(vec4(first[0], second[0])),
+        vec4f(vec4(first[1], second[1])),
+        vec4f(vec4(first[2], second[2])),
+        vec4f(vec4(first[3], second[3])),
+    );
+}
+
+// A negative low half has borrowed from the high one.
+fn unpack(words: vec2i) -> vec4f {
+    return vec4f(vec4(words << vec2(16), words + 0x8000) >> vec4(16));
+}
+
+fn sum(segment: Segment, skipped: u32, plane: u32, quad: u32) -> array<vec2i, 4> {
+    var sums = array<vec2i, 4>();
+    for (var index = segment.first_run; index < segment.end_run; index++) {
+        let run = runs[index];
+        let row = segment.row + u32(run.row);
+        if row < parameters.row_count {
+            let first = vec4(place(plane, row_starts[row] + row, quad));
+            let len = i32(row_starts[row + 1] - row_starts[row]);
+            let starts = first + (columns(run.start, segment, skipped, len) << vec4(parameters.quad_bits));
+            let ends = first + (columns(run.end, segment, skipped, len) << vec4(parameters.quad_bits));
+            sums[0] += prefixes[ends.x] - prefixes[starts.x];
+            sums[1] += prefixes[ends.y] - prefixes[starts.y];
+            sums[2] += prefixes[ends.z] - prefixes[starts.z];
+            sums[3] += prefixes[ends.w] - prefixes[starts.w];
+        }
+    }
+    return sums;
+}
+
+// Where an edge is for each centre, in a row of `len` pixels.
+fn columns(edge: Edge, segment: Segment, skipped: u32, len: i32) -> vec4u {
+    let step = segment.step + skipped;
+    let offsets = vec4(
+        offset_at(edge, step, segment.period),
+        offset_at(edge, step + 1, segment.period),
+        offset_at(edge, step + 2, segment.period),
+        offset_at(edge, step + 3, segment.period),
+    );
+    return vec4u(clamp(i32(segment.column + skipped) + vec4(0, 1, 2, 3) + offsets, vec4i(), vec4(len)));
+}

@@ -1,0 +1,136 @@
+//! Binomial counts by inversion: a draw is the highest count whose Z_Bi is at most a normal variate.
+//! A table or a series nearly always tells which that is. Z_Bi itself settles the rest.
+
+use super::binomial::{z_bi, z_pl};
+use super::likelihood::Split;
+use super::logarithm::ln;
+use super::random::{Random, Words};
+use super::tail::{Tail, quantile};
+use crate::backend::constants::{BEYOND_TABLE, EXTREME_WORDS, NO_TABLE, PER_WORD};
+use crate::backend::lanes::{Lanes, Mask};
+use crate::backend::trials::{Law, Typical};
+use fearless_simd::{i32x16, prelude::*};
+
+/// Each sky's count, less the typical one.
+#[inline(always)]
+pub(super) fn draw<S: Simd>(
+    simd: S,
+    (law, number): (&Law, u64),
+    thresholds: &[i32],
+    random: Random,
+) -> Words<S> {
+    let words = random.words(simd, number, 0);
+    let mut deviations = [i32x16::splat(simd, law.lowest); 4];
+    let [a, b, c, d] = words;
+    let has_extremes = (a.max(b).max(c.max(d)).simd_gt(i32::MAX - EXTREME_WORDS)
+        | a.min(b).min(c.min(d)).simd_lt(i32::MIN + EXTREME_WORDS))
+    .any_true();
+    if law.table_len != NO_TABLE {
+        let table = &thresholds[law.table_start as usize..][..law.table_len as usize];
+        // Two vectors at a time stay in AVX2's registers.
+        for first in [0, 2] {
+            for &threshold in table {
+                deviations[first] -= words[first].simd_gt(threshold).to_vector();
+                deviations[first + 1] -= words[first + 1].simd_gt(threshold).to_vector();
+            }
+        }
+        if !has_extremes {
+            return deviations;
+        }
+    }
+    invert(simd, law, words, has_extremes.then_some((random, number)), deviations)
+}
+
+/// For all words if the law has no table, or else for the extreme ones, which come with their next bits.
+#[inline(never)]
+fn invert<S: Simd>(
+    simd: S,
+    law: &Law,
+    words: Words<S>,
+    extremes: Option<(Random, u64)>,
+    mut deviations: Words<S>,
+) -> Words<S> {
+    simd.vectorize(
+        #[inline(always)]
+        || {
+            let next = match extremes {
+                Some((random, number)) => random.words(simd, number, 1),
+                None => words,
+            };
+            let mut normals = [Lanes::splat(simd, 0.0); 4];
+            for index in 0..4 {
+                normals[index] = normal(words[index], next[index]);
+            }
+            for index in 0..4 {
+                let [low, high] = if law.table_len == NO_TABLE {
+                    bracket(law.typical, normals[index])
+                } else {
+                    let (looked_up, zero) =
+                        (deviations[index].to_float::<Lanes<S>>(), Lanes::splat(simd, 0.0));
+                    let doubt = is_extreme(words[index]).select(zero + BEYOND_TABLE, zero);
+                    [looked_up - doubt, looked_up + doubt]
+                };
+                deviations[index] = bisect(law.typical, normals[index], low, high).to_int();
+            }
+            deviations
+        },
+    )
+}
+
+/// How many words lie further out on the same side.
+#[inline(always)]
+fn words_beyond<S: Simd>(word: i32x16<S>) -> i32x16<S> {
+    word ^ (word >> 31) ^ i32::MAX
+}
+
+#[inline(always)]
+fn is_extreme<S: Simd>(word: i32x16<S>) -> Mask<S> {
+    words_beyond(word).simd_lt(EXTREME_WORDS)
+}
+
+/// A word counts from `i32::MIN`. Only an extreme one takes in the next, which resolves its tail to 2^-63.
+#[inline(always)]
+fn normal<S: Simd>(word: i32x16<S>, next: i32x16<S>) -> Lanes<S> {
+    let fine = ((next & i32::MAX).to_float::<Lanes<S>>() + 0.5) * (2.0 * PER_WORD);
+    let fraction = is_extreme(word).select(fine, Lanes::splat(word.simd, 0.5));
+    let tail = (words_beyond(word).to_float::<Lanes<S>>() + fraction) * PER_WORD;
+    quantile(Tail { value: ln(tail), is_p_bi: word.simd_gt(-1) })
+}
+
+/// The lowest and the highest deviation that a variate can give, from the Cornish-Fisher series and twice
+/// Giles's (2016) bound on what it leaves out.
+#[inline(always)]
+fn bracket<S: Simd>(typical: Typical, normal: Lanes<S>) -> [Lanes<S>; 2] {
+    let q = 1.0 / (typical.alpha + 1.0);
+    let p = typical.alpha * q;
+    let variance = (typical.n_on + typical.n_off) * p * q;
+    let (sigma, inverse) = (variance.sqrt(), 1.0 / variance);
+    let square = normal * normal;
+    let skew = (q - p) * (1.0 / 6.0);
+    let third = sigma * inverse * (1.0 / 72.0);
+    let odd = square.mul_add(-(1.0 + 2.0 * p * q) * third, sigma + (14.0 * p * q - 2.0) * third);
+    let deviation = normal.mul_add(odd, square.mul_add(skew, 0.5 - skew - typical.excess * q));
+    let doubt = square.mul_add(square + 2.0, 4.0) * (inverse * (1.0 / 80.0));
+    [(deviation - doubt).floor(), (deviation + doubt).floor()]
+}
+
+#[inline(always)]
+fn bisect<S: Simd>(typical: Typical, normal: Lanes<S>, low: Lanes<S>, high: Lanes<S>) -> Lanes<S> {
+    let (simd, Typical { n_on, n_off, excess, alpha }) = (normal.simd, typical);
+    let (mut low, mut high) = (low.max(-n_on).min(n_off), high.max(-n_on).min(n_off));
+    while low.simd_lt(high).any_true() {
+        let (is_open, middle) = (low.simd_lt(high), ((low + high + 1.0) * 0.5).floor());
+        let q = Lanes::splat(simd, 1.0 / (alpha + 1.0));
+        let split = Split {
+            a: middle + n_on,
+            b: n_off - middle,
+            p: q * alpha,
+            q,
+            residual: q.mul_add(excess, middle),
+        };
+        let is_reached = z_bi(simd, &split, z_pl(split), is_open).simd_le(normal);
+        low = (is_open & is_reached).select(middle, low);
+        high = (is_open & !is_reached).select(middle - 1.0, high);
+    }
+    low
+}

@@ -1,0 +1,95 @@
+//! Prefix sums along the rows of a group of null skies. Only the rows that are still needed are kept.
+
+use super::draw::draw;
+use super::random::Random;
+use crate::Result;
+use crate::backend::trials::NullBand;
+use crate::error::try_resize;
+use fearless_simd::{i32x16, prelude::*};
+
+/// One slot of one plane: two words for every four skies.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+#[repr(align(64))]
+pub(super) struct Slot(pub [[i32; 16]; 2]);
+
+pub(super) struct Prefixes<'a> {
+    /// Plane after plane.
+    slots: &'a mut [Slot],
+    /// A slot is kept at its number modulo this power of two.
+    pub plane_len: usize,
+    rows_drawn: usize,
+}
+
+impl<'a> Prefixes<'a> {
+    /// Enough that no row is overwritten before its last stage.
+    pub fn plane_len(band: &NullBand) -> usize {
+        let mut end = 0;
+        let spans = band.segments.stages.iter().map(|stage| {
+            end = stage.rows.end.max(end);
+            band.first_slot(end) - band.first_slot(stage.rows.start)
+        });
+        spans.fold(1, usize::max).next_power_of_two()
+    }
+
+    pub fn new(band: &NullBand, plane_len: usize, memory: &'a mut Vec<Slot>) -> Result<Self> {
+        Ok(Self {
+            slots: try_resize(memory, band.weights.plane_count() * plane_len)?,
+            plane_len,
+            rows_drawn: 0,
+        })
+    }
+
+    #[inline(always)]
+    pub fn plane(&self, plane: usize) -> &[Slot] {
+        &self.slots[plane * self.plane_len..][..self.plane_len]
+    }
+
+    /// Draws the rows before `end` that are still missing.
+    #[inline(always)]
+    pub fn draw_rows<S: Simd>(&mut self, simd: S, band: &NullBand, random: Random, end: usize) {
+        let (laws, weights, mask) = (&band.laws, &band.weights, self.plane_len - 1);
+        for row in self.rows_drawn..end {
+            let mut previous = band.first_slot(row) & mask;
+            self.slots
+                .chunks_exact_mut(self.plane_len)
+                .for_each(|plane| plane[previous] = Slot([[0; 16]; 2]));
+            for index in
+                band.row_starts[row] as usize * laws.layers..band.row_starts[row + 1] as usize * laws.layers
+            {
+                let law = &laws.all[index];
+                let [a, b, c, d] = if law.typical.alpha > 0.0 {
+                    draw(simd, (law, laws.first_number + index as u64), &laws.thresholds, random)
+                } else {
+                    [i32x16::splat(simd, 0); 4]
+                };
+                let (slot, packed) = (law.slot as usize & mask, [a + (c << 16), b + (d << 16)]);
+                if weights.is_packed {
+                    self.add(0, [previous, slot], packed);
+                } else {
+                    self.add(0, [previous, slot], [a, b]);
+                    self.add(1, [previous, slot], [c, d]);
+                }
+                for term in 1..1 + weights.digit_count {
+                    let weight = weights.digits[index * weights.digit_count + term - 1];
+                    if weights.is_packed {
+                        self.add(term, [previous, slot], [packed[0] * weight, packed[1] * weight]);
+                    } else {
+                        self.add(2 * term, [previous, slot], [a * weight, b * weight]);
+                        self.add(2 * term + 1, [previous, slot], [c * weight, d * weight]);
+                    }
+                }
+                previous = slot;
+            }
+        }
+        self.rows_drawn = self.rows_drawn.max(end);
+    }
+
+    #[inline(always)]
+    fn add<S: Simd>(&mut self, plane: usize, [from, to]: [usize; 2], words: [i32x16<S>; 2]) {
+        let (simd, first) = (words[0].simd, plane * self.plane_len);
+        let Slot([low, high]) = &self.slots[first + from];
+        let sums =
+            [i32x16::load_array_ref(simd, low) + words[0], i32x16::load_array_ref(simd, high) + words[1]];
+        self.slots[first + to] = Slot([sums[0].to_array(), sums[1].to_array()]);
+    }
+}

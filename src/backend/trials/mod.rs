@@ -1,0 +1,80 @@
+//! Null skies: what all back ends simulate them from.
+//!
+//! The lanes of a vector, and the threads of a warp, are different skies at the same pixel. So they share
+//! one distribution and one disc, and nothing is gathered. Every count is kept as its deviation from one
+//! typical sky, which stays small and exact however high the counts are.
+
+mod laws;
+mod segments;
+mod weights;
+
+pub(crate) use super::constants::{SEGMENT, SKIES};
+pub(crate) use laws::{Binomial, Law, Laws};
+pub(crate) use segments::{Segment, Segments, index};
+pub(crate) use weights::{OffSum, Weights};
+
+use super::Measurement;
+use crate::observer::Control;
+use crate::stats;
+
+/// Counts of the typical sky, in one pixel or summed round one.
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub(crate) struct Typical {
+    pub n_on: f32,
+    pub n_off: f32,
+    /// Formed in f64.
+    pub excess: f32,
+    /// 0 if there is nothing to draw or to test.
+    pub alpha: f32,
+}
+
+impl From<Measurement> for Typical {
+    fn from(Measurement { n_on, n_off, alpha }: Measurement) -> Self {
+        let excess = stats::excess(n_on, n_off, alpha);
+        Self { n_on: n_on as f32, n_off: n_off as f32, excess: excess as f32, alpha: alpha as f32 }
+    }
+}
+
+/// Some rows of centres and all that their discs reach. Its parts are the library's own business.
+pub struct NullBand<'a> {
+    /// The first pixel of each row, and then the number of pixels.
+    pub(crate) row_starts: Vec<u32>,
+    pub(crate) laws: Laws,
+    pub(crate) weights: Weights,
+    pub(crate) segments: Segments,
+    /// For each radius in turn, the sums round each centre.
+    pub(crate) typical: Vec<Typical>,
+    pub(crate) first_centre: usize,
+    pub(crate) centres: usize,
+    pub(crate) control: Control<'a>,
+}
+
+impl NullBand<'_> {
+    /// Prefix sums start again in each row, from a slot that holds 0.
+    pub(crate) fn first_slot(&self, row: usize) -> usize {
+        self.row_starts[row] as usize + row
+    }
+
+    pub(crate) fn row_count(&self) -> usize {
+        self.row_starts.len() - 1
+    }
+
+    pub(crate) fn radius_count(&self) -> usize {
+        self.typical.len() / self.centres
+    }
+
+    /// Tells the observer that so many more skies are done.
+    pub(crate) fn advance(&self, skies: usize) -> crate::Result<()> {
+        self.control.observer.advance(skies * self.centres);
+        self.control.proceed()
+    }
+}
+
+/// Consecutive skies, from a multiple of [`SKIES`] on.
+pub struct Skies<'a> {
+    pub(crate) seed: u64,
+    pub(crate) first: u64,
+    /// Each one's highest Z_Bi so far.
+    pub(crate) maxima: &'a mut [[f32; SKIES]],
+}
