@@ -14,6 +14,7 @@ mod command;
 mod kernel;
 mod sums;
 mod support;
+mod trials;
 
 use libtest_mimic::{Arguments, Completion, Trial};
 use skymap::backend::{Adapter, Backend, Cpu, Gpu, Reference};
@@ -29,7 +30,13 @@ static CPUS: LazyLock<Vec<Cpu>> = LazyLock::new(Cpu::all);
 
 fn main() -> std::process::ExitCode {
     let mut trials = vec![];
-    for &(name, test) in kernel::ON_EVERY_BACKEND.iter().chain(sums::ON_EVERY_BACKEND).copied().flatten() {
+    for &(name, test) in kernel::ON_EVERY_BACKEND
+        .iter()
+        .chain(sums::ON_EVERY_BACKEND)
+        .chain(trials::ON_EVERY_BACKEND)
+        .copied()
+        .flatten()
+    {
         trials.push(trial(format!("{name}::reference"), move || test(&Reference)));
         trials.extend(CPUS.iter().map(|cpu| trial(format!("{name}::{}", cpu.device()), move || test(cpu))));
         trials.push(gpu_trial(format!("{name}::gpu"), move || test(&*GPU)));
@@ -38,6 +45,7 @@ fn main() -> std::process::ExitCode {
         .iter()
         .chain(command::ON_THE_HOST)
         .chain(calculator::ON_THE_HOST)
+        .chain(trials::ON_THE_HOST)
         .copied()
         .flatten()
     {

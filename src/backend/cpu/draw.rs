@@ -5,7 +5,7 @@ use super::binomial::{z_bi, z_pl};
 use super::likelihood::Split;
 use super::logarithm::ln;
 use super::random::{Random, Words};
-use super::tail::{Tail, quantile};
+use super::tail::{quantile_from, roots};
 use crate::backend::constants::{BEYOND_TABLE, EXTREME_WORDS, NO_TABLE, PER_WORD};
 use crate::backend::lanes::{Lanes, Mask};
 use crate::backend::trials::{Law, Typical};
@@ -57,10 +57,7 @@ fn invert<S: Simd>(
                 Some((random, number)) => random.words(simd, number, 1),
                 None => words,
             };
-            let mut normals = [Lanes::splat(simd, 0.0); 4];
-            for index in 0..4 {
-                normals[index] = normal(words[index], next[index]);
-            }
+            let normals = normal(words, next);
             for index in 0..4 {
                 let [low, high] = if law.table_len == NO_TABLE {
                     bracket(law.typical, normals[index])
@@ -90,11 +87,25 @@ fn is_extreme<S: Simd>(word: i32x16<S>) -> Mask<S> {
 
 /// A word counts from `i32::MIN`. Only an extreme one takes in the next, which resolves its tail to 2^-63.
 #[inline(always)]
-fn normal<S: Simd>(word: i32x16<S>, next: i32x16<S>) -> Lanes<S> {
-    let fine = ((next & i32::MAX).to_float::<Lanes<S>>() + 0.5) * (2.0 * PER_WORD);
-    let fraction = is_extreme(word).select(fine, Lanes::splat(word.simd, 0.5));
-    let tail = (words_beyond(word).to_float::<Lanes<S>>() + fraction) * PER_WORD;
-    quantile(Tail { value: ln(tail), is_p_bi: word.simd_gt(-1) })
+fn normal<S: Simd>(words: Words<S>, next: Words<S>) -> [Lanes<S>; 4] {
+    // In stages, so that the processor has other vectors to work on while it waits for one.
+    let half = Lanes::splat(words[0].simd, 0.5);
+    let (mut values, mut all_roots) = ([half; 4], [[half; 2]; 4]);
+    for index in 0..4 {
+        let fine = ((next[index] & i32::MAX).to_float::<Lanes<S>>() + 0.5) * (2.0 * PER_WORD);
+        let beyond = words_beyond(words[index]).to_float::<Lanes<S>>();
+        values[index] = (beyond + is_extreme(words[index]).select(fine, half)) * PER_WORD;
+    }
+    for value in &mut values {
+        *value = ln(*value);
+    }
+    for index in 0..4 {
+        all_roots[index] = roots(values[index]);
+    }
+    for index in 0..4 {
+        values[index] = quantile_from(all_roots[index], words[index].simd_gt(-1));
+    }
+    values
 }
 
 /// The lowest and the highest deviation that a variate can give, from the Cornish-Fisher series and twice
