@@ -14,7 +14,18 @@ def main() -> None:
     parser.add_argument(
         "benchmarks",
         nargs="+",
-        choices=["cpu", "command", "forms", "discs", "trials", "answers", "calculator", "limits", "gpu"],
+        choices=[
+            "cpu",
+            "command",
+            "forms",
+            "discs",
+            "trials",
+            "answers",
+            "calculator",
+            "package",
+            "limits",
+            "gpu",
+        ],
     )
     for name in parser.parse_args().benchmarks:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):

@@ -24,7 +24,10 @@ def flat_discs(xp: Any) -> Callable[[Array], Array]:
         prefixes = xp.pad(values, padding).cumsum(axis=-1, dtype=values.dtype)
         total = xp.zeros_like(values)
         for offset in range(-RADIUS, RADIUS + 1):
-            half, rows = int((RADIUS**2 - offset**2) ** 0.5), prefixes[..., RADIUS + offset :, :][..., :side, :]
+            half, rows = (
+                int((RADIUS**2 - offset**2) ** 0.5),
+                prefixes[..., RADIUS + offset :, :][..., :side, :],
+            )
             total += rows[..., RADIUS + 1 + half :][..., :side]
             total -= rows[..., RADIUS - half :][..., :side]
         return total

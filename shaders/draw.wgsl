@@ -21,34 +21,23 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     if pixel >= parameters.end_item {
         return;
     }
-    let quad_number = advanced(parameters.first_quad, (batches << parameters.quad_bits) + quad);
-    for (var layer = 0u; layer < parameters.layers; layer++) {
-        let index = pixel * parameters.layers + layer;
-        let law = laws[index];
-        var deviations = vec4i();
-        if law.typical.alpha > 0.0 {
-            deviations = draw(law, advanced(parameters.first_law, index), quad_number);
-        }
-        for (var term = 0u; term <= parameters.digit_count; term++) {
-            var words = deviations;
-            if term > 0 {
-                words *= digits[index * parameters.digit_count + term - 1];
-            }
-            if parameters.is_packed != 0 {
-                add(place(term, law.slot, quad), layer, words.xy + (words.zw << vec2(16)));
-            } else {
-                add(place(2 * term, law.slot, quad), layer, words.xy);
-                add(place(2 * term + 1, law.slot, quad), layer, words.zw);
-            }
-        }
+    let law = laws[pixel];
+    var deviations = vec4i();
+    if law.typical.alpha > 0.0 {
+        let quad_number = advanced(parameters.first_quad, (batches << parameters.quad_bits) + quad);
+        deviations = draw(law, advanced(parameters.first_law, pixel), quad_number);
     }
-}
-
-fn add(index: u32, layer: u32, words: vec2i) {
-    if layer == 0 {
-        prefixes[index] = words;
-    } else {
-        prefixes[index] += words;
+    for (var term = 0u; term <= parameters.digit_count; term++) {
+        var words = deviations;
+        if term > 0 {
+            words *= digits[pixel * parameters.digit_count + term - 1];
+        }
+        if parameters.is_packed != 0 {
+            prefixes[place(term, law.slot, quad)] = words.xy + (words.zw << vec2(16));
+        } else {
+            prefixes[place(2 * term, law.slot, quad)] = words.xy;
+            prefixes[place(2 * term + 1, law.slot, quad)] = words.zw;
+        }
     }
 }
 

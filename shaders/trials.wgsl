@@ -13,7 +13,6 @@ struct Parameters {
     end_item: u32,
     slot_count: u32,
     row_count: u32,
-    layers: u32,
     off_sum: u32,
     digit_count: u32,
     exponent: i32,

@@ -5,9 +5,12 @@ use std::fmt::Display;
 /// Each message is one line that names the file, where there is one, and the cause.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// Bad input, or a file that could not be read or written.
+    /// Bad input.
     #[error("{0}")]
     Input(String),
+    /// A file could not be read or written.
+    #[error("{0}")]
+    File(String, std::io::ErrorKind),
     /// Options that do not go together.
     #[error("{0}")]
     Usage(String),
@@ -30,7 +33,7 @@ pub(crate) use bad;
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self::Input(error.to_string())
+        Self::File(error.to_string(), error.kind())
     }
 }
 
@@ -41,7 +44,7 @@ impl From<std::collections::TryReserveError> for Error {
 }
 
 pub(crate) trait Context<T> {
-    /// Says what an [`Error::Input`] is about.
+    /// Says what an [`Error::Input`] or an [`Error::File`] is about.
     fn about(self, subject: impl Display) -> Result<T>;
 }
 
@@ -49,6 +52,7 @@ impl<T, E: Into<Error>> Context<T> for Result<T, E> {
     fn about(self, subject: impl Display) -> Result<T> {
         self.map_err(|error| match error.into() {
             Error::Input(cause) => bad!("{subject}: {cause}"),
+            Error::File(cause, kind) => Error::File(format!("{subject}: {cause}"), kind),
             other => other,
         })
     }

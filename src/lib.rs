@@ -1,12 +1,17 @@
 //! Exact significance maps for gamma-ray astronomy: Li & Ma's Z_PL and the binomial Z_Bi.
 //!
-//! [`significance`] works on arrays, [`analysis::run`] on FITS files, and [`stats`] on one
-//! measurement. [`calculator`] compares recipes and plans observations.
+//! [`z_pl`], [`z_bi`] and [`significance`] work on ndarray views, [`analysis::run`] on FITS files, and
+//! [`stats`] on one measurement. [`calculator`] compares recipes and plans observations.
 
 // Each module uses only those below it.
+#[cfg(feature = "python")]
+mod python;
+
 pub mod cli;
 
 pub mod calculator;
+
+pub mod arrays;
 
 pub mod analysis;
 
@@ -29,6 +34,6 @@ mod memory;
 mod observer;
 mod parallel;
 
-pub use analysis::significance;
+pub use arrays::{significance, z_bi, z_pl};
 pub use error::{Error, Result};
 pub use observer::Observer;

@@ -6,5 +6,5 @@ fn main() -> std::process::ExitCode {
         // SAFETY: no other thread has started, so none can be reading the environment.
         unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
     }
-    skymap::cli::main(std::env::args_os())
+    skymap::cli::main(std::env::args_os()).into()
 }

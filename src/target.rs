@@ -1,10 +1,11 @@
 //! Output files that appear whole and together, or not at all.
 
 use crate::error::{Context, bad};
+use crate::observer::Control;
 use crate::{Error, Result};
 use std::fmt;
 use std::fs::{File, Permissions};
-use std::io::{BufWriter, ErrorKind, Write};
+use std::io::{BufWriter, ErrorKind, Read, Seek, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use tempfile::{NamedTempFile, TempPath};
@@ -78,7 +79,10 @@ impl Target {
         } else if self.overwrite {
             Ok(())
         } else {
-            Err(bad!("the output exists; give --overwrite to replace it"))
+            Err(Error::File(
+                "the output exists; give --overwrite to replace it".into(),
+                ErrorKind::AlreadyExists,
+            ))
         }
     }
 
@@ -87,9 +91,13 @@ impl Target {
         let mut builder = tempfile::Builder::new();
         builder.prefix(".skymap-").suffix(".part").permissions(Permissions::from_mode(0o666));
         // The kind alone: the full message would name the temporary file.
-        let file = builder.tempfile_in(folder).map_err(|error| match error.kind() {
-            _ if !folder.is_dir() => bad!("{self}: the folder {} does not exist", folder.display()),
-            kind => bad!("{self}: cannot write in the folder {}: {kind}", folder.display()),
+        let file = builder.tempfile_in(folder).map_err(|error| {
+            let cause = if folder.is_dir() {
+                format!("cannot write in the folder {}: {}", folder.display(), error.kind())
+            } else {
+                format!("the folder {} does not exist", folder.display())
+            };
+            Error::File(format!("{self}: {cause}"), error.kind())
         })?;
         Ok(Staged { target: self, file })
     }
@@ -127,6 +135,21 @@ pub struct Staged<'a> {
 impl<'a> Staged<'a> {
     pub fn file(&self) -> &File {
         self.file.as_file()
+    }
+
+    /// Gzipped, if the target's name says so.
+    pub(crate) fn packed(self, control: Control) -> Result<Self> {
+        if !self.target.ends_with(".gz") {
+            return Ok(self);
+        }
+        let (mut plain, packed) = (self.file(), self.target.stage()?);
+        let mut encoder = flate2::write::GzEncoder::new(packed.file(), flate2::Compression::new(2));
+        plain.rewind().about(self.target)?;
+        while std::io::copy(&mut plain.take(1 << 20), &mut encoder).about(self.target)? > 0 {
+            control.proceed()?;
+        }
+        encoder.finish().about(self.target)?;
+        Ok(packed)
     }
 
     fn close(self) -> Result<(&'a Target, TempPath)> {

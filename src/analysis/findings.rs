@@ -209,7 +209,7 @@ impl Findings {
             verify: job.verify.then_some(self.verification),
             output: None,
             maps: vec![],
-            sources: None,
+            sources: vec![],
             plot: None,
             maxima: None,
             seconds: 0.0,

@@ -5,6 +5,7 @@ use crate::backend::Choice;
 use crate::maps::{MapSpec, Role};
 use crate::sky::Radius;
 use crate::{Error, Result};
+use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,8 @@ use std::path::{Path, PathBuf};
 pub struct Job {
     /// The counts and alpha.
     pub counts: Counts,
+    /// Files that are read in place of others, whose names then stand in messages and headers.
+    pub stand_ins: HashMap<PathBuf, PathBuf>,
     /// Non-zero is data; zero is no data.
     pub mask: Option<MapSpec>,
     /// Non-zero is usable as background.
@@ -34,8 +37,8 @@ pub struct Job {
     pub limit_sigma: f64,
     /// Null skies, for significances after trials.
     pub trials: Option<Trials>,
-    /// Where to write all hot spots. The name's ending sets the format.
-    pub sources: Option<PathBuf>,
+    /// Where to write all hot spots. Each name's ending sets its format.
+    pub sources: Vec<PathBuf>,
     /// Where to write a PNG picture.
     pub plot: Option<PathBuf>,
     /// What to write, in order.
@@ -131,6 +134,7 @@ impl Job {
     pub fn new(counts: Counts) -> Self {
         Self {
             counts,
+            stand_ins: HashMap::new(),
             mask: None,
             exclusion: None,
             radii: vec![],
@@ -141,7 +145,7 @@ impl Job {
             prominence: Self::PROMINENCE,
             limit_sigma: Self::LIMIT_SIGMA,
             trials: None,
-            sources: None,
+            sources: vec![],
             plot: None,
             maps: vec![Quantity::ZPl, Quantity::ZBi],
             output: Self::OUTPUT.into(),
@@ -170,6 +174,11 @@ impl Job {
         check_limit_sigma(self.limit_sigma)?;
         self.trials.as_ref().map_or(Ok(()), |trials| trials.check(self))?;
         self.check_discs()
+    }
+
+    /// The one that is read for this name.
+    pub(super) fn file<'a>(&'a self, name: &'a Path) -> &'a Path {
+        self.stand_ins.get(name).map_or(name, PathBuf::as_path)
     }
 
     /// Each file of maps once, as it was spelled.

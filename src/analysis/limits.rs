@@ -11,13 +11,13 @@ use std::fmt;
 const NEGATIVE_FROM: f64 = -0.5;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Field {
+pub(crate) enum Field {
     On,
     Off,
     Alpha,
 }
 
-pub(super) struct Fault {
+pub(crate) struct Fault {
     pub index: usize,
     pub field: Field,
     pub value: f64,
@@ -50,7 +50,7 @@ impl fmt::Display for Shortest {
     }
 }
 
-pub(super) fn check_scalar_alpha(alpha: f64) -> Result<()> {
+pub(crate) fn check_scalar_alpha(alpha: f64) -> Result<()> {
     if (MIN_ALPHA..=MAX_ALPHA).contains(&alpha) {
         return Ok(());
     }
@@ -69,7 +69,7 @@ pub(super) fn check_sums(sums: Pixels, geometry: &Geometry, block: &Block) -> Re
 }
 
 /// The first of `len` pixels that has data and a value out of bounds.
-pub(super) fn first_fault(pixels: Pixels, len: usize) -> Option<Fault> {
+pub(crate) fn first_fault(pixels: Pixels, len: usize) -> Option<Fault> {
     let fields = [(Field::Alpha, pixels.alpha), (Field::On, pixels.n_on), (Field::Off, pixels.n_off)];
     if !fields.iter().any(|&(field, values)| may_be_at_fault(field, values)) {
         return None;

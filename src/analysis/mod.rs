@@ -1,7 +1,6 @@
 //! The main job. Each block of pixels flows one way: read, clean, sum, significance, write. Threads
 //! take whole blocks, so one reads while another computes or writes, and memory stays flat.
 
-mod arrays;
 mod discs;
 mod exclusion;
 mod figure;
@@ -9,7 +8,7 @@ mod findings;
 mod flow;
 mod inputs;
 mod job;
-mod limits;
+pub(crate) mod limits;
 mod open;
 mod outlet;
 mod outputs;
@@ -27,7 +26,7 @@ mod watch;
 
 pub use crate::maps::{Location, MapSpec};
 pub use crate::sky::{Position, Radius};
-pub use arrays::{SignificanceMaps, significance};
+
 pub use discs::{Iteration, OffPixels, Ring};
 pub(crate) use job::check_limit_sigma;
 pub use job::{Alpha, Counts, Factor, Job, Off, Planes};
@@ -68,7 +67,7 @@ pub fn run_on<B: Deref<Target = dyn Backend>>(
     let [geometry, output] = [&inputs.geometry, stored]
         .map(|geometry| if summed.is_some() { geometry.without_planes() } else { geometry.clone() });
     let source = Source { inputs, summed: summed.as_ref(), geometry: &geometry, excluded: &[], control };
-    outputs.sources.as_ref().map_or(Ok(()), |sources| sources.check(&geometry, control))?;
+    outputs.sources.iter().try_for_each(|sources| sources.check(source))?;
     let flow = Flow::new(job, source, surface.as_ref())?;
     let pass = Pass::new(job, &flow, &output, &outputs)?;
 

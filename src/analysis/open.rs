@@ -28,7 +28,7 @@ impl Opened {
     pub fn new(job: &Job, control: Control) -> Result<Self> {
         // Side by side, since gzipped files are inflated here.
         let opened = try_fold(job.paths().into_iter(), control.threads, |files: &mut Vec<_>, path| {
-            files.push((path, FitsFile::open(path, control).about(path.display())?));
+            files.push((path, FitsFile::open(job.file(path), control).about(path.display())?));
             Ok::<_, Error>(())
         })?;
         let files: Files = opened.into_iter().flatten().collect();

@@ -1,14 +1,14 @@
 //! The files that a job will write.
 
-use super::Job;
 use super::sources::Sources;
+use super::{Job, Summary};
 use crate::Result;
 use crate::target::Target;
 use std::path::PathBuf;
 
 pub(super) struct Outputs {
     pub maps: Target,
-    pub sources: Option<Sources>,
+    pub sources: Vec<Sources>,
     pub plot: Option<Target>,
     pub maxima: Option<Target>,
 }
@@ -17,26 +17,25 @@ impl Outputs {
     /// Refuses at once what would fail after the long work.
     pub fn check(job: &Job) -> Result<Self> {
         let merged = job.trials.iter().flat_map(|trials| &trials.merge).map(PathBuf::as_path);
-        let check = |path: &PathBuf| {
-            Target::check(path, job.overwrite, job.paths().into_iter().chain(merged.clone()))
-        };
+        let inputs = job.paths().into_iter().map(|path| job.file(path)).chain(merged);
+        let check = |path: &PathBuf| Target::check(path, job.overwrite, inputs.clone());
         let outputs = Self {
             maps: check(&job.output)?,
-            sources: job.sources.as_ref().map(|path| Sources::new(check(path)?)).transpose()?,
+            sources: job.sources.iter().map(|path| Sources::new(check(path)?)).collect::<Result<_>>()?,
             plot: job.plot.as_ref().map(|path| check(path)?.for_png()).transpose()?,
             maxima: job.trials.as_ref().and_then(|trials| trials.save.as_ref()).map(check).transpose()?,
         };
-        Target::require_distinct(&outputs.all().into_iter().flatten().collect::<Vec<_>>())?;
+        let tables = outputs.sources.iter().map(|sources| &sources.target);
+        let all = [&outputs.maps].into_iter().chain(tables).chain(&outputs.plot).chain(&outputs.maxima);
+        Target::require_distinct(&all.collect::<Vec<_>>())?;
         Ok(outputs)
     }
 
-    /// For the maps, the hot spots, the picture and the maxima.
-    pub fn all(&self) -> [Option<&Target>; 4] {
-        [
-            Some(&self.maps),
-            self.sources.as_ref().map(|sources| &sources.target),
-            self.plot.as_ref(),
-            self.maxima.as_ref(),
-        ]
+    /// Puts their names in a summary.
+    pub fn name_in(&self, summary: &mut Summary) {
+        summary.sources = self.sources.iter().map(|sources| sources.target.to_string()).collect();
+        [summary.output, summary.plot, summary.maxima] =
+            [Some(&self.maps), self.plot.as_ref(), self.maxima.as_ref()]
+                .map(|target| target.map(Target::to_string));
     }
 }

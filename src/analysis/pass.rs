@@ -60,7 +60,8 @@ impl<'a> Pass<'a> {
         let (job, source) = (self.job, self.flow.source);
         let (geometry, control) = (source.geometry, source.control);
         let layers = layers(job, &self.maps, wide);
-        let record = record(job, engine.0, source.summed, engine.1.iterations);
+        let mut record = record(job, engine.0, source.summed, engine.1.iterations);
+        record.extend(simulation.into_iter().flat_map(Simulation::cards));
         let outlet = Outlet {
             writer: Writer::create(&self.outputs.maps, self.stored, &layers, &record)?,
             reorder: job.has_sums().then(|| Reorder::new(geometry, self.stored, layers.len())).flatten(),
@@ -92,7 +93,7 @@ impl<'a> Pass<'a> {
             },
         )?;
         let watchers = states.into_iter().map(|(watchers, _)| watchers).collect();
-        let keep = if self.outputs.sources.is_some() { usize::MAX } else { MAX_MARKS };
+        let keep = if self.outputs.sources.is_empty() { MAX_MARKS } else { usize::MAX };
         let mut findings = Findings::new(job, watchers, &reliefs, keep, control)?;
         // The long work comes last, when little else can fail.
         let (mut staged, mut trials) = (vec![], None);
@@ -109,7 +110,7 @@ impl<'a> Pass<'a> {
         }
 
         staged.push(outlet.writer.finish(control)?);
-        if let Some(sources) = &self.outputs.sources {
+        for sources in &self.outputs.sources {
             let peaks = findings.hot_spots.iter().map(|spot| findings.describe(spot, job, geometry));
             staged.push(sources.stage((job, geometry), peaks, &record, control)?);
         }
@@ -118,8 +119,7 @@ impl<'a> Pass<'a> {
         }
         control.proceed()?;
         Staged::publish(staged)?;
-        [summary.output, summary.sources, summary.plot, summary.maxima] =
-            self.outputs.all().map(|target| target.map(Target::to_string));
+        self.outputs.name_in(&mut summary);
         Ok(summary)
     }
 

@@ -65,14 +65,6 @@ pub(super) fn record(
         (job.alpha_systematic > 0.0)
             .then(|| Card::real("ALPHASYS", job.alpha_systematic, "--alpha-systematic")),
     );
-    if let Some(trials) = &job.trials {
-        cards.extend([
-            Card::integer("TRIALS", trials.count),
-            Card::word("SEED", &trials.seed.to_string(), "--seed"),
-            Card::integer("FIRSTSKY", trials.first_sky),
-            Card::size("MERGED", trials.merge.len()),
-        ]);
-    }
     cards.extend(job.verify.then(|| Card::yes("VERIFIED")));
     cards
 }

@@ -1,5 +1,6 @@
 //! The table of hot spots, in each of its formats.
 
+use super::source::Source;
 use super::{Job, Peak, Post, Radius};
 use crate::error::bad;
 use crate::fits::{Card, NewHdu, Output, Table};
@@ -56,13 +57,14 @@ impl Sources {
         }
     }
 
-    pub fn check(&self, geometry: &Geometry, control: Control) -> Result<()> {
+    pub fn check(&self, source: Source) -> Result<()> {
+        let Source { geometry, control, .. } = source;
         if geometry.has_positions() || !geometry.claims_sky() {
             Ok(())
         } else if self.format != Format::Regions {
             control.observer.warn(&format!(
-                "{}: the map's projection or frame is not known, so it has no sky coordinates",
-                self.target
+                "{}: the map's projection or frame is not known, so its hot spots have no sky coordinates",
+                source.inputs.on.spec
             ));
             Ok(())
         } else if geometry.is_healpix() {

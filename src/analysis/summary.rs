@@ -50,8 +50,8 @@ pub struct Summary {
     pub output: Option<String>,
     /// Its maps.
     pub maps: Vec<Quantity>,
-    /// The table of hot spots, if one was written.
-    pub sources: Option<String>,
+    /// The tables of hot spots that were written.
+    pub sources: Vec<String>,
     /// The picture, if one was written.
     pub plot: Option<String>,
     /// The null skies' maxima, if they were saved.

@@ -2,6 +2,7 @@
 
 use super::{Adapter, Backend, Cpu, Gpu, Reference};
 use crate::Result;
+use std::sync::Mutex;
 
 /// The back end that a user asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -55,6 +56,9 @@ impl Work {
 impl Choice {
     /// Starts the back end.
     pub fn open(self, work: Work) -> Result<Box<dyn Backend>> {
+        // Drivers are reported to crash when several threads open devices at once.
+        static OPENING: Mutex<()> = Mutex::new(());
+        let _alone = OPENING.lock();
         let adapter = match self {
             Self::Reference => return Ok(Box::new(Reference)),
             Self::Gpu => Some(Adapter::best()?),

@@ -65,6 +65,13 @@ pub enum Command {
     Power(PowerArguments),
     /// Show the GPU adapters and the CPU's instruction sets
     Devices,
+    /// Print a shell's completions, as in: source <(skymap completions bash)
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page, as in: skymap man | man -l -
+    Man,
 }
 
 #[derive(clap::Args)]
@@ -146,7 +153,7 @@ pub struct JobArguments {
     trials: Option<u64>,
 
     /// Of their random numbers
-    #[arg(long, value_name = "S", default_value_t, allow_negative_numbers = true, help_heading = TRIALS)]
+    #[arg(long, value_name = "S", value_parser = whole, default_value_t, allow_negative_numbers = true, help_heading = TRIALS)]
     seed: u64,
 
     /// The number of the first sky, so that several runs can share the work
@@ -177,9 +184,9 @@ pub struct JobArguments {
     #[arg(long, value_name = "N", default_value_t = Job::LIMIT_SIGMA, allow_negative_numbers = true, help_heading = "Output")]
     limit_sigma: f64,
 
-    /// Write all hot spots, as .ecsv, .csv, .fits or DS9 .reg
+    /// Write all hot spots, as .ecsv, .csv, .fits or DS9 .reg. Give it again for another file
     #[arg(long, value_name = "FILE", help_heading = "Output")]
-    sources: Option<PathBuf>,
+    sources: Vec<PathBuf>,
 
     /// The local Z_Bi that a hot spot must reach
     #[arg(long, value_name = "Z", default_value_t = Job::THRESHOLD, allow_negative_numbers = true, help_heading = "Output")]
@@ -235,6 +242,7 @@ _ => return Err(Error::Usage("--acceptance-on needs --acceptance-off, or else --
         });
         Ok(Job {
             counts,
+            stand_ins: Default::default(),
             trials,
             mask: self.mask,
             exclusion: self.exclusion,
@@ -280,7 +288,11 @@ fn factor() -> impl TypedValueParser<Value = Factor> {
 fn whole(typed: &str) -> Result<u64, &'static str> {
     let is_exact = |number: &f64| number.fract() == 0.0 && (0.0..1e15).contains(number);
     let in_powers = || typed.parse().ok().filter(is_exact).map(|number| number as u64);
-    typed.parse().ok().or_else(in_powers).ok_or("write a whole number, such as 10000 or 1e4")
+    typed
+        .parse()
+        .ok()
+        .or_else(in_powers)
+        .ok_or("write a whole number from 0, such as 10000 or 1e4; from 1e15 on, in full")
 }
 
 fn ring(typed: &str) -> Result<[Radius; 2], &'static str> {

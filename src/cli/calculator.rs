@@ -1,7 +1,7 @@
 //! `skymap point`, `skymap coverage` and `skymap power`.
 
 use super::calculator_report::{CoverageReport, PowerReport};
-use super::{Printed, lists};
+use super::{Answer, lists};
 use crate::analysis::Job;
 use crate::calculator::{self, Background, Study, Table, TableFormat};
 use crate::error::Context;
@@ -114,17 +114,15 @@ pub struct PowerArguments {
 }
 
 impl PointArguments {
-    pub fn run(self, json: bool, observer: &dyn Observer) -> Result<Printed> {
+    pub fn run(self, json: bool, observer: &dyn Observer) -> Result<Answer> {
         let recipes = lists::distinct(&self.recipes);
         if let Some(path) = &self.table {
             return self.run_table(path, &recipes, json, observer);
         }
         let background =
             Background::from_parts([self.off, self.alpha, self.tau, self.background, self.background_error]);
-        Printed::new(
-            &calculator::point(self.on.unwrap_or(f64::NAN), background, &recipes, self.limit_sigma)?,
-            json,
-        )
+        calculator::point(self.on.unwrap_or(f64::NAN), background, &recipes, self.limit_sigma)
+            .map(Answer::Point)
     }
 
     fn run_table(
@@ -133,7 +131,7 @@ impl PointArguments {
         recipes: &[Recipe],
         json: bool,
         observer: &dyn Observer,
-    ) -> Result<Printed> {
+    ) -> Result<Answer> {
         let target =
             self.output.as_ref().map(|output| Target::check(output, self.overwrite, [path])).transpose()?;
         let input: Box<dyn Read> = if path == "-" {
@@ -150,13 +148,13 @@ impl PointArguments {
             _ => TableFormat::Csv,
         };
         let pieces = table.evaluate(recipes, self.limit_sigma, format, observer)?;
-        let Some(target) = target else { return Ok(Printed::bytes(pieces)) };
+        let Some(target) = target else { return Ok(Answer::Bytes(pieces)) };
         Staged::publish(vec![
             target.stage_with(|out| pieces.iter().try_for_each(|piece| out.write_all(piece)))?,
         ])?;
         let note =
             serde_json::json!({ "output": target.to_string(), "rows_written": table.measurements().len() });
-        Ok(Printed::bytes(json.then(|| format!("{note}\n").into_bytes()).into_iter().collect()))
+        Ok(Answer::Bytes(json.then(|| format!("{note}\n").into_bytes()).into_iter().collect()))
     }
 }
 
@@ -177,18 +175,18 @@ impl StudyArguments {
         Ok::<_, Error>((study, target.transpose()?))
     }
 
-    pub fn coverage(self, json: bool, observer: &dyn Observer) -> Result<Printed> {
+    pub fn coverage(self, observer: &dyn Observer) -> Result<CoverageReport> {
         let (study, target) = self.study(Recipe::value_variants())?;
         let results = calculator::coverage(&study, observer)?;
         target.map_or(Ok(()), |target| {
             publish(&target, &calculator::coverage_png(&study, &results, observer)?)
         })?;
-        Printed::new(&CoverageReport { results }, json)
+        Ok(CoverageReport { results })
     }
 }
 
 impl PowerArguments {
-    pub fn run(self, json: bool, observer: &dyn Observer) -> Result<Printed> {
+    pub fn run(self, observer: &dyn Observer) -> Result<PowerReport> {
         let (study, target) = self.study.study(&Recipe::RECOMMENDED)?;
         let (signals, powers) = (self.signal.map(|signals| signals.0).unwrap_or_default(), self.power.0);
         let picture = target
@@ -199,7 +197,7 @@ impl PowerArguments {
         let needed = calculator::needed(&study, &signals, &powers, observer)?;
         let results = calculator::power(&study, &signals, observer)?;
         picture.map_or(Ok(()), |(target, png)| publish(&target, &png))?;
-        Printed::new(&PowerReport::new(results, needed, signals), json)
+        Ok(PowerReport::new(results, needed, signals))
     }
 }
 

@@ -126,12 +126,12 @@ impl Summary {
 
     fn write_trials(&self, f: &mut Formatter) -> fmt::Result {
         let Some(trials) = &self.trials else { return Ok(()) };
-        let approximate = match (trials.approximate, self.ring) {
-            (false, _) => "",
-            (true, Some(_)) => "; approximate, since they are drawn from a model of the background",
-            (true, None) => "; approximate, since the summed planes may differ in alpha",
+        let basis = if trials.approximate {
+            "approximate, since they are drawn from a model of the background"
+        } else {
+            "off pixels are taken as independent"
         };
-        writeln!(f, "trials      {} null skies{approximate}", trials.skies)?;
+        writeln!(f, "trials      {} null skies; {basis}", trials.skies)?;
         if trials.effective_trials.is_finite() {
             let (count, z) = (trials.effective_trials, trials.effective_trials_z);
             let decimals = usize::from(count < 100.0);

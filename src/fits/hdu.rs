@@ -11,7 +11,7 @@ pub struct Hdu {
     pub number: usize,
     pub header: Header,
     pub(super) header_start: u64,
-    pub(super) data_start: u64,
+    pub data_start: u64,
     /// Without the padding.
     pub data_bytes: u64,
 }

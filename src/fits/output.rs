@@ -2,11 +2,11 @@
 
 use super::{Card, RECORD, cfitsio, checksum};
 use crate::Result;
-use crate::error::{Context, bad};
+use crate::error::Context;
 use crate::observer::Control;
 use crate::target::{Staged, Target};
 use std::fs::File;
-use std::io::Read;
+
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -94,21 +94,8 @@ impl<'a> Output<'a> {
             let header = placed.hdu.header(placed.data_sum.into_inner());
             staged.file().write_all_at(&header, placed.header_start).about(staged.target)?;
         }
-        if !staged.target.ends_with(".gz") {
-            return Ok(staged);
-        }
-        let packed = staged.target.stage()?;
-        gzip(staged.file(), packed.file(), control).about(staged.target)?;
-        Ok(packed)
+        staged.packed(control)
     }
-}
-
-fn gzip(plain: &File, packed: &File, control: Control) -> Result<()> {
-    let mut encoder = flate2::write::GzEncoder::new(packed, flate2::Compression::new(2));
-    while std::io::copy(&mut plain.take(1 << 20), &mut encoder)? > 0 {
-        control.proceed()?;
-    }
-    Ok(encoder.try_finish()?)
 }
 
 /// Finds a full disk before the work, and spares each write the search for blocks.
@@ -116,9 +103,9 @@ fn reserve(file: &File, bytes: u64) -> Result<()> {
     if let Ok(disk) = nix::sys::statvfs::fstatvfs(file) {
         let free = u128::from(disk.blocks_free()) * u128::from(disk.fragment_size());
         if disk.blocks() > 0 && u128::from(bytes) > free {
-            return Err(bad!(
-                "no space left on the disk: the output needs {bytes} bytes and {free} are free"
-            ));
+            let cause =
+                format!("no space left on the disk: the output needs {bytes} bytes and {free} are free");
+            return Err(crate::Error::File(cause, std::io::ErrorKind::StorageFull));
         }
     }
     // Not every file system can do this, and a real shortage will also show in the writes.

@@ -39,10 +39,11 @@ impl Null<'_> {
     fn options(&self) -> String {
         let (job, geometry) = (self.job, self.source.geometry);
         let size = |radius: &Radius| {
-            format!("{:.6e} {:.6e} {};", radius.value(), geometry.in_pixels(*radius), radius.unit())
+            format!("{:.12e} {:.6e} {};", radius.value(), geometry.in_pixels(*radius), radius.unit())
         };
         let mut radii: Vec<_> = job.radii.iter().map(size).collect();
         radii.sort();
+        radii.dedup();
         let ring: String = job.ring().iter().flat_map(|ring| [&ring.inner, &ring.outer].map(size)).collect();
         let places = (0..=7).filter(|_| job.has_sums()).map(|step| {
             let index = step * (geometry.plane_pixels() - 1) / 7;

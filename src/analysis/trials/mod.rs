@@ -5,6 +5,7 @@ mod fingerprint;
 mod maxima;
 mod null;
 mod post;
+mod rehearsal;
 mod ring_model;
 mod simulate;
 
@@ -17,6 +18,7 @@ use super::flow::Flow;
 use super::{Job, OffPixels};
 use crate::backend::Backend;
 use crate::error::Context;
+use crate::fits::Card;
 use crate::target::{Staged, Target};
 use crate::{Error, Result, memory};
 use maxima::Maxima;
@@ -46,7 +48,7 @@ impl Trials {
     /// Fails with [`Error::Usage`].
     pub(super) fn check(&self, job: &Job) -> Result<()> {
         let cause = if self.count == 0 && self.merge.is_empty() {
-            "--trials must be at least 1, unless there are maxima to merge"
+            "there are no null skies: give --trials of at least 1, or --merge-maxima"
         } else if self.first_sky.saturating_add(self.count) > MAX_SKY {
             "--first-sky plus --trials must be at most 2^62"
         } else if job.off_pixels == Some(OffPixels::Ring) && job.ring().is_none() {
@@ -93,6 +95,18 @@ impl<'a> Simulation<'a> {
         Ok(Self { trials, null, fingerprint, merged })
     }
 
+    /// For the outputs' headers. They do not say how the work was shared.
+    pub fn cards(&self) -> Vec<Card> {
+        let ranges: Vec<_> =
+            self.merged.ranges().chain([self.trials.range()]).filter(|range| range.skies > 0).collect();
+        let seed = ranges.first().filter(|first| ranges.iter().all(|range| range.seed == first.seed));
+        let seed = seed.map_or("several".into(), |range| range.seed.to_string());
+        vec![
+            Card::integer("TRIALS", ranges.iter().map(|range| range.skies).sum::<u64>()),
+            Card::word("SEED", &seed, "--seed"),
+        ]
+    }
+
     pub fn run<'b>(
         &self,
         backend: &dyn Backend,
@@ -108,7 +122,7 @@ impl<'a> Simulation<'a> {
         let staged = target.map(save).transpose()?;
         let distribution = Distribution::new(&maxima)?;
         let summary =
-            distribution.summary(maxima.ranges().collect(), (self.null.is_approximate(), tests), seconds);
+            distribution.summary(maxima.ranges().collect(), (self.null.job.ring().is_some(), tests), seconds);
         Ok((distribution, summary, staged))
     }
 }

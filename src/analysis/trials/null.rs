@@ -9,7 +9,7 @@ use crate::backend::trials::Binomial;
 use crate::backend::{Measurement, Pixels, Values};
 use crate::maps::Block;
 use crate::parallel::{chunks, try_map};
-use crate::{Error, Result, memory};
+use crate::{Result, memory};
 use std::ops::Range;
 
 /// Pixels that are read at a time.
@@ -43,11 +43,6 @@ impl<'a> Null<'a> {
         let source = Source { excluded: &excluded.flags, ..flow.source };
         let has_layers = job.ring().is_none() && source.inputs.alpha_varies_by_plane();
         Self { job, flow, source, layers: source.summed.filter(|_| has_layers).cloned() }
-    }
-
-    /// Summed planes give each pixel an alpha that varies a little from sky to sky, yet discs keep theirs.
-    pub fn is_approximate(&self) -> bool {
-        self.job.ring().is_some() || (self.layer_count() > 1 && self.job.has_sums())
     }
 
     pub fn layer_count(&self) -> usize {
@@ -91,7 +86,7 @@ impl<'a> Null<'a> {
             },
         };
         let binomials = observed.iter().enumerate().map(binomial).collect();
-        Ok::<_, Error>(NullPixels { first, layers, observed, binomials, is_ring: means.is_some() })
+        Ok(NullPixels { first, layers, observed, binomials, is_ring: means.is_some() })
     }
 }
 

@@ -51,7 +51,7 @@ pub struct TrialsSummary {
     pub skies: usize,
     /// Which they are.
     pub ranges: Vec<SkyRange>,
-    /// Whether they rest on a model, as for a ring.
+    /// Whether they rest on a model of the background, as they do for a ring.
     pub approximate: bool,
     /// So many independent tests would reach `effective_trials_z` as often. NaN if N cannot tell.
     pub effective_trials: f64,

@@ -8,17 +8,16 @@ use super::random::{Random, Words};
 use super::tail::{quantile_from, roots};
 use crate::backend::constants::{BEYOND_TABLE, EXTREME_WORDS, NO_TABLE, PER_WORD};
 use crate::backend::lanes::{Lanes, Mask};
-use crate::backend::trials::{Law, Typical};
+use crate::backend::trials::{Law, Laws, Typical};
 use fearless_simd::{i32x16, prelude::*};
 
 /// Each sky's count, less the typical one.
 #[inline(always)]
-pub(super) fn draw<S: Simd>(
-    simd: S,
-    (law, number): (&Law, u64),
-    thresholds: &[i32],
-    random: Random,
-) -> Words<S> {
+pub(super) fn draw<S: Simd>(simd: S, laws: &Laws, index: usize, random: Random) -> Words<S> {
+    let (law, number) = (&laws.all[index], laws.first_number + index as u64);
+    if law.typical.alpha == 0.0 {
+        return [i32x16::splat(simd, 0); 4];
+    }
     let words = random.words(simd, number, 0);
     let mut deviations = [i32x16::splat(simd, law.lowest); 4];
     let [a, b, c, d] = words;
@@ -26,7 +25,7 @@ pub(super) fn draw<S: Simd>(
         | a.min(b).min(c.min(d)).simd_lt(i32::MIN + EXTREME_WORDS))
     .any_true();
     if law.table_len != NO_TABLE {
-        let table = &thresholds[law.table_start as usize..][..law.table_len as usize];
+        let table = &laws.thresholds[law.table_start as usize..][..law.table_len as usize];
         // Two vectors at a time stay in AVX2's registers.
         for first in [0, 2] {
             for &threshold in table {

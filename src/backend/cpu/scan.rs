@@ -53,16 +53,9 @@ impl<'a> Prefixes<'a> {
             self.slots
                 .chunks_exact_mut(self.plane_len)
                 .for_each(|plane| plane[previous] = Slot([[0; 16]; 2]));
-            for index in
-                band.row_starts[row] as usize * laws.layers..band.row_starts[row + 1] as usize * laws.layers
-            {
-                let law = &laws.all[index];
-                let [a, b, c, d] = if law.typical.alpha > 0.0 {
-                    draw(simd, (law, laws.first_number + index as u64), &laws.thresholds, random)
-                } else {
-                    [i32x16::splat(simd, 0); 4]
-                };
-                let (slot, packed) = (law.slot as usize & mask, [a + (c << 16), b + (d << 16)]);
+            for index in band.row_starts[row] as usize..band.row_starts[row + 1] as usize {
+                let [a, b, c, d] = draw(simd, laws, index, random);
+                let (slot, packed) = (laws.all[index].slot as usize & mask, [a + (c << 16), b + (d << 16)]);
                 if weights.is_packed {
                     self.add(0, [previous, slot], packed);
                 } else {

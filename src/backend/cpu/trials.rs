@@ -1,9 +1,10 @@
 //! Null skies on the CPU. A thread takes one group of skies through a whole band.
 
+use super::draw::draw;
 use super::random::Random;
 use super::scan::{Prefixes, Slot};
 use super::search::{Highest, Search, Span};
-use crate::backend::trials::{NullBand, OffSum, SKIES, Skies};
+use crate::backend::trials::{Laws, NullBand, OffSum, SKIES, Skies};
 use crate::parallel::try_fold;
 use crate::{Result, memory};
 use fearless_simd::{Level, Simd, dispatch};
@@ -31,6 +32,18 @@ pub(crate) fn simulate(level: Level, band: &NullBand, skies: Skies) -> Result<()
         band.advance(groups.len() * SKIES)
     })?;
     Ok(())
+}
+
+impl Laws {
+    /// For each of a group's skies in turn, each law's count less the typical one.
+    pub(crate) fn draw_group(&self, seed: u64, first_sky: u64, deviations: &mut [i32]) {
+        dispatch!(Level::new(), simd => for index in 0..self.all.len() {
+            let words = draw(simd, self, index, Random { seed, first_sky });
+            for (sky, deviation) in deviations[index..].iter_mut().step_by(self.all.len()).enumerate() {
+                *deviation = words[sky % 4][sky / 4];
+            }
+        });
+    }
 }
 
 #[inline(always)]

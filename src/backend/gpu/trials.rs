@@ -4,7 +4,7 @@ use super::buffer::Growing;
 use super::device::{Device, failure};
 use super::{Gpu, Shader};
 use crate::Result;
-use crate::backend::constants::{DISPATCH_WIDTH, NO_TABLE};
+use crate::backend::constants::DISPATCH_WIDTH;
 use crate::backend::trials::{NullBand, Skies};
 use crate::parallel::chunks;
 use std::ops::Range;
@@ -50,7 +50,7 @@ struct Parameters {
     items: [u32; 2],
     slot_count: u32,
     row_count: u32,
-    layers: u32,
+
     off_sum: u32,
     digit_count: u32,
     exponent: i32,
@@ -60,7 +60,6 @@ struct Parameters {
     radius_count: u32,
     first_centre: u32,
     centres: u32,
-    padding: [u32; 3],
 }
 
 impl Parameters {
@@ -74,7 +73,7 @@ impl Parameters {
             items: [0; 2],
             slot_count: band.first_slot(band.row_count()) as u32,
             row_count: band.row_count() as u32,
-            layers: laws.layers as u32,
+
             off_sum: weights.off_sum as u32,
             digit_count: weights.digit_count as u32,
             exponent: weights.exponent,
@@ -84,7 +83,6 @@ impl Parameters {
             radius_count: band.radius_count() as u32,
             first_centre: band.first_centre as u32,
             centres: band.centres as u32,
-            padding: [0; 3],
         }
     }
 }
@@ -148,7 +146,7 @@ pub(super) fn simulate(gpu: &Gpu, band: &NullBand, skies: Skies) -> Result<()> {
         Step { shader, items, uniform, bindings }
     };
     let mut steps = vec![
-        step(Shader::Draw, 0..band.laws.all.len() / band.laws.layers, &for_draw),
+        step(Shader::Draw, 0..band.laws.all.len(), &for_draw),
         step(Shader::Scan, 0..band.row_count() * band.weights.plane_count(), &[row_starts]),
     ];
     let searches = chunks(0..2 * band.segments.all.len() / band.segments.set_len, MAX_VISITS / turns / quads);
@@ -230,11 +228,8 @@ fn search_turns(band: &NullBand) -> usize {
 
 /// The most turns that the loops of any thread take.
 fn most_turns(band: &NullBand, search_turns: usize) -> usize {
-    // Z_Bi has a loop of its own. A draw's bisection takes up to eight, and a search one for each centre.
-    const Z_BI_TURNS: usize = 4 * 12;
-    let table =
-        band.laws.all.iter().map(|law| law.table_len).filter(|&len| len != NO_TABLE).fold(0, u32::max);
-    let draw = band.laws.layers * (table as usize + band.weights.plane_count() + 8 * Z_BI_TURNS);
+    // A draw takes few. A search may also need Z_Bi, which has a loop of its own, for four skies of four centres.
+    const Z_BI_TURNS: usize = 4 * 4 * 12;
     let scan = band.row_starts.array_windows().map(|[start, end]| (end - start) / 4).fold(0, u32::max);
-    draw.max(scan as usize).max(search_turns + band.radius_count() * 4 * Z_BI_TURNS)
+    (scan as usize).max(search_turns + band.radius_count() * Z_BI_TURNS)
 }

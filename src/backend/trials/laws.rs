@@ -29,13 +29,14 @@ impl Binomial {
         self.events * self.alpha / (1.0 + self.alpha)
     }
 
-    /// Whole counts near the means. Each makes up for the rounding before it, so their sums are near too.
+    /// Whole counts near the means. Each makes up for some of the rounding before it, so their sums are near too.
     pub fn typical_counts(all: &[Self]) -> Vec<f64> {
         let mut owed = 0.0;
         let round = |binomial: &Self| {
             let mean = binomial.mean().min(binomial.events);
-            let count = (mean + owed).round().clamp(mean.floor(), mean.ceil());
-            owed += mean - count;
+            // A count that is nearly certain stays, or every sky would deviate from it.
+            let count = (mean + owed).round();
+            owed = (owed + mean - count).clamp(-0.4, 0.4);
             count
         };
         all.iter().map(round).collect()
@@ -89,9 +90,7 @@ pub(crate) struct Law {
 }
 
 pub(crate) struct Laws {
-    /// A pixel that is the sum of several planes has one for each, side by side.
     pub all: Vec<Law>,
-    pub layers: usize,
     /// The first one's number among those of the whole job, which selects its random numbers.
     pub first_number: u64,
     pub thresholds: Vec<i32>,
@@ -100,8 +99,7 @@ pub(crate) struct Laws {
 impl Laws {
     pub fn new(
         (binomials, typical_counts): (&[Binomial], &[f64]),
-        row_starts: &[u32],
-        (layers, first_number): (usize, u64),
+        first_number: u64,
         control: Control,
     ) -> Result<Self> {
         memory::require(binomials.len() * size_of::<Law>(), "the distributions of the null skies")?;
@@ -137,11 +135,14 @@ impl Laws {
             thresholds.try_reserve(part.len())?;
             thresholds.extend(part);
         }
+        Ok(Self { all, first_number, thresholds })
+    }
+
+    /// Tells each its slot, for laws that are pixels in these rows.
+    pub fn in_rows(mut self, row_starts: &[u32]) -> Self {
         let slots =
             (1..).zip(row_starts.array_windows()).flat_map(|(rows, &[start, end])| start + rows..end + rows);
-        for (laws, slot) in all.chunks_mut(layers).zip(slots) {
-            laws.iter_mut().for_each(|law| law.slot = slot);
-        }
-        Ok(Self { all, layers, first_number, thresholds })
+        self.all.iter_mut().zip(slots).for_each(|(law, slot)| law.slot = slot);
+        self
     }
 }

@@ -3,7 +3,7 @@
 use super::exact::table;
 use crate::support::{Folder, error};
 use ndarray::{Array2, array, aview0};
-use skymap::backend::{Cpu, Shader, Work, relative_error};
+use skymap::backend::{Shader, Work, relative_error};
 use skymap::stats::{z_bi, z_pl};
 use strum::VariantArray;
 use wgpu::naga;
@@ -65,21 +65,18 @@ fn comparison_treats_infinities_and_nan_strictly(_: &Folder) {
 }
 
 fn arrays_are_broadcast_and_checked(_: &Folder) {
-    let cpu = Cpu::default();
-    let n_on = Array2::from_shape_fn((300, 200), |(row, column)| ((row + column) % 23) as f64);
+    let n_on = Array2::from_shape_fn((300, 400), |(row, column)| ((row + 3 * column) % 23) as u8);
     let alpha = ndarray::Array1::linspace(0.1, 2.0, 300);
-    let maps = skymap::significance(&cpu, n_on.t(), aview0(&12.0), alpha.view()).unwrap();
-    assert_eq!(maps.z_bi.dim(), (200, 300));
-    for (index, &found) in maps.z_pl.indexed_iter() {
-        assert!(error(found.into(), z_pl(n_on.t()[index], 12.0, alpha[index.1])) < 1e-5);
+    let found = skymap::z_pl(n_on.t(), aview0(&12), alpha.view()).unwrap();
+    assert_eq!(found.dim(), (400, 300));
+    for (index, &found) in found.indexed_iter() {
+        assert!(error(found.into(), z_pl(n_on.t()[index].into(), 12.0, alpha[index.1])) < 1e-5);
     }
 
-    let message = |n_off: &[f64], alpha| {
-        skymap::significance(&cpu, array![1.0, 2.0].view(), ndarray::aview1(n_off), aview0(&alpha))
-            .unwrap_err()
-            .to_string()
+    let message = |n_off: &[f64], alpha: f64| {
+        skymap::z_bi(array![1.0, 2.0].view(), ndarray::aview1(n_off), aview0(&alpha)).unwrap_err().to_string()
     };
-    assert_eq!(message(&[1.0, -3.0], 0.2), "n_off: element 1: the count -3 is negative");
+    assert_eq!(message(&[1.0, -3.0], 0.2), "n_off[1]: the count -3 is negative");
     assert!(message(&[1.0; 3], 0.2).contains("does not fit"));
     assert!(message(&[1.0; 2], 0.0).contains("alpha = 0"));
 }

@@ -90,11 +90,14 @@ fn cubes(backend: &AnyBackend) {
     assert_agrees("planes", &folder, backend, job.clone(), 16);
     assert_agrees("summed planes", &folder, backend, Job { sum_planes: summed.clone(), ..job }, 16);
     let alpha = Factor::Map(map(&folder, "alpha.fits", &[9, 8, 4], &alphas(288, 1.0)));
+    let job = Job { sum_planes: summed, ..with_alpha(&folder, alpha) };
+    assert_agrees("mixed planes", &folder, backend, job.clone(), 16);
+    // Here a disc's alpha changes with the draws.
     assert_agrees(
-        "mixed planes",
+        "mixed discs",
         &folder,
         backend,
-        Job { sum_planes: summed, ..with_alpha(&folder, alpha) },
+        Job { radii: pixels(&[2.0]), alpha_systematic: 0.1, ..job },
         16,
     );
 }

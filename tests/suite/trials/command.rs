@@ -64,7 +64,7 @@ fn hot_spots_get_their_chances(folder: &Folder) {
         String::from_utf8(folder.run(&format!("{options} --sources spots.fits --overwrite")).stdout).unwrap();
     for words in [
         "p_post <= 5.00e-4, z_post >= 3.29 (a bound",
-        "2000 null skies\n",
+        "2000 null skies; off pixels",
         "effective number of trials",
         "7408 skies",
     ] {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-BINARY = Path(__file__).parents[2] / "target/release/skymap"
+BINARY = Path(__file__).parents[1] / "target/release/skymap"
 
 
 @pytest.fixture(scope="session")

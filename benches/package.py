@@ -1,0 +1,60 @@
+"""The Python package on one core: its pixel functions against numba, scipy and numpy, and its whole job."""
+
+import timeit
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import skymap
+from cpu import PIXELS, li_ma, scipy_ns
+from measure import ALPHA, MEANS, fastest, heading, poisson_pair, ratio, row
+
+
+def both_ns(on: Any, off: Any, alpha: Any = ALPHA) -> float:
+    calls = [partial(function, on, off, alpha, threads=1) for function in (skymap.z_pl, skymap.z_bi)]
+    return sum(fastest(call, times=20) for call in calls) * 1e9 / PIXELS
+
+
+def microseconds(call: Callable[[], object]) -> float:
+    return min(timeit.repeat(call, number=2000, repeat=7)) / 2000 * 1e6
+
+
+def numpy_z_pl(on: Any, off: Any, alpha: float) -> Any:
+    total = (on + off) / (1 + alpha)
+    half_square = on * np.log(on / (alpha * total)) + off * np.log(off / total)
+    return np.sign(on - alpha * off) * np.sqrt(2 * half_square)
+
+
+def scipy_z_bi(on: Any, off: Any, alpha: float) -> Any:
+    from scipy import special
+
+    return -special.ndtri(special.betainc(on, off + 1, alpha / (1 + alpha)))
+
+
+def run() -> None:
+    import numba
+
+    compiled: Any = numba.njit(li_ma)
+    types = ["float32", "float64", "int64", ">f4"]
+    columns = [column for name in types for column in (name, "lead")]
+    heading("z_pl and then z_bi, ns a pixel", "Mean n_off", "numba + scipy", *columns)
+    for mean in MEANS:
+        on, off = poisson_pair(mean, PIXELS)
+        peers = fastest(partial(compiled, on, off, ALPHA, np.empty_like(on))) * 1e9 / PIXELS + scipy_ns(
+            on, off
+        )
+        ours = [both_ns(on.astype(name), off.astype(name)) for name in types]
+        row(f"{mean:g}", round(peers), *(cell for ns in ours for cell in (ns, ratio(peers, ns))))
+
+    heading("Ten values, µs a call", "Mean n_off", "numpy Z_PL", "z_pl", "scipy Z_Bi", "z_bi")
+    for mean in [2, 30, 1e3]:
+        on, off = (counts.astype(float) + 1 for counts in poisson_pair(mean, 10))
+        functions: list[Any] = [numpy_z_pl, skymap.z_pl, scipy_z_bi, skymap.z_bi]
+        row(f"{mean:g}", *(microseconds(partial(function, on, off, ALPHA)) for function in functions))
+
+    heading("significance() on arrays with a 5-pixel disc, ms", "Side", "With the picture", "Without")
+    for side in [250, 4096]:
+        on, off = (counts.reshape(side, side) for counts in poisson_pair(2, side * side))
+        job = partial(skymap.significance, on, off, ALPHA, radius="5px")
+        row(side, *(1e3 * fastest(partial(job, plot=plot)) for plot in [True, False]))

@@ -1,0 +1,121 @@
+//! One statistic for each element of some arrays.
+
+use super::operand::{Number, Operand};
+use crate::Result;
+use crate::analysis::limits::{Field, check_scalar_alpha, first_fault};
+use crate::backend::{Backend, Cpu, Pixels, Significances, Values};
+use crate::error::{bad, try_resize};
+use crate::observer::Control;
+use crate::parallel::{chunks, cores, try_fold};
+use ndarray::{Array, ArrayView, Dimension};
+use std::sync::LazyLock;
+
+/// Small enough that a block's inputs stay in the nearest caches from their check to their use.
+const BLOCK: usize = 1 << 12;
+/// Fewer blocks than this do not repay a thread.
+const BLOCKS_IN_TASK: usize = 16;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Statistic {
+    ZPl,
+    ZBi,
+}
+
+/// Li & Ma's significance of each element, on all cores and by the command's rules. `n_off` and `alpha` are
+/// broadcast to the shape of `n_on`.
+pub fn z_pl<D: Dimension>(
+    n_on: ArrayView<impl Number, D>,
+    n_off: ArrayView<impl Number, impl Dimension>,
+    alpha: ArrayView<impl Number, impl Dimension>,
+) -> Result<Array<f32, D>> {
+    in_shape(Statistic::ZPl, [&n_on, &n_off, &alpha], n_on.raw_dim())
+}
+
+/// The same for the binomial significance, which is -inf where `n_on` is 0.
+pub fn z_bi<D: Dimension>(
+    n_on: ArrayView<impl Number, D>,
+    n_off: ArrayView<impl Number, impl Dimension>,
+    alpha: ArrayView<impl Number, impl Dimension>,
+) -> Result<Array<f32, D>> {
+    in_shape(Statistic::ZBi, [&n_on, &n_off, &alpha], n_on.raw_dim())
+}
+
+fn in_shape<D: Dimension>(
+    statistic: Statistic,
+    operands: [&dyn Operand; 3],
+    shape: D,
+) -> Result<Array<f32, D>> {
+    let mut values = vec![];
+    let out = try_resize(&mut values, shape.size())?;
+    evaluate(statistic, operands, (shape.slice(), out), Control { observer: &(), threads: cores().get() })?;
+    Array::from_shape_vec(shape, values).map_err(|cause| bad!("{cause}"))
+}
+
+/// Fails unless `operand` can be broadcast to `shape`.
+pub(super) fn require_fit(name: &str, operand: &dyn Operand, shape: &[usize]) -> Result<()> {
+    let lens = operand.lens();
+    let mut pairs = lens.iter().rev().zip(shape.iter().rev());
+    if lens.len() <= shape.len() && pairs.all(|(&len, &wanted)| len == wanted || len == 1) {
+        return Ok(());
+    }
+    Err(bad!("{name} of shape {lens:?} does not fit the shape {shape:?}"))
+}
+
+/// Fills `out`, which has this shape, from n_on, n_off and alpha.
+pub(crate) fn evaluate(
+    statistic: Statistic,
+    operands: [&dyn Operand; 3],
+    (shape, out): (&[usize], &mut [f32]),
+    control: Control,
+) -> Result<()> {
+    // It keeps the tables for small counts from call to call.
+    static CPU: LazyLock<Cpu> = LazyLock::new(Cpu::default);
+    const NAMES: [(Field, &str); 3] = [(Field::On, "n_on"), (Field::Off, "n_off"), (Field::Alpha, "alpha")];
+    NAMES.iter().zip(operands).try_for_each(|((_, name), operand)| require_fit(name, operand, shape))?;
+    let [n_on, n_off, alpha] = operands;
+    if alpha.lens().is_empty() {
+        check_scalar_alpha(alpha.read(&[], 0..1, &mut vec![])?.get(0))?;
+    }
+
+    let tasks = (0..).step_by(BLOCK * BLOCKS_IN_TASK).zip(out.chunks_mut(BLOCK * BLOCKS_IN_TASK));
+    try_fold(
+        tasks,
+        control.threads,
+        |([on, off, alphas], spare): &mut ([Vec<f64>; 3], Vec<f32>), (start, out)| {
+            for (range, out) in chunks(start..start + out.len(), BLOCK).zip(out.chunks_mut(BLOCK)) {
+                let pixels = Pixels {
+                    n_on: n_on.read(shape, range.clone(), on)?,
+                    n_off: n_off.read(shape, range.clone(), off)?,
+                    alpha: alpha.read(shape, range.clone(), alphas)?,
+                };
+                if let Some(fault) = first_fault(pixels, range.len()) {
+                    let name =
+                        NAMES.iter().find(|(field, _)| *field == fault.field).map_or("", |(_, name)| name);
+                    return Err(bad!("{name}{}: {fault}", subscript(range.start + fault.index, shape)));
+                }
+                match (statistic, pixels.alpha) {
+                    // An array of one alpha may say that there is no data, which a back end's scalar cannot.
+                    (_, Values::Scalar(alpha)) if !(alpha > 0.0 && alpha.is_finite()) => out.fill(f32::NAN),
+                    (Statistic::ZPl, _) => CPU.evaluate(pixels, Significances { z_pl: out, z_bi: None })?,
+                    (Statistic::ZBi, _) => {
+                        CPU.evaluate(
+                            pixels,
+                            Significances { z_pl: try_resize(spare, out.len())?, z_bi: Some(out) },
+                        )?;
+                    }
+                }
+            }
+            control.proceed()
+        },
+    )?;
+    Ok(())
+}
+
+/// Such as `[2, 0]`, or nothing for a scalar.
+fn subscript(mut index: usize, shape: &[usize]) -> String {
+    let mut places = shape.to_vec();
+    for place in places.iter_mut().rev() {
+        (*place, index) = (index % *place, index / *place);
+    }
+    if places.is_empty() { String::new() } else { format!("{places:?}") }
+}

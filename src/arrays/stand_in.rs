@@ -1,0 +1,56 @@
+//! An array as a FITS file, so that the job reads it like any other map.
+
+use super::operand::Operand;
+use crate::Result;
+use crate::backend::Values;
+use crate::error::bad;
+use crate::fits::{Card, NewHdu, Output, Table};
+use crate::observer::Control;
+use crate::parallel::{chunks, try_fold};
+use crate::target::{Staged, Target};
+use std::path::Path;
+
+/// The array is broadcast to `shape`, whose last axis is a row. With an `ordering`, that is a whole HEALPix sky.
+pub(crate) fn write_stand_in(
+    path: &Path,
+    (array, shape): (&dyn Operand, &[usize]),
+    (cards, ordering): (&[u8], Option<&str>),
+    control: Control,
+) -> Result<()> {
+    let (len, is_wide) = (shape.iter().product::<usize>(), !array.fits_f32());
+    let axes: Vec<_> = shape.iter().rev().copied().collect();
+    let mut hdus = vec![NewHdu::image(true, &axes, is_wide)];
+    if let Some(ordering) = ordering {
+        let nside = (len / 12).isqrt();
+        if axes != [12 * nside * nside] {
+            return Err(bad!(
+                "a HEALPix array must have one axis of 12 NSIDE² values, not the shape {shape:?}"
+            ));
+        }
+        hdus[0].cards = Table::cards(&[("VALUE".into(), if is_wide { 'D' } else { 'E' })], len);
+        hdus[0].cards.push(Card::size("NSIDE", nside));
+        hdus[0].cards.extend(Card::text("ORDERING", ordering.as_bytes(), ""));
+        hdus.insert(0, NewHdu::image(true, &[], false));
+    }
+    let last = hdus.len() - 1;
+    hdus[last]
+        .cards
+        .extend(cards.chunks(80).map(Card::from_bytes).take_while(|card| card.keyword() != "END"));
+
+    let target = Target::check(path, false, [])?;
+    let output = Output::create(&target, hdus)?;
+    let value_bytes = if is_wide { size_of::<f64>() } else { size_of::<f32>() };
+    try_fold(chunks(0..len, 1 << 15), control.threads, |(buffer, bytes): &mut (_, Vec<u8>), range| {
+        let (values, indices) = (array.read(shape, range.clone(), buffer)?, 0..range.len());
+        bytes.clear();
+        match values {
+            Values::F32(values) => bytes.extend(values.iter().flat_map(|value| value.to_be_bytes())),
+            Values::F64(values) => bytes.extend(values.iter().flat_map(|value| value.to_be_bytes())),
+            Values::Scalar(value) if is_wide => bytes.extend(indices.flat_map(|_| value.to_be_bytes())),
+            Values::Scalar(value) => bytes.extend(indices.flat_map(|_| (value as f32).to_be_bytes())),
+        }
+        output.write(last, (range.start * value_bytes) as u64, bytes)?;
+        control.proceed()
+    })?;
+    Staged::publish(vec![output.finish(control)?])
+}

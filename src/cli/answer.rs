@@ -1,0 +1,78 @@
+//! From arguments to what the command has to say.
+
+use super::arguments::{Arguments, Command};
+use super::calculator_report::{CoverageReport, PowerReport};
+use super::devices::Devices;
+use crate::analysis::{self, Job, Summary};
+use crate::calculator::Point;
+use crate::{Observer, Result};
+use clap::CommandFactory;
+use std::collections::HashMap;
+use std::fmt;
+use std::io::Write;
+use std::path::PathBuf;
+
+#[derive(serde::Serialize)]
+#[serde(untagged)]
+pub(crate) enum Answer {
+    Job(Box<Summary>),
+    Point(Point),
+    Coverage(CoverageReport),
+    Power(PowerReport),
+    Devices(Devices),
+    /// In pieces, and in the form that was asked for already.
+    Bytes(Vec<Vec<u8>>),
+}
+
+impl fmt::Display for Answer {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Job(summary) => summary.fmt(f),
+            Self::Point(point) => point.fmt(f),
+            Self::Coverage(report) => report.fmt(f),
+            Self::Power(report) => report.fmt(f),
+            Self::Devices(devices) => devices.fmt(f),
+            Self::Bytes(_) => Ok(()),
+        }
+    }
+}
+
+impl Answer {
+    pub(super) fn new(
+        arguments: Arguments,
+        stand_ins: HashMap<PathBuf, PathBuf>,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let mut page = vec![];
+        match arguments.command {
+            None => {
+                let job = Job { stand_ins, ..arguments.job.into_job()? };
+                return Ok(Self::Job(Box::new(analysis::run(&job, observer)?)));
+            }
+            Some(Command::Point(point)) => return point.run(arguments.json, observer),
+            Some(Command::Coverage(study)) => return study.coverage(observer).map(Self::Coverage),
+            Some(Command::Power(study)) => return study.run(observer).map(Self::Power),
+            Some(Command::Devices) => return Ok(Self::Devices(Devices::find())),
+            Some(Command::Completions { shell }) => {
+                clap_complete::generate(shell, &mut Arguments::command(), "skymap", &mut page);
+            }
+            Some(Command::Man) => super::manual::write(&mut page)?,
+        }
+        Ok(Self::Bytes(vec![page]))
+    }
+
+    /// What to say if `--verify` failed.
+    pub fn mismatch(&self) -> Option<String> {
+        let Self::Job(summary) = self else { return None };
+        let count = summary.verify.map(|verification| verification.mismatches).filter(|&count| count > 0)?;
+        Some(format!("{count} pixels differ from the reference, so nothing was written"))
+    }
+
+    pub(super) fn write(&self, json: bool, out: &mut impl Write) -> std::io::Result<()> {
+        match self {
+            Self::Bytes(pieces) => pieces.iter().try_for_each(|piece| out.write_all(piece)),
+            _ if json => out.write_all((serde_json::to_string_pretty(self)? + "\n").as_bytes()),
+            _ => out.write_all(self.to_string().as_bytes()),
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Borrowing numpy's arrays as they are.
+
+use crate::arrays::Operand;
+use numpy::{
+    PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArray,
+    PyUntypedArrayMethods,
+};
+use pyo3::prelude::*;
+use pyo3::types::{PyFloat, PyInt};
+
+/// The numpy crate panics beyond this.
+const MAX_AXES: usize = 32;
+
+macro_rules! borrowed {
+    ($($variant:ident: $type:ty = $kind:literal),*) => {
+        pub enum Borrowed<'py> {
+            Number(f64),
+            $($variant(PyReadonlyArrayDyn<'py, $type>),)*
+        }
+
+        impl<'py> Borrowed<'py> {
+            /// Only Python's numbers, and plain arrays that Rust can read in place. A subclass may have a mask
+            /// or a unit.
+            pub fn new(object: &Bound<'py, PyAny>) -> Option<Self> {
+                if object.is_instance_of::<PyFloat>() || object.is_exact_instance_of::<PyInt>() {
+                    return object.extract().ok().map(Self::Number);
+                }
+                let array = object.cast::<PyUntypedArray>().ok()?;
+                if !array.is_aligned() || array.ndim() > MAX_AXES {
+                    return None;
+                }
+                let dtype = array.dtype();
+                $(if (dtype.kind(), dtype.itemsize()) == ($kind, size_of::<$type>()) {
+                    return object.cast_exact::<PyArrayDyn<$type>>().ok()?.try_readonly().ok().map(Self::$variant);
+                })*
+                None
+            }
+
+            pub fn operand(&self) -> Box<dyn Operand + '_> {
+                match self {
+                    Self::Number(number) => Box::new(ndarray::aview0(number)),
+                    $(Self::$variant(array) => Box::new(array.as_array()),)*
+                }
+            }
+        }
+    };
+}
+
+borrowed! {
+    F64: f64 = b'f', F32: f32 = b'f',
+    I64: i64 = b'i', I32: i32 = b'i', I16: i16 = b'i', I8: i8 = b'i',
+    U64: u64 = b'u', U32: u32 = b'u', U16: u16 = b'u', U8: u8 = b'u'
+}
+
+/// The shape that they broadcast to, if they do.
+pub fn broadcast(operands: [&dyn Operand; 3]) -> Vec<usize> {
+    let mut shape = vec![1; operands.iter().map(|operand| operand.lens().len()).fold(0, usize::max)];
+    for operand in operands {
+        let pairs = shape.iter_mut().rev().zip(operand.lens().iter().rev());
+        pairs.filter(|(len, _)| **len == 1).for_each(|(len, &own)| *len = own);
+    }
+    shape
+}

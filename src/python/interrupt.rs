@@ -1,0 +1,72 @@
+//! Long work on a thread of its own, while the calling one attends to Python's signals.
+
+use crate::{Observer, Result};
+use pyo3::prelude::*;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError, mpsc};
+use std::time::Duration;
+
+const TICK: Duration = Duration::from_millis(50);
+
+#[derive(Default)]
+struct Watched {
+    should_stop: AtomicBool,
+    total: AtomicUsize,
+    done: AtomicUsize,
+    warnings: Mutex<Vec<String>>,
+}
+
+impl Observer for Watched {
+    fn warn(&self, message: &str) {
+        let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        if !warnings.iter().any(|earlier| earlier == message) {
+            warnings.push(message.into());
+        }
+    }
+
+    fn start(&self, pixels: usize) {
+        self.done.store(0, Relaxed);
+        self.total.store(pixels, Relaxed);
+    }
+
+    fn advance(&self, pixels: usize) {
+        self.done.fetch_add(pixels, Relaxed);
+    }
+
+    fn should_stop(&self) -> bool {
+        self.should_stop.load(Relaxed)
+    }
+}
+
+/// `progress` is called now and then with the share that is done. Whatever it or a signal's handler raises
+/// stops the work. Warnings go to Python's own.
+pub fn interruptibly<T: Send>(
+    py: Python<'_>,
+    progress: Option<&Bound<PyAny>>,
+    work: impl FnOnce(&dyn Observer) -> Result<T> + Send,
+) -> PyResult<T> {
+    let (watched, (alive, ended)) = (Watched::default(), mpsc::channel::<()>());
+    let outcome = std::thread::scope(|scope| {
+        let (watched, ended) = (&watched, Mutex::new(ended));
+        let is_running = || {
+            ended.lock().is_ok_and(|ended| ended.recv_timeout(TICK) == Err(mpsc::RecvTimeoutError::Timeout))
+        };
+        let worker = std::thread::Builder::new().spawn_scoped(scope, move || {
+            let _alive = alive;
+            work(watched)
+        })?;
+        let mut raised = Ok(());
+        while raised.is_ok() && py.detach(is_running) {
+            let share = watched.done.load(Relaxed) as f64 / watched.total.load(Relaxed).max(1) as f64;
+            let report = |progress: &Bound<PyAny>| progress.call1((share.min(1.0),)).map(drop);
+            raised = py.check_signals().and_then(|()| progress.map_or(Ok(()), report));
+        }
+        watched.should_stop.store(raised.is_err(), Relaxed);
+        let outcome = py.detach(|| worker.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        raised.map(|()| outcome)
+    })?;
+    for message in watched.warnings.into_inner().unwrap_or_else(PoisonError::into_inner) {
+        py.import("skymap._command")?.call_method1("warn", (message,))?;
+    }
+    Ok(outcome?)
+}
