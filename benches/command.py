@@ -2,7 +2,6 @@
 
 import sys
 
-import numpy as np
 from astropy.io import fits
 from astropy.wcs import WCS
 from measure import ALPHA, MEANS, cat, heading, peak_mib, poisson_pair, race, ratio, row, skymap
@@ -39,37 +38,3 @@ def run() -> None:
             [[sys.executable, "-W", "ignore", "-c", GAMMAPY_SCRIPT], skymap("--maps", "z_pl")], 3
         )
         row(f"{mean:g}", gammapy, ours * 1e3, ratio(gammapy, ours))
-
-    options()
-
-
-def options() -> None:
-    side = 4096
-    write_images(30, side)
-    random = np.random.default_rng(2)
-    on, off = (fits.getdata(name) for name in ["on.fits", "off.fits"])
-    for name, values in {
-        "alpha": random.uniform(0.1, 0.3, on.shape),
-        "mask": random.random(on.shape) < 0.5,
-        "fractional": off * random.uniform(0.9, 1.1, on.shape),
-        "sparse_on": on > 10,
-        "sparse_off": off // 30,
-        "cube_on": on.reshape(16, 1024, -1),
-        "cube_off": off.reshape(16, 1024, -1),
-    }.items():
-        fits.writeto(f"{name}.fits", values.astype("f4"))
-    cases = {
-        "Scalar alpha": skymap(),
-        "alpha map": skymap(alpha="alpha.fits"),
-        "alpha map, sparse counts": skymap(on="sparse_on.fits", off="sparse_off.fits", alpha="alpha.fits"),
-        "Fractional off counts": skymap(off="fractional.fits"),
-        "Half masked": skymap("--mask", "mask.fits"),
-        "`--sum-planes`, 16 planes": skymap("--sum-planes", on="cube_on.fits", off="cube_off.fits"),
-        "`--maps all`": skymap("--maps", "all"),
-        "`--threads 1`": skymap("--threads", "1"),
-        "`--verify`": skymap("--verify"),
-    }
-    heading("Options, 4096 x 4096 float32, mean n_off 30", "Case", "skymap, s", "Over the first")
-    seconds = race(list(cases.values()))
-    for name, own in zip(cases, seconds, strict=True):
-        row(name, own, ratio(own, seconds[0]))

@@ -53,9 +53,10 @@ def healpix_cube(name: str, counts: Counts) -> None:
 
 
 def sparse_healpix(name: str, counts: Counts) -> None:
-    """One pixel in twenty holds counts."""
-    pixels = np.flatnonzero(np.random.default_rng(int(counts[0])).random(12 * 1024**2) < 0.05)
-    columns = [fits.Column("PIX", "J", array=pixels), fits.Column("VALUE", "E", array=counts[: pixels.size])]
+    """An empty sky so faint that one off pixel in twenty holds counts."""
+    sky = np.random.default_rng(int(counts[0])).poisson(counts.mean() / MEAN / 20, 12 * 1024**2)
+    pixels = np.flatnonzero(sky)
+    columns = [fits.Column("PIX", "J", array=pixels), fits.Column("VALUE", "E", array=sky[pixels])]
     cards = fits.Header({"PIXTYPE": "HEALPIX", "ORDERING": "NESTED", "NSIDE": 1024, "INDXSCHM": "SPARSE"})
     fits.BinTableHDU.from_columns(columns, cards).writeto(name)
 

@@ -56,7 +56,7 @@ def race(commands: Sequence[Command], times: int = 7) -> list[float]:
         for command, own in zip(commands, seconds, strict=True):
             Path("out.fits").unlink(missing_ok=True)
             started = time.perf_counter()
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
             own.append(time.perf_counter() - started)
     return [statistics.median(own[1:]) for own in seconds]
 

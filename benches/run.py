@@ -18,6 +18,7 @@ def main() -> None:
             "cpu",
             "command",
             "forms",
+            "corners",
             "discs",
             "trials",
             "answers",

@@ -29,6 +29,7 @@ mod plot;
 
 mod target;
 
+mod distinct;
 mod error;
 mod memory;
 mod observer;

@@ -27,13 +27,12 @@ def simulate(
     """The files of maxima. The workers need not share a file system."""
     from distributed import as_completed
 
+    count, first = float(options["trials"]), options["first_sky"] or 0
+    if not (hasattr(client, "submit") and count.is_integer() and count > 0):
+        raise ValueError("client must be a dask.distributed Client, and trials a positive whole number")
     # Bad input is refused here, at once and by its own name.
-    options = options | OUTPUTS
-    count, first = int(options["trials"]), options["first_sky"] or 0
-    trial = {
-        "output": inputs.folder / "trial.fits",
-        "trials": 1 if count == options["trials"] > 0 else options["trials"],
-    }
+    count, options = int(count), options | OUTPUTS
+    trial = {"output": inputs.folder / "trial.fits", "trials": 1}
     with warnings.catch_warnings(category=SkymapWarning, action="ignore"):
         words = arguments(inputs.options | options | trial)
         run([*words, *(f"--merge-maxima={file}" for file in merged)], inputs.stand_ins)

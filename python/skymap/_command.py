@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from . import _native
+from ._arrays import numbers, unit_of
 
 
 class SkymapWarning(UserWarning):
@@ -43,7 +44,10 @@ def typed(value: object) -> str:
 
 def arguments(options: Mapping[str, object]) -> list[str]:
     """None and False leave an option out, and True gives it with no value."""
-    given = {f"--{name.replace('_', '-')}": value for name, value in options.items()}
+    given = {
+        f"--{name.replace('_', '-')}": numbers(name, value)[0] if unit_of(value) else value
+        for name, value in options.items()
+    }
     return [
         option if value is True else f"{option}={typed(value)}"
         for option, value in given.items()

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -104,10 +105,12 @@ def significance(
             for file in [output, plot, save_maxima, *tables]:
                 if isinstance(file, str | os.PathLike):
                     _native.check_output(file, overwrite, inputs.paths() + merged)
+            started = time.perf_counter()
             merged += simulate(client, inputs, options, merged, progress)
+            seconds = time.perf_counter() - started
             options |= {"trials": None, "first_sky": None}
 
-        options["output"] = folder / "maps.fits" if output is None else output
+        options["output"] = output or folder / "maps.fits"
         options["plot"] = folder / "picture.png" if plot is True else plot
         words = arguments(inputs.options | options)
         words += [f"--sources={file}" for file in tables] + [f"--merge-maxima={file}" for file in merged]
@@ -115,6 +118,8 @@ def significance(
         picture = Path(options["plot"]).read_bytes() if plot else None
         result = Result(summary, options["output"], Path(tables[-1]).read_text(), picture, inputs.paths())
 
+    if client is not None and trials:
+        summary["trials"]["seconds"] = seconds
     # The temporary files are gone.
     summary["sources"].pop()
     summary.update(

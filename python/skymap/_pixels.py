@@ -5,8 +5,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from ._arrays import is_a, numbers
 from ._native import statistic
 
 
@@ -38,54 +39,24 @@ def z_bi(n_on: ArrayLike, n_off: ArrayLike, alpha: ArrayLike, *, threads: int | 
 
 def converted(is_binomial: bool, n_on: Any, n_off: Any, alpha: Any, *, threads: int | None) -> Any:
     operands = {"n_on": n_on, "n_off": n_off, "alpha": alpha}
-    if (dask := sys.modules.get("dask.array")) and any(isinstance(x, dask.Array) for x in operands.values()):
+    if any(is_lazy(values) for values in operands.values()):
         # Dask has its own threads.
         on_block = partial(converted, is_binomial, threads=threads or 1)
-        lazy = [x if isinstance(x, dask.Array) else with_mask(name, x) for name, x in operands.items()]
-        return dask.core.elemwise(on_block, *lazy, dtype=np.float32)
+        arrays = [
+            values if is_lazy(values) else masked(*numbers(name, values)) for name, values in operands.items()
+        ]
+        return sys.modules["dask.array"].core.elemwise(on_block, *arrays, dtype=np.float32)
 
-    on, off, ratio = (plain(name, x) for name, x in operands.items())
-    masks = [mask for x in operands.values() if (mask := mask_of(x)) is not None]
+    (on, off, ratio), masks = zip(*(numbers(name, values) for name, values in operands.items()), strict=True)
     # A scalar that is masked is no data, not a bad alpha.
-    is_hidden = ratio.ndim == 0 and bool(mask_of(alpha))
-    z = statistic(is_binomial, on, off, 1.0 if is_hidden else ratio, threads)
-    if not masks:
-        return z
-    hidden = np.zeros(np.shape(z), bool)
-    for mask in masks:
-        hidden |= mask
-    return np.ma.MaskedArray(z, hidden)[()]
+    z = statistic(is_binomial, on, off, 1.0 if ratio.ndim == 0 and masks[2] else ratio, threads)
+    hidden = [np.broadcast_to(mask, np.shape(z)) for mask in masks if mask is not None]
+    return masked(z, np.any(hidden, axis=0))[()] if hidden else z
 
 
-def mask_of(values: Any) -> NDArray[np.bool_] | None:
-    """That of numpy's masked arrays or of astropy's."""
-    if isinstance(values, np.ma.MaskedArray):
-        return np.ma.getmaskarray(values)
-    return np.asarray(values.mask) if hasattr(values, "unmasked") else None
+def is_lazy(values: object) -> bool:
+    return is_a(values, "dask.array", "Array")
 
 
-def with_mask(name: str, values: Any) -> NDArray[Any]:
-    mask = mask_of(values)
-    return plain(name, values) if mask is None else np.ma.MaskedArray(plain(name, values), mask)
-
-
-def plain(name: str, values: Any) -> NDArray[Any]:
-    """An array that the engine can read in place, with NaN for what is masked. It is no copy if it can be."""
-    mask, values = mask_of(values), getattr(values, "unmasked", values)
-    array = np.asarray(values)
-    if array.dtype.kind not in "biufO" or array.ndim > 32:
-        raise ValueError(f"{name} must be real numbers on at most 32 axes, not {array.ndim}-D {array.dtype}")
-    if array.dtype.char in "?egO":
-        try:
-            array = array.astype(np.float32 if array.dtype.char in "?e" else np.float64)
-        except (TypeError, ValueError, OverflowError) as error:
-            raise ValueError(f"{name} must be real numbers: {error}") from None
-    array = np.require(array, array.dtype.newbyteorder("="), ["ALIGNED", "ENSUREARRAY"])
-    # Such as per cent, or hours over seconds.
-    unit: Any = getattr(values, "unit", None)
-    if hasattr(unit, "is_equivalent") and unit != "":
-        if unit.is_equivalent(""):
-            array = np.asarray(array.astype(np.float64) * unit.to(""))
-        elif name in ("alpha", "tau"):
-            raise ValueError(f"{name} must have no unit, not {unit}")
-    return array if mask is None else np.where(mask, np.nan, array)
+def masked(values: Any, mask: Any) -> Any:
+    return values if mask is None else np.ma.MaskedArray(values, mask)

@@ -71,8 +71,14 @@ class Result:
         from astropy.io import fits
         from gammapy.maps import Map, Maps
 
-        count = max(1, len(self.summary["radii"]))
-        version, hdus = range(1, count + 1)[radius_index], self.to_hdulist()
+        count, hdus = max(1, len(self.summary["radii"])), self.to_hdulist()
+        if not 0 <= radius_index < count:
+            raise ValueError(f"radius_index must be from 0 to {count - 1}")
+        header, version = hdus[self._layers[-1]["name"]].header, radius_index + 1
+        if "CTYPE1" not in header and "HPX_REG" not in header and header.get("INDXSCHM") != "IMPLICIT":
+            raise ValueError(
+                "gammapy needs an image with a WCS, or a HEALPix sky that is whole or has HPX_REG"
+            )
         # gammapy takes the first HDU of a name.
         own = fits.HDUList([hdu for hdu in hdus if hdu.header.get("EXTVER", version) == version])
         names = dict.fromkeys(layer["name"] for layer in self._layers if layer["name"] != "pixel")
@@ -82,10 +88,10 @@ class Result:
         return Maps(**maps)
 
     def write(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Writes the picture to a .png, the hot spots to an .ecsv, or else the maps as FITS."""
+        """Writes the picture to a .png, the hot spots to an .ecsv, or the maps to a .fits or .fits.gz."""
         suffix = os.path.splitext(path)[1].lower()
-        if suffix in (".csv", ".reg"):
-            raise ValueError(f"{os.fspath(path)}: name such a file with sources=, or use hot_spots.write")
+        if suffix not in (".png", ".ecsv", ".fits", ".fit", ".fts", ".gz"):
+            raise ValueError(f"{os.fspath(path)}: the name must end in .fits, .fits.gz, .png or .ecsv")
         content = {".png": self._picture, ".ecsv": self._table.encode()}.get(suffix, self._file)
         if content is None:
             raise ValueError("there is no picture with plot=False")

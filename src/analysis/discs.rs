@@ -59,6 +59,10 @@ impl Job {
         self.ring()?.iteration
     }
 
+    pub(super) fn has_exclusion(&self) -> bool {
+        self.exclusion.is_some() || self.iteration().is_some()
+    }
+
     /// Without discs there is one: the pixel alone.
     pub(super) fn radius_count(&self) -> usize {
         self.radii.len().max(1)

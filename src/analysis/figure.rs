@@ -29,8 +29,10 @@ pub(super) fn figure_png(
     let mut notes = vec![];
     notes.extend(summary.peak.zip(summary.global).map(|(peak, global)| {
         let is_approximate = summary.trials.as_ref().is_some_and(|trials| trials.approximate);
+        // Where no sky reaches the peak, the bound from the number of tests may say more.
+        let post = peak.post.filter(|post| !(post.post_is_bound && global.p_at_most < post.p_post));
         let simulated =
-            peak.post.map(|post| format!("{post}{}", if is_approximate { " (approximate)" } else { "" }));
+            post.map(|post| format!("{post}{}", if is_approximate { " (approximate)" } else { "" }));
         let global =
             simulated.unwrap_or(global.to_string()).replace("<=", "≤").replace(">=", "≥").replace("+-", "±");
         let (count, threshold) = (summary.hot_spot_count, summary.threshold);

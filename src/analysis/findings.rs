@@ -121,8 +121,7 @@ impl Findings {
         let radii =
             || (0..job.radius_count()).map(|radius| reliefs[0].geometry.in_pixels(job.radius(radius)));
         let margin = (radii().fold(0.0, f64::max).ceil() as usize).saturating_add(2);
-        let has_exclusion = job.exclusion.is_some() || job.iteration().is_some();
-        let surroundings = if has_exclusion {
+        let surroundings = if job.has_exclusion() {
             Default::default()
         } else {
             searches[searches.len() - 1].surroundings(margin, all.tally.valid)?

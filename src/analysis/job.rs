@@ -2,6 +2,7 @@
 
 use super::{OffPixels, Quantity, Ring, Trials};
 use crate::backend::Choice;
+use crate::distinct::distinct;
 use crate::maps::{MapSpec, Role};
 use crate::sky::Radius;
 use crate::{Error, Result};
@@ -196,9 +197,7 @@ impl Job {
             }
         }
         paths.extend(self.mask.iter().chain(&self.exclusion).map(|map| map.path.as_path()));
-        let mut seen = std::collections::HashSet::new();
-        paths.retain(|path| seen.insert(*path));
-        paths
+        distinct(paths)
     }
 }
 

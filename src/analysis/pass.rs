@@ -8,9 +8,10 @@ use super::outlet::{Outlet, OutletBuffers, Stop};
 use super::outputs::Outputs;
 use super::record::{layers, record};
 use super::trials::Simulation;
-use super::watch::{Picture, Relief, Search, Spot, Strip};
+use super::watch::{Picture, Relief, Spot, Strip};
 use super::{Job, Quantity, Summary};
 use crate::backend::Backend;
+use crate::distinct::distinct;
 use crate::error::bad;
 use crate::maps::{Geometry, Reorder, Writer};
 use crate::plot::MAP_ROOM;
@@ -28,8 +29,7 @@ pub(super) struct Pass<'a> {
 
 impl<'a> Pass<'a> {
     pub fn new(job: &'a Job, flow: &'a Flow, stored: &'a Geometry, outputs: &'a Outputs) -> Result<Self> {
-        let mut seen = std::collections::HashSet::new();
-        let maps: Vec<_> = job.maps.iter().copied().filter(|&quantity| seen.insert(quantity)).collect();
+        let maps = distinct(job.maps.iter().copied());
         if maps.is_empty() {
             return Err(bad!("no map was asked for"));
         }
@@ -70,10 +70,10 @@ impl<'a> Pass<'a> {
             has_mask: job.iteration().is_some(),
             limit_sigma: job.limit_sigma,
         };
-        let relief =
-            |_| Relief::new(geometry, Search::levels(job.threshold, job.prominence), &self.outputs.maps);
-        let reliefs =
-            (0..=usize::from(job.alpha_systematic > 0.0)).map(relief).collect::<Result<Vec<_>>>()?;
+        let relief = |_| Relief::new(geometry, [job.threshold, job.prominence], &self.outputs.maps);
+        // The background check finds its own sources at the nominal alpha, unless it is told what to exclude.
+        let needs_nominal = job.alpha_systematic > 0.0 && !job.has_exclusion();
+        let reliefs = (0..=usize::from(needs_nominal)).map(relief).collect::<Result<Vec<_>>>()?;
         let picture =
             self.outputs.plot.as_ref().map(|target| (target, self.picture(geometry.view(MAP_ROOM), 0)));
 

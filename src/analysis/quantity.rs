@@ -1,5 +1,6 @@
 //! The maps that can be written.
 
+use crate::backend::grid::{GRID_PIXELS, Grid};
 use crate::backend::{Measurement, Pixels};
 use crate::fits::Sample;
 use crate::parallel::chunks;
@@ -52,13 +53,25 @@ impl Quantity {
     }
 }
 
+/// The upper limit's place among the three distances.
+const LIMIT: usize = 2;
+
 /// Pixels as plain f64 arrays, over which simple loops vectorise.
 #[derive(Default)]
-pub(super) struct Widened([Vec<f64>; 3]);
+pub(super) struct Widened {
+    columns: [Vec<f64>; 3],
+    /// If all pixels have shared one alpha: the distances to the two errors and to the limit for small whole
+    /// counts, or 0 where they have not yet been needed.
+    known: Option<(Grid, [Vec<f64>; 3])>,
+}
 
 impl Widened {
     pub fn fill(&mut self, pixels: Pixels, len: usize) {
-        for (wide, values) in self.0.iter_mut().zip([pixels.n_on, pixels.n_off, pixels.alpha]) {
+        let grid = pixels.scalar_alpha().map(Grid::new);
+        if self.known.as_ref().map(|(known, _)| *known) != grid {
+            self.known = grid.map(|grid| (grid, Default::default()));
+        }
+        for (wide, values) in self.columns.iter_mut().zip([pixels.n_on, pixels.n_off, pixels.alpha]) {
             wide.resize(len, 0.0);
             values.copy_to(wide);
         }
@@ -67,44 +80,42 @@ impl Widened {
     /// n_on, n_off and alpha as read.
     #[inline(always)]
     pub fn iter(&self, range: Range<usize>) -> impl Iterator<Item = [f64; 3]> {
-        let [n_on, n_off, alpha] = &self.0;
+        let [n_on, n_off, alpha] = &self.columns;
         let counts = n_on[range.clone()].iter().zip(&n_off[range.clone()]);
         counts.zip(&alpha[range]).map(|((&n_on, &n_off), &alpha)| [n_on, n_off, alpha])
     }
 
     /// Fills `out` with a quantity that is no significance, and says whether `T` held it exactly.
-    pub fn derive<T: Sample>(&self, quantity: Quantity, limit_sigma: f64, out: &mut [T]) -> bool {
+    pub fn derive<T: Sample>(&mut self, quantity: Quantity, limit_sigma: f64, out: &mut [T]) -> bool {
         dispatch!(Level::new(), _ => match quantity {
             Quantity::Excess => self.each(out, |pixel| stats::excess(pixel.n_on, pixel.n_off, pixel.alpha)),
             Quantity::Background => self.each(out, |pixel| pixel.alpha * pixel.n_off),
             Quantity::NOn => self.each(out, |pixel| pixel.n_on),
             Quantity::NOff => self.each(out, |pixel| pixel.n_off),
             Quantity::Alpha => self.each(out, |pixel| pixel.alpha),
-            Quantity::ErrLo => self.profile(out, -1.0, false),
-            Quantity::ErrHi => self.profile(out, 1.0, false),
-            Quantity::UpperLimit => self.profile(out, limit_sigma, true),
+            Quantity::ErrLo => self.profile(out, 0, -1.0),
+            Quantity::ErrHi => self.profile(out, 1, 1.0),
+            Quantity::UpperLimit => self.profile(out, LIMIT, limit_sigma),
             Quantity::ZPl | Quantity::ZBi => self.each(out, |_| f64::NAN),
         })
     }
 
     #[inline(always)]
-    fn profile<T: Sample>(&self, out: &mut [T], sigmas: f64, adds_excess: bool) -> bool {
+    fn profile<T: Sample>(&mut self, out: &mut [T], which: usize, sigmas: f64) -> bool {
         for (part, out) in chunks(0..out.len(), TILE).zip(out.chunks_mut(TILE)) {
             let mut tile = [[f64::NAN; TILE]; 3];
-            for (index, [n_on, n_off, alpha]) in self.iter(part).enumerate() {
-                if let Some(pixel) = Measurement::new(n_on, n_off, alpha) {
-                    [tile[0][index], tile[1][index], tile[2][index]] = [pixel.n_on, pixel.n_off, pixel.alpha];
-                }
+            for (index, [n_on, n_off, alpha]) in self.iter(part).enumerate().take(TILE) {
+                let pixel = Measurement::new(n_on, n_off, alpha);
+                [tile[0][index], tile[1][index], tile[2][index]] =
+                    pixel.map_or([f64::NAN; 3], |pixel| [pixel.n_on, pixel.n_off, pixel.alpha]);
             }
-            for (index, (out, distance)) in
-                out.iter_mut().zip(stats::profile_distances(tile, sigmas)).enumerate()
-            {
-                let excess = if adds_excess {
-                    stats::excess(tile[0][index], tile[1][index], tile[2][index])
-                } else {
-                    0.0
-                };
-                *out = T::from_f64(excess + distance);
+            let distances = match &mut self.known {
+                Some((grid, known)) => remembered(*grid, &mut known[which], &tile, sigmas),
+                None => stats::profile_distances(tile, sigmas),
+            };
+            for (index, (out, distance)) in out.iter_mut().zip(distances).enumerate() {
+                let excess = stats::excess(tile[0][index], tile[1][index], tile[2][index]);
+                *out = T::from_f64(if which == LIMIT { excess + distance } else { distance });
             }
         }
         false
@@ -120,4 +131,26 @@ impl Widened {
         }
         exact
     }
+}
+
+/// Like [`stats::profile_distances`], and with the same bits.
+#[inline(always)]
+fn remembered(grid: Grid, known: &mut Vec<f64>, tile: &[[f64; TILE]; 3], sigmas: f64) -> [f64; TILE] {
+    // After the grid come a place for no data, and one for other counts that stays 0.
+    const NO_DATA: usize = GRID_PIXELS;
+    if known.is_empty() {
+        *known = vec![0.0; GRID_PIXELS + 2];
+        known[NO_DATA] = f64::NAN;
+    }
+    let places: [usize; TILE] = std::array::from_fn(|index| {
+        let other = NO_DATA + usize::from(!tile[0][index].is_nan());
+        grid.index(tile[0][index], tile[1][index]).unwrap_or(other)
+    });
+    let mut distances = places.map(|place| known[place]);
+    if distances.contains(&0.0) {
+        distances = stats::profile_distances(*tile, sigmas);
+        let pairs = places.into_iter().zip(distances).filter(|&(place, _)| place < NO_DATA);
+        pairs.for_each(|(place, distance)| known[place] = distance);
+    }
+    distances
 }

@@ -21,6 +21,15 @@ impl Grid {
         Self { alpha, n_on_limit: 1 << n_on_bits, n_off_limit: 1 << (INDEX_BITS - n_on_bits) }
     }
 
+    #[inline(always)]
+    pub fn index(self, n_on: f64, n_off: f64) -> Option<usize> {
+        let is_in = |count: f64, limit: u32| (count < f64::from(limit)) & (count == count.floor());
+        // Adding this leaves a small whole number in the low bits, and unlike a cast it vectorises.
+        let index = (n_on * f64::from(self.n_off_limit) + n_off + (1_u64 << 52) as f64).to_bits() as usize
+            % GRID_PIXELS;
+        (is_in(n_on, self.n_on_limit) & is_in(n_off, self.n_off_limit)).then_some(index)
+    }
+
     /// Calls `evaluate` with every pair, in order of index.
     pub fn with_pixels<T>(self, evaluate: impl FnOnce(Pixels) -> T) -> T {
         let pairs = (0..self.n_on_limit)

@@ -4,7 +4,7 @@ mod choice;
 mod constants;
 mod cpu;
 mod gpu;
-mod grid;
+pub(crate) mod grid;
 mod lanes;
 mod pixels;
 mod reference;

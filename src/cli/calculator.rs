@@ -4,6 +4,7 @@ use super::calculator_report::{CoverageReport, PowerReport};
 use super::{Answer, lists};
 use crate::analysis::Job;
 use crate::calculator::{self, Background, Study, Table, TableFormat};
+use crate::distinct::distinct;
 use crate::error::Context;
 use crate::stats::Recipe;
 use crate::target::{Staged, Target};
@@ -115,7 +116,7 @@ pub struct PowerArguments {
 
 impl PointArguments {
     pub fn run(self, json: bool, observer: &dyn Observer) -> Result<Answer> {
-        let recipes = lists::distinct(&self.recipes);
+        let recipes = distinct(self.recipes.concat());
         if let Some(path) = &self.table {
             return self.run_table(path, &recipes, json, observer);
         }
@@ -165,7 +166,7 @@ impl StudyArguments {
             recipes: if self.recipes.is_empty() {
                 default_recipes.into()
             } else {
-                lists::distinct(&self.recipes)
+                distinct(self.recipes.concat())
             },
             backgrounds: self.background.0.clone(),
             taus: self.tau.iter().flat_map(|taus| taus.0.clone()).chain(from_alphas).collect(),

@@ -40,13 +40,3 @@ pub fn some_of<T: ValueEnum + Send + Sync + 'static>() -> impl TypedValueParser<
         all.iter().find(is_named).map_or(all, std::slice::from_ref)
     })
 }
-
-/// In order of first mention.
-pub fn distinct<T: Copy + PartialEq>(lists: &[&[T]]) -> Vec<T> {
-    let all = lists.concat();
-    all.iter()
-        .enumerate()
-        .filter(|&(index, item)| !all[..index].contains(item))
-        .map(|(_, &item)| item)
-        .collect()
-}

@@ -102,17 +102,16 @@ impl Array {
         }
     }
 
-    /// Picks values at any indices out of the whole file's bytes. Where there is no index, `out` stays
-    /// unspecified.
+    /// Picks values at any indices out of the whole file's bytes.
     pub fn gather<T: Sample>(
         &self,
         file: &[u8],
-        indices: &[Option<usize>],
+        indices: impl Iterator<Item = usize>,
         raw: &mut Vec<u8>,
         out: &mut [T],
     ) -> Result<()> {
         let size = self.value_bytes();
-        let packed = try_resize(raw, indices.len() * size)?;
+        let packed = try_resize(raw, out.len() * size)?;
         match size {
             1 => self.pick::<1>(file, indices, packed),
             2 => self.pick::<2>(file, indices, packed),
@@ -123,11 +122,9 @@ impl Array {
         Ok(())
     }
 
-    fn pick<const N: usize>(&self, file: &[u8], indices: &[Option<usize>], packed: &mut [u8]) {
+    fn pick<const N: usize>(&self, file: &[u8], indices: impl Iterator<Item = usize>, packed: &mut [u8]) {
         for (stored, index) in packed.as_chunks_mut::<N>().0.iter_mut().zip(indices) {
-            if let &Some(index) = index {
-                stored.copy_from_slice(&file[self.offset(index) as usize..][..N]);
-            }
+            stored.copy_from_slice(&file[self.offset(index) as usize..][..N]);
         }
     }
 }

@@ -148,17 +148,19 @@ impl Encoding {
 
 #[inline(always)]
 fn each<const N: usize, T>(bytes: &[u8], stride: usize, out: &mut [T], decode: impl Fn([u8; N]) -> T) {
-    if stride == N {
-        for (value, &stored) in out.iter_mut().zip(bytes.as_chunks().0) {
-            *value = decode(stored);
+    let mut packed = [[0; N]; 256];
+    let tile = if stride == N { out.len().max(1) } else { packed.len() };
+    for (out, bytes) in out.chunks_mut(tile).zip(bytes.chunks(tile * stride)) {
+        let mut stored = bytes.as_chunks().0;
+        if stride > N {
+            // Picked out first, so that decoding vectorises. The last row may end with its value.
+            for (index, packed) in packed.iter_mut().enumerate().take(out.len()) {
+                packed.copy_from_slice(&bytes[index * stride..index * stride + N]);
+            }
+            stored = &packed;
         }
-    } else if let Some((last, out)) = out.split_last_mut()
-        && stride > N
-    {
-        // The bytes may end with the last value, short of a whole stride.
-        let (rows, rest) = bytes.split_at(out.len() * stride);
-        let first = |row: &[u8]| decode(std::array::from_fn(|index| row[index]));
-        out.iter_mut().zip(rows.chunks_exact(stride)).for_each(|(value, row)| *value = first(row));
-        *last = first(rest);
+        for index in 0..out.len().min(stored.len()) {
+            out[index] = decode(stored[index]);
+        }
     }
 }

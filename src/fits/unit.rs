@@ -27,10 +27,18 @@ pub struct Unit {
 }
 
 impl Unit {
-    /// Such as `cm2 s`, `m**2*h` or `h / s`.
+    /// Such as `cm2 s`, `m**2*h`, `h / s`, `10**-2` or `%`.
     pub fn parse(text: &str) -> Self {
-        let mut unit = Self { scale: 1.0, powers: BTreeMap::new() };
-        let text = text.replace("**", "").replace(['^', '(', ')'], "");
+        let text = text
+            .trim()
+            .replace("**", "^")
+            .replace("percent", "%")
+            .replace('%', "0.01")
+            .replace(['(', ')'], "");
+        let (first, rest) = text.split_once([' ', '*']).unwrap_or((&text, ""));
+        let factor = first.replace("10^", "1e").parse().ok();
+        let mut unit = Self { scale: factor.unwrap_or(1.0), powers: BTreeMap::new() };
+        let text = factor.map_or(&*text, |_| rest).replace('^', "");
         for (position, part) in text.split('/').enumerate() {
             for word in part.split([' ', '*', '.']).filter(|word| !["", "1"].contains(word)) {
                 let (name, power) = word

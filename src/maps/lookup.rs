@@ -27,34 +27,45 @@ impl Lookup {
 
     pub fn read<T: Sample>(&self, block: &Block, raw: &mut Vec<u8>, out: &mut [T]) -> Result<()> {
         let HealpixTable { grid, columns, sparse, .. } = &self.table;
-        let mut numbers = self.target.numbers(block.pixels.clone());
+        let is_range =
+            grid.ordering == self.target.ordering && grid.listed.is_none() && self.target.listed.is_none();
+        let mut numbers =
+            self.target.numbers(if sparse.is_some() && is_range { 0..0 } else { block.pixels.clone() });
         self.target.renumber(&mut numbers, grid.ordering);
         let covered: Option<Vec<_>> =
             grid.listed.as_ref().map(|listed| numbers.iter().copied().map(listed.finder()).collect());
-        let Some(entries) = sparse else {
-            let rows =
-                covered.unwrap_or_else(|| numbers.iter().map(|&number| Some(number as usize)).collect());
-            for (column, out) in columns[block.planes.clone()].iter().zip(out.chunks_exact_mut(numbers.len()))
-            {
-                column.gather(&self.file, &rows, raw, out)?;
-                fill_absent(out, &rows, T::nan());
+        for (plane, out) in block.planes.clone().zip(out.chunks_exact_mut(block.pixels.len())) {
+            match (sparse, &covered) {
+                (None, None) => columns[plane].gather(
+                    &self.file,
+                    numbers.iter().map(|&number| number as usize),
+                    raw,
+                    out,
+                )?,
+                (None, Some(rows)) => {
+                    columns[plane].gather(&self.file, rows.iter().map(|row| row.unwrap_or(0)), raw, out)?
+                }
+                (Some(entries), _) => {
+                    let first_key = (plane * grid.sky_pixels()) as u64;
+                    let found: Vec<_> = if is_range {
+                        let start = first_key + block.pixels.start as u64;
+                        entries
+                            .within(start..start + out.len() as u64)
+                            .map(|(key, row)| ((key - start) as usize, row))
+                            .collect()
+                    } else {
+                        let rows = numbers.iter().map(|number| first_key + number).map(entries.finder());
+                        rows.enumerate().filter_map(|(place, row)| Some((place, row?))).collect()
+                    };
+                    let mut values = vec![T::zero(); found.len()];
+                    columns[0].gather(&self.file, found.iter().map(|&(_, row)| row), raw, &mut values)?;
+                    out.fill(T::zero());
+                    found.into_iter().zip(values).for_each(|((place, _), value)| out[place] = value);
+                }
             }
-            return Ok(());
-        };
-        for (plane, out) in block.planes.clone().zip(out.chunks_exact_mut(numbers.len())) {
-            let first_key = (plane * grid.sky_pixels()) as u64;
-            let found = numbers.iter().map(|number| first_key + number).map(entries.finder()).enumerate();
-            let (places, rows): (Vec<_>, Vec<_>) = found.filter(|(_, row)| row.is_some()).unzip();
-            let mut values = vec![T::zero(); rows.len()];
-            columns[0].gather(&self.file, &rows, raw, &mut values)?;
-            out.fill(T::zero());
-            places.into_iter().zip(values).for_each(|(place, value)| out[place] = value);
-            fill_absent(out, covered.as_deref().unwrap_or_default(), T::nan());
+            let absent = out.iter_mut().zip(covered.iter().flatten()).filter(|(_, row)| row.is_none());
+            absent.for_each(|(out, _)| *out = T::nan());
         }
         Ok(())
     }
-}
-
-fn fill_absent<T: Copy>(out: &mut [T], places: &[Option<usize>], value: T) {
-    out.iter_mut().zip(places).filter(|(_, place)| place.is_none()).for_each(|(out, _)| *out = value);
 }

@@ -94,11 +94,14 @@ impl<'a> Writer<'a> {
         let rows = try_resize(raw, block.pixels.len() * row_bytes)?;
         if let Some(listed) = &grid.listed {
             let mut rows = rows.chunks_exact_mut(row_bytes);
-            listed.numbers(block.pixels.clone()).for_each(|number| match (rows.next(), number_bytes) {
-                (Some(row), 4) => row[..4].copy_from_slice(&(number as u32).to_be_bytes()),
-                (Some(row), _) => row[..8].copy_from_slice(&number.to_be_bytes()),
-                (None, _) => {}
-            });
+            for run in listed.numbers(block.pixels.clone()) {
+                for (number, row) in run.zip(&mut rows) {
+                    match number_bytes {
+                        4 => row[..4].copy_from_slice(&(number as u32).to_be_bytes()),
+                        _ => row[..8].copy_from_slice(&number.to_be_bytes()),
+                    }
+                }
+            }
         }
         for (plane, values) in values.chunks_exact(block.pixels.len()).enumerate() {
             encode(values, rows, number_bytes + plane * size, row_bytes);

@@ -20,7 +20,7 @@ use pyo3::types::PyBytes;
 use pythonize::pythonize;
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
+
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
@@ -47,7 +47,7 @@ fn statistic<'py>(
     n_on: &Bound<'py, PyAny>,
     n_off: &Bound<'py, PyAny>,
     alpha: &Bound<'py, PyAny>,
-    threads: Option<NonZeroUsize>,
+    threads: Option<i64>,
 ) -> PyResult<Option<Bound<'py, PyAny>>> {
     static EMPTY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let (py, statistic) = (n_on.py(), if is_binomial { Statistic::ZBi } else { Statistic::ZPl });
@@ -64,7 +64,10 @@ fn statistic<'py>(
 
     let len = out.len();
     let mut work = |control: Control| evaluate(statistic, operands, (&shape, &mut *out), control);
-    let threads = threads.unwrap_or_else(cores).get();
+    let threads = threads.map_or(cores().get(), |threads| usize::try_from(threads).unwrap_or(0));
+    if threads == 0 {
+        return Err(bad!("threads must be at least 1").into());
+    }
     if len < KEEP_GIL_BELOW {
         work(Control { observer: &(), threads })?;
     } else if len < WATCH_FROM {

@@ -31,6 +31,15 @@ impl<'a> Adjacency<'a> {
         Self { plane_pixels: grid.pixels(), grid: Grid::Healpix(grid) }
     }
 
+    pub fn image_size(&self) -> Option<[usize; 2]> {
+        if let Grid::Image { size, .. } = self.grid { Some(size) } else { None }
+    }
+
+    /// Whether pixels that are far apart in an image may touch.
+    pub fn has_seam(&self) -> bool {
+        matches!(self.grid, Grid::Image { plane: Some(_), .. })
+    }
+
     /// Shows `visit` a pixel and its neighbours in its plane, perhaps more than once. Indices count through
     /// all planes.
     #[inline]

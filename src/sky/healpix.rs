@@ -7,6 +7,7 @@ use super::{PixelList, require_same};
 use crate::Result;
 use crate::error::bad;
 use crate::fits::{Card, Header};
+use fearless_simd::{Level, dispatch};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -71,7 +72,7 @@ impl Healpix {
     pub fn numbers(&self, range: Range<usize>) -> Vec<u64> {
         let mut numbers = Vec::with_capacity(range.len());
         match &self.listed {
-            Some(listed) => listed.numbers(range).for_each(|number| numbers.push(number)),
+            Some(listed) => listed.numbers(range).for_each(|run| numbers.extend(run)),
             None => numbers.extend(range.start as u64..range.end as u64),
         }
         numbers
@@ -86,7 +87,8 @@ impl Healpix {
                 numbers.iter_mut().for_each(|number| *number = eastwards.nested(*number, layer()));
             }
             (Ordering::Nested, Ordering::Ring) => {
-                numbers.iter_mut().for_each(|number| *number = layer().to_ring(*number));
+                let nside = self.nside as u64;
+                dispatch!(Level::new(), _ => numbers.iter_mut().for_each(|number| *number = ring_number(nside, *number)));
             }
             _ => {}
         }
@@ -159,6 +161,44 @@ impl Healpix {
             .extend(self.frame.iter().flat_map(|frame| Card::text("COORDSYS", system(frame).as_bytes(), "")));
         cards
     }
+}
+
+/// From a NESTED number (Górski and others, 2005), with no branch or table so that it vectorises.
+#[inline(always)]
+fn ring_number(nside: u64, nested: u64) -> u64 {
+    let even_bits = |mut bits: u64| {
+        bits &= 0x5555_5555_5555_5555;
+        for (shift, mask) in [
+            (1, 0x3333_3333_3333_3333),
+            (2, 0x0f0f_0f0f_0f0f_0f0f),
+            (4, 0x00ff_00ff_00ff_00ff),
+            (8, 0x0000_ffff_0000_ffff),
+            (16, 0xffff_ffff),
+        ] {
+            bits = (bits | bits >> shift) & mask;
+        }
+        bits as i64
+    };
+    // Both factors fit 32 bits, which AVX2 can multiply.
+    let times = |one: i64, other: i64| (u64::from(one as u32) * u64::from(other as u32)) as i64;
+    let (depth, side) = (nside.trailing_zeros(), nside as i64);
+    let (face, within) = ((nested >> (2 * depth)) as i64, nested & (nside * nside - 1));
+    let (x, y) = (even_bits(within), even_bits(within >> 1));
+    // From 1 at the north pole; and a quarter of its pixels.
+    let ring = (((face >> 2) + 2) << depth) - x - y - 1;
+    let quarter = ring.min(4 * side - ring).min(side);
+    let before_cap = 2 * times(quarter, quarter - 1);
+    let (first, shift) = if ring < side {
+        (before_cap, 0)
+    } else if ring > 3 * side {
+        (12 * side * side - before_cap - 4 * quarter, 0)
+    } else {
+        (before_cap + ((ring - side) << (depth + 2)), (ring - side) & 1)
+    };
+    // The face's longitude, in eighths of a turn.
+    let eighths = 2 * (face & 3) + (!face >> 2 & 1);
+    let place = (times(eighths, quarter) + x - y - 1 + shift) >> 1;
+    (first + place + if place < 0 { 4 * quarter } else { 0 }) as u64
 }
 
 /// Finds NESTED numbers along a ring. Within a face, a step east adds 1 to x and takes 1 from y, whose

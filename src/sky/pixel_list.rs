@@ -2,7 +2,8 @@
 //! either ordering, so runs are what is kept.
 
 use crate::Result;
-use crate::error::bad;
+use crate::error::{bad, try_resize};
+use crate::parallel::chunks;
 use std::ops::Range;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,19 +14,39 @@ struct Run {
     len: usize,
 }
 
+impl Run {
+    fn end(&self) -> u64 {
+        self.first + self.len as u64
+    }
+}
+
 /// Part of a list, which can be made on its own thread.
 pub struct Piece(Vec<Run>);
 
 impl Piece {
     /// The numbers from position `index` on.
-    pub fn new(mut index: usize, numbers: &[u64]) -> Result<Self> {
-        let breaks = numbers.array_windows().filter(|&&[number, next]| next != number + 1).count();
-        let mut runs = vec![];
-        runs.try_reserve_exact(breaks + 1)?;
-        for run in numbers.chunk_by(|&number, &next| next == number + 1) {
-            runs.push(Run { index, first: run[0], len: run.len() });
-            index += run.len();
+    pub fn new(index: usize, numbers: &[u64]) -> Result<Self> {
+        let (mut starts, mut count) = (vec![], usize::from(!numbers.is_empty()));
+        try_resize(&mut starts, numbers.len() + 1)?;
+        for part in chunks(1..numbers.len(), 64) {
+            let pairs = numbers[part.start - 1..].iter().zip(&numbers[part.clone()]);
+            // With no early exit, so that it vectorises; and no branch on where a run ends.
+            if pairs.clone().fold(0, |gaps, (number, next)| gaps | (number + 1) ^ next) != 0 {
+                for (place, (number, next)) in part.zip(pairs) {
+                    starts[count] = place;
+                    count += usize::from(number + 1 != *next);
+                }
+            }
         }
+        starts[count] = numbers.len();
+        let mut runs = vec![];
+        runs.try_reserve_exact(count)?;
+        let run = |&[start, end]: &[usize; 2]| Run {
+            index: index + start,
+            first: numbers[start],
+            len: end - start,
+        };
+        runs.extend(starts[..=count].array_windows().map(run));
         Ok(Self(runs))
     }
 }
@@ -40,24 +61,32 @@ pub struct PixelList {
 impl PixelList {
     /// Takes the pieces in any order. No number may be there twice.
     pub fn join(mut pieces: Vec<Piece>) -> Result<Self> {
-        let mut runs = vec![];
+        let mut runs: Vec<Run> = vec![];
         runs.try_reserve_exact(pieces.iter().map(|piece| piece.0.len()).sum())?;
         pieces.sort_by_key(|piece| piece.0.first().map(|run| run.index));
-        pieces.into_iter().for_each(|piece| runs.extend(piece.0));
-        runs.dedup_by(|next, run| {
-            let continues = run.first + run.len as u64 == next.first;
-            run.len += if continues { next.len } else { 0 };
-            continues
-        });
+        let mut is_rising = true;
+        for Piece(piece) in pieces {
+            let mut piece = &piece[..];
+            if let Some((last, next)) =
+                runs.last_mut().zip(piece.first()).filter(|(last, next)| last.end() == next.first)
+            {
+                last.len += next.len;
+                piece = &piece[1..];
+            }
+            let rest = runs.last().into_iter().chain(piece);
+            is_rising &= rest.is_sorted_by(|run, next| run.end() <= next.first);
+            runs.extend_from_slice(piece);
+        }
 
         let mut list = Self { runs, sorted: None };
-        if !list.runs.is_sorted_by_key(|run| run.first) {
-            let sorted = list.sorted.insert(vec![]);
-            sorted.try_reserve_exact(list.runs.len())?;
-            sorted.extend(&list.runs);
-            sorted.sort_unstable_by_key(|run| run.first);
+        if is_rising {
+            return Ok(list);
         }
-        match list.by_number().array_windows().find(|[run, next]| next.first < run.first + run.len as u64) {
+        let sorted = list.sorted.insert(vec![]);
+        sorted.try_reserve_exact(list.runs.len())?;
+        sorted.extend(&list.runs);
+        sorted.sort_unstable_by_key(|run| run.first);
+        match list.by_number().array_windows().find(|[run, next]| next.first < run.end()) {
             Some([run, next]) => {
                 let earlier = run.index + (next.first - run.first) as usize;
                 Err(bad!(
@@ -75,28 +104,38 @@ impl PixelList {
     }
 
     pub fn from_ranges(ranges: &[Range<u64>]) -> Result<Self> {
-        let runs = ranges.iter().scan(0, |index, range| {
+        let pieces = ranges.iter().scan(0, |index, range| {
             let run = Run { index: *index, first: range.start, len: (range.end - range.start) as usize };
             *index += run.len;
-            Some(run)
+            Some(Piece(vec![run]))
         });
-        Self::join(vec![Piece(runs.collect())])
+        Self::join(pieces.collect())
     }
 
     pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
-        self.runs.iter().map(|run| run.first..run.first + run.len as u64)
+        self.runs.iter().map(|run| run.first..run.end())
     }
 
     pub fn len(&self) -> usize {
         self.runs.last().map_or(0, |run| run.index + run.len)
     }
 
-    /// The numbers at these positions.
-    pub fn numbers(&self, range: Range<usize>) -> impl Iterator<Item = u64> {
+    /// The numbers at these positions, run by run.
+    pub fn numbers(&self, range: Range<usize>) -> impl Iterator<Item = Range<u64>> {
         let from = self.runs.partition_point(|run| run.index + run.len <= range.start);
-        self.runs[from..].iter().take_while(move |run| run.index < range.end).flat_map(move |run| {
+        self.runs[from..].iter().take_while(move |run| run.index < range.end).map(move |run| {
             let within = range.start.saturating_sub(run.index)..run.len.min(range.end - run.index);
             run.first + within.start as u64..run.first + within.end as u64
+        })
+    }
+
+    /// Those of these numbers that are listed, with their positions.
+    pub fn within(&self, numbers: Range<u64>) -> impl Iterator<Item = (u64, usize)> {
+        let (runs, Range { start, end }) = (self.by_number(), numbers);
+        let from = runs.partition_point(|run| run.end() <= start);
+        runs[from..].iter().take_while(move |run| run.first < end).flat_map(move |run| {
+            let listed = run.first.max(start)..end.min(run.end());
+            listed.map(|number| (number, run.index + (number - run.first) as usize))
         })
     }
 
@@ -104,12 +143,12 @@ impl PixelList {
     /// one ended.
     pub fn finder(&self) -> impl FnMut(u64) -> Option<usize> {
         let runs = self.by_number();
-        let is_before = |run: &Run, number| run.first + run.len as u64 <= number;
+        let is_before = |run: &Run, number| run.end() <= number;
         // The numbers for which `at` is the first run that does not end before them.
         let (mut at, mut span) = (0, 0..0);
         move |number| {
             if !span.contains(&number) {
-                let end = |at: usize| runs.get(at).map_or(u64::MAX, |run| run.first + run.len as u64);
+                let end = |at: usize| runs.get(at).map_or(u64::MAX, |run| run.end());
                 let is_next = (end(at)..end(at + 1)).contains(&number);
                 at = if is_next { at + 1 } else { runs.partition_point(|run| is_before(run, number)) };
                 span = at.checked_sub(1).map_or(0, end)..end(at);

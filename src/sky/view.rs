@@ -45,7 +45,8 @@ impl<'a> View<'a> {
     /// In Mollweide, unless a partial map is small enough to zoom in on.
     pub fn healpix(grid: &'a Healpix, room: [usize; 2]) -> Self {
         let step = grid.pixels().div_ceil(1 << 16);
-        let listed = grid.listed.iter().flat_map(|listed| listed.numbers(0..listed.len()).step_by(step));
+        let listed =
+            grid.listed.iter().flat_map(|listed| listed.numbers(0..listed.len()).flatten().step_by(step));
         let patch: Vec<_> = listed.map(|number| grid.direction(number)).collect();
         Self::zoomed(grid, &patch, 0.0, room).unwrap_or_else(|| {
             let middle = if grid.frame() == Some(ICRS) { 180.0 } else { 0.0 };

@@ -7,11 +7,13 @@ import sys
 from pathlib import Path
 
 import astropy.units as u
+import dask.array as da
 import healpy as hp
 import numpy as np
 import pytest
 from astropy.io import fits
-from astropy.table import Table
+from astropy.nddata import CCDData
+from astropy.table import Column, Table
 from astropy.wcs import WCS
 from gammapy.datasets import MapDatasetOnOff
 from gammapy.maps import Map
@@ -65,7 +67,13 @@ def test_every_form_gives_the_commands_result(skymap, form):
 def test_radii():
     expected = significance(ON, OFF, 0.2, radius="0.1deg,0.2deg")
     assert expected.z_bi.shape == (2, 160, 160)
-    for radius in [[0.1, 0.2], [6, 12] * u.arcmin, (4 * u.pix, "8px"), np.array([0.1, 0.2])]:
+    for radius in [
+        [0.1, 0.2],
+        [6, 12] * u.arcmin,
+        (4 * u.pix, "8px"),
+        np.array([0.1, 0.2]),
+        Column([6, 12], unit="arcmin"),
+    ]:
         assert same(significance(ON, OFF, 0.2, radius=radius, plot=False).z_bi, expected.z_bi)
     assert same(expected.to_gammapy(1)["z_bi"].data, expected.z_bi[1])
     assert same(significance(ON, OFF, tau=5, radius=0.2 * u.deg).z_bi, expected.z_bi[1])
@@ -74,14 +82,55 @@ def test_radii():
 def test_masks_alphas_and_units():
     on, off = fits.getdata(ON), fits.getdata(OFF)
     hidden = np.indices(on.shape)[0] < 30
+    geom = Map.read(ON).geom
     expected = np.where(hidden, np.nan, significance(on, off, 0.2).z_pl)
     for result in [
         significance(np.ma.array(on, mask=hidden), off, 0.2),
         significance(on, off, 20 * u.percent, mask=~hidden),
+        significance(da.from_array(np.ma.array(on, mask=hidden), 50), off, 0.2),
+        significance(CCDData(on, unit="ct", mask=hidden), off, 0.2),
+        significance(Map.from_geom(geom, data=np.ma.array(on, mask=hidden)), off, 0.2),
+        significance(on, off, Map.from_geom(geom, data=~hidden * 20.0, unit="%")),
+        significance(
+            on,
+            off,
+            acceptance_on=0.2 * u.h,
+            acceptance_off=Map.from_geom(geom, data=~hidden * 3600.0, unit="s"),
+        ),
+        significance(
+            on,
+            off,
+            acceptance_on=Map.from_geom(geom, data=~hidden * 12.0, unit="min"),
+            acceptance_off=np.ones(160) * u.h,
+        ),
+        significance(on, off, acceptance_on=20 * u.percent, acceptance_off=1, mask=~hidden),
+        significance(Map.read(ON), OFF, np.where(hidden[:, :1], 0, 0.2)),
         significance(on, off, np.where(hidden[:, :1], 0, 0.2)),
         significance(on, off, acceptance_on=~hidden * 720 * u.s, acceptance_off=1 * u.h),
     ]:
         np.testing.assert_allclose(result.z_pl, expected, atol=1e-6)
+
+
+def test_stored_forms_leave_no_trace(maps, recwarn):
+    """An HDU has its file's values, whether astropy has read or scaled them or not, and is left as it was."""
+    for path in sorted((maps / "hess/crab_onoff_runs/encodings").iterdir()):
+
+        def counts(on, **options):
+            return significance(on, np.ones((125, 125)), 1, maps="n_on", plot=False, **options).n_on
+
+        expected = counts(path)
+        for unscaled in [False, True]:
+            hdus = fits.open(path, do_not_scale_image_data=unscaled)
+            [image] = [hdu for hdu in hdus if hdu.is_image and hdu.data is not None]
+            header = image.header.tostring()
+            for found in [
+                counts(hdus),
+                counts(image),
+                counts(expected, wcs=fits.getheader(path, hdus.index(image))),
+            ]:
+                np.testing.assert_allclose(found, expected, atol=1e-5, err_msg=path.name)
+            assert image.header.tostring() == header
+    assert not any("damaged" in str(warning.message) for warning in recwarn)
 
 
 def test_a_dataset(skymap, maps):
@@ -111,6 +160,8 @@ def test_cubes_and_healpix(skymap, maps):
     assert same(result.n_on, partial[0].data)
     assert same(result.pixel, partial[0].geom.to_image().get_idx()[0])
     assert same(result.to_gammapy()["z_bi"].data, result.z_bi)
+    mask = np.arange(result.pixel.size) % 3 > 0
+    assert same(significance(*partial, 0.2549, mask=mask).z_bi, np.where(mask, result.z_bi, np.nan))
 
     on, off = np.random.default_rng(1).poisson([[2], [10]], (2, 3072))
     for ordering in ["ring", "nested"]:
@@ -180,6 +231,14 @@ def test_files(skymap):
         ({"maps": "z"}, ValueError, "possible values: z_pl"),
         ({"radius": 3 * u.m}, ValueError, "not convertible"),
         ({"output": "no/such/folder.fits"}, FileNotFoundError, "does not exist"),
+        (
+            {"on": np.ones((9, 9)), "wcs": WCS(fits.getheader(ON))},
+            ValueError,
+            r"shape \(160, 160\), not \(9, 9\)",
+        ),
+        ({"on": np.ones((9, 9)), "wcs": {}}, ValueError, "astropy WCS"),
+        ({"alpha": None, "acceptance_on": 1 * u.h, "acceptance_off": OFF}, ValueError, "plain number"),
+        ({"trials": 9, "client": "x"}, ValueError, "Client"),
         ({"raduis": 0.1}, TypeError, "raduis"),
     ],
 )
@@ -200,6 +259,7 @@ def test_every_option_is_a_keyword():
 def test_the_calculator():
     found = point(0, background=2, background_error=1)
     assert (found["z_bi"], found["n_off"], found["tau"]) == (-np.inf, 4, 2)
+    assert point(4 * u.ct, 5, Column([20], unit="%")) == point(4, 5, 0.2)
     assert "recommended" in str(found)
     results = coverage(np.array([10, 1]), [1, 5], (5, 3), recipes=["z_bi"])["results"]
     z_true = {(case["background"], case["tau"], case["claim"]): case["z_true"] for case in results}

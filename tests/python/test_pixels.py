@@ -7,6 +7,7 @@ import tracemalloc
 import astropy.units as u
 import numpy as np
 import pytest
+from astropy.nddata import CCDData
 from astropy.table import MaskedColumn
 from astropy.utils.masked import Masked
 from scipy import special
@@ -101,6 +102,7 @@ def test_units_of_alpha():
         ((1, 1, [-0.2]), "alpha.* negative"),
         ((1, 1, 3 * u.s), "no unit"),
         (([1, 2], [1, 2, 3], 0.2), "does not fit"),
+        ((None, 1, 0.2), "real numbers"),
         (("5", 1, 0.2), "real numbers"),
         (([1j], 1, 0.2), "real numbers"),
         ((10**400, 1, 0.2), "real numbers"),
@@ -154,3 +156,13 @@ def test_other_threads_run_meanwhile():
     finally:
         sys.setswitchinterval(interval)
     pytest.fail("the interpreter was never released")
+
+
+def test_masks_and_units_within_other_things():
+    hidden = np.ma.array([5, -99], mask=[False, True])
+    for n_on in [CCDData(hidden.data, unit="ct", mask=hidden.mask), [hidden, hidden], [5, np.ma.masked]]:
+        assert z_pl(n_on, 0, 0.2).reshape(-1, 2)[0].tolist() == [pytest.approx(4.232918), None]
+    for alpha in [np.ma.array([20] * u.percent), MaskedColumn([20], unit="%"), [20 * u.percent]]:
+        assert z_pl(5, 0, alpha)[0] == pytest.approx(4.232918)
+    with pytest.raises(ValueError, match="at least 1"):
+        z_pl(5, 0, 0.2, threads=-1)

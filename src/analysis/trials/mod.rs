@@ -54,7 +54,7 @@ impl Trials {
         } else if job.off_pixels == Some(OffPixels::Ring) && job.ring().is_none() {
             "--trials cannot simulate ring sums that were made elsewhere, because the events that they share \
              are unknown. Have skymap make them from the on map: give --ring R_IN,R_OUT, --acceptance-on and \
-             --exclusion in place of the off map"
+             --exclusion in place of the off map. For a dataset, give its file to --on, --acceptance-on and --mask"
         } else {
             return Ok(());
         };

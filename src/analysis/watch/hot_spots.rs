@@ -3,8 +3,10 @@
 //! Each summit is flooded down by that much, until a higher pixel turns up. That is soon for most, and the
 //! floods of those that pass cannot overlap, so all together cost about one look at each pixel.
 
-use super::relief::{Entry, Heights, Relief, Spot, is_above, set_bits};
+use super::relief::{Entry, Heights, Relief, Spot, set_bits};
 use super::spread::cell_bits;
+use super::summits::{FOOT, SOURCE, is_above};
+use super::vicinity::{self, Verdict};
 use crate::Result;
 use crate::maps::Geometry;
 use crate::observer::Control;
@@ -12,10 +14,6 @@ use crate::parallel::try_fold;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 
-/// The background check leaves out the high ground round summits from the first of these down to the
-/// second, whatever the threshold is. A lower one would take out the background's own fluctuations.
-const SOURCE: f32 = 5.0;
-const FOOT: f32 = 2.0;
 /// A larger plateau is marked at its first pixel.
 const MAX_PLATEAU: usize = 1 << 20;
 
@@ -80,17 +78,34 @@ impl Explorer {
         Ok(true)
     }
 
+    /// Whether the summit's flood above `level` comes to no higher pixel.
+    fn is_prominent(&mut self, search: &Search, summit: (f32, usize), level: f32) -> Result<bool> {
+        let (adjacency, mut outcome) = (&search.relief.adjacency, Ok(()));
+        let read = |index, out: &mut [f32]| {
+            if outcome.is_ok() {
+                outcome = self.heights.read(search.relief, &search.entries, index, out);
+            }
+        };
+        let verdict = adjacency.image_size().map(|size| vicinity::flood(size, summit, level, read));
+        outcome?;
+        match verdict {
+            Some(Verdict::Overtopped) => return Ok(false),
+            Some(Verdict::Enclosed) if !adjacency.has_seam() => return Ok(true),
+            _ => {}
+        }
+        self.forget();
+        self.offer(summit.1);
+        self.flood(search, |z, index| match z {
+            _ if is_above((z, index), summit) => Step::Stop,
+            _ if z > level => Step::Enter,
+            _ => Step::Skip,
+        })
+    }
+
     /// The summit if it is a hot spot, moved to the middle of its plateau.
     fn judge(&mut self, search: &Search, summit: Spot, prominence: f32) -> Result<Option<Spot>> {
         let (top, first) = (summit.z_bi, summit.index);
-        self.forget();
-        self.offer(first);
-        let is_prominent = self.flood(search, |z, index| match f64::from(top) - f64::from(z) {
-            _ if is_above((z, index), (top, first)) => Step::Stop,
-            drop if drop < f64::from(prominence) || drop == 0.0 => Step::Enter,
-            _ => Step::Skip,
-        })?;
-        if !is_prominent {
+        if !self.is_prominent(search, (top, first), vicinity::level(top, prominence))? {
             return Ok(None);
         }
         let mut plateau = vec![];
@@ -128,11 +143,6 @@ fn middle(geometry: &Geometry, pixels: &mut [usize]) -> usize {
 }
 
 impl<'a> Search<'a> {
-    /// The floor and the lowest summit that a relief must keep.
-    pub fn levels(threshold: f32, prominence: f32) -> [f32; 2] {
-        [(threshold - prominence).next_down().min(FOOT), threshold.min(SOURCE)]
-    }
-
     pub fn new(relief: &'a Relief, mut entries: Vec<Entry>, control: Control<'a>) -> Self {
         entries.sort_unstable_by_key(|entry| entry.first);
         Self { relief, entries, control }
@@ -177,6 +187,9 @@ impl<'a> Search<'a> {
 
     /// The high ground round each source, and so many pixels more.
     pub fn surroundings(&self, margin: usize, valid_pixels: usize) -> Result<Surroundings> {
+        if 2 * self.entries.iter().map(|entry| entry.source_pixels).sum::<usize>() > valid_pixels {
+            return Ok(Surroundings { cells: vec![], cover_most: true });
+        }
         let (mut explorer, mut covered, mut rim) = (Explorer::default(), 0, VecDeque::new());
         for entry in self.with_summits() {
             for summit in self.relief.summits(entry)?.into_iter().filter(|summit| summit.z_bi >= SOURCE) {

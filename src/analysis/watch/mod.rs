@@ -7,8 +7,10 @@ mod hot_spots;
 mod picture;
 mod relief;
 mod spread;
+mod summits;
 mod tally;
 mod verify;
+mod vicinity;
 
 pub(super) use background::check_background;
 pub(super) use hot_spots::Search;

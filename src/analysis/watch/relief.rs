@@ -2,6 +2,7 @@
 //! goes to a nameless file, so a map that is all high ground needs no more memory than an empty one.
 
 use super::Strip;
+use super::summits::{FOOT, Ground, SOURCE};
 use crate::Result;
 use crate::backend::Measurement;
 use crate::error::{Context, try_resize};
@@ -58,6 +59,7 @@ pub(in crate::analysis) struct Relief<'a> {
     floor: f32,
     /// Lower summits are not kept.
     lowest_summit: f32,
+    prominence: f32,
     file: File,
     end: AtomicU64,
     /// The output, beside which the file is.
@@ -71,8 +73,10 @@ pub(in crate::analysis) struct Entry {
     offset: u64,
     /// In words from `offset`, and one more for the summits.
     page_starts: Box<[u32]>,
-    /// Pixels with no higher neighbour in the strip.
+    /// Pixels that the strip alone cannot rule out as hot spots.
     pub(super) summits: usize,
+    /// At least so many are as high as a source.
+    pub(super) source_pixels: usize,
 }
 
 /// One thread's memory, and what it has stored.
@@ -80,17 +84,23 @@ pub(in crate::analysis) struct Entry {
 pub(in crate::analysis) struct Surveyor {
     pub entries: Vec<Entry>,
     highest: Vec<f32>,
+    crests: Vec<f32>,
     words: Vec<u32>,
     summits: Vec<Spot>,
 }
 
 impl<'a> Relief<'a> {
-    pub fn new(geometry: &'a Geometry, [floor, lowest_summit]: [f32; 2], beside: &'a Target) -> Result<Self> {
+    pub fn new(
+        geometry: &'a Geometry,
+        [threshold, prominence]: [f32; 2],
+        beside: &'a Target,
+    ) -> Result<Self> {
         Ok(Self {
             geometry,
             adjacency: geometry.adjacency(),
-            floor,
-            lowest_summit,
+            floor: (threshold - prominence).next_down().min(FOOT),
+            lowest_summit: threshold.min(SOURCE),
+            prominence,
             file: beside.scratch()?,
             end: AtomicU64::new(0),
             beside,
@@ -98,7 +108,7 @@ impl<'a> Relief<'a> {
     }
 
     pub fn watch(&self, strip: &Strip, surveyor: &mut Surveyor) -> Result<()> {
-        let Surveyor { entries, highest, words, summits } = surveyor;
+        let Surveyor { entries, highest, crests, words, summits } = surveyor;
         let mut heights = strip.by_radius[0].z_bi;
         if let [_, others @ ..] = &strip.by_radius[..]
             && !others.is_empty()
@@ -113,14 +123,28 @@ impl<'a> Relief<'a> {
 
         words.clear();
         summits.clear();
-        let mut page_starts = vec![0];
+        let (mut page_starts, mut source_pixels) = (vec![0], 0);
+        let ground = Ground { adjacency: &self.adjacency, first: strip.first, heights };
         for (first, page) in (0..).step_by(PAGE).zip(heights.chunks(PAGE)) {
             let bits = above(page, self.floor);
             words.extend_from_slice(bytemuck::cast_slice(&bits));
-            for index in set_bits(&bits) {
-                words.push(page[index].to_bits());
-                if page[index] >= self.lowest_summit {
-                    summits.extend(self.summit(strip, heights, first + index));
+            if bits == [u64::MAX; _] {
+                words.extend_from_slice(bytemuck::cast_slice(page));
+            } else {
+                set_bits(&bits).for_each(|index| words.push(page[index].to_bits()));
+            }
+            let mut candidates = bits;
+            if count(&bits) > PAGE / 32 {
+                source_pixels += count(&above(page, SOURCE.next_down()));
+                candidates = above(page, self.lowest_summit.next_down());
+            }
+            if count(&candidates) > PAGE / 16 {
+                ground.crests(first..first + page.len(), crests);
+                candidates = above(crests, self.lowest_summit.next_down());
+            }
+            for index in set_bits(&candidates).map(|index| first + index) {
+                if heights[index] >= self.lowest_summit && ground.is_summit(index, self.prominence) {
+                    summits.push(Spot::new(strip, best_radius(strip, index, heights[index]), index));
                 }
             }
             if strip.by_radius.len() > 1 {
@@ -141,17 +165,9 @@ impl<'a> Relief<'a> {
             offset,
             page_starts: page_starts.into(),
             summits: summits.len(),
+            source_pixels,
         });
         self.file.write_all_at(bytemuck::cast_slice(words), offset).about(self.beside)
-    }
-
-    fn summit(&self, strip: &Strip, heights: &[f32], index: usize) -> Option<Spot> {
-        let (height, mut is_highest) = (heights[index], true);
-        self.adjacency.each(strip.first + index, |other| {
-            let other = other.wrapping_sub(strip.first);
-            is_highest &= heights.get(other).is_none_or(|&z| !is_above((z, other), (height, index)));
-        });
-        is_highest.then(|| Spot::new(strip, best_radius(strip, index, height), index))
     }
 
     fn page(&self, entry: &Entry, page: usize) -> Result<([u64; PAGE / 64], Vec<u32>)> {
@@ -168,7 +184,7 @@ impl<'a> Relief<'a> {
         let entry = &entries[entries.partition_point(|entry| entry.first + entry.len <= index)];
         let (bits, words) = self.page(entry, (index - entry.first) / PAGE)?;
         let before = set_bits(&bits).take_while(|&place| place < (index - entry.first) % PAGE).count();
-        Ok(words.get(set_bits(&bits).count() + before).copied().unwrap_or(0))
+        Ok(words.get(count(&bits) + before).copied().unwrap_or(0))
     }
 
     fn read<T: bytemuck::Pod>(&self, entry: &Entry, word: u32, out: &mut [T]) -> Result<()> {
@@ -191,12 +207,6 @@ fn best_radius(strip: &Strip, index: usize, height: f32) -> usize {
     strip.by_radius.iter().position(|at| at.z_bi[index] == height).unwrap_or(0)
 }
 
-/// For heights with their pixels. On a plateau the first pixel counts as the highest.
-#[inline]
-pub(super) fn is_above(one: (f32, usize), other: (f32, usize)) -> bool {
-    one.0 > other.0 || (one.0 == other.0 && one.1 < other.1)
-}
-
 fn above(page: &[f32], floor: f32) -> [u64; PAGE / 64] {
     let (mut bits, (groups, rest)) = ([0; PAGE / 64], page.as_chunks());
     dispatch!(Level::new(), simd => for (group, z) in groups.iter().enumerate() {
@@ -206,6 +216,10 @@ fn above(page: &[f32], floor: f32) -> [u64; PAGE / 64] {
         bits[index / 64] |= u64::from(z > floor) << (index % 64);
     }
     bits
+}
+
+fn count(bits: &[u64]) -> usize {
+    bits.iter().map(|word| word.count_ones() as usize).sum()
 }
 
 pub(super) fn set_bits(words: &[u64]) -> impl Iterator<Item = usize> {
@@ -221,30 +235,57 @@ pub(super) struct Heights {
     /// The entry of the latest pixel.
     entry: usize,
     /// Each with its first pixel.
-    pages: Vec<Option<(usize, Box<[f32; PAGE]>)>>,
+    pages: Vec<(usize, Vec<f32>)>,
 }
 
 impl Heights {
     /// `entries` are in order. A pixel at or below the floor is at minus infinity.
     #[inline]
     pub fn get(&mut self, relief: &Relief, entries: &[Entry], index: usize) -> Result<f32> {
+        Ok(self.from(relief, entries, index)?[0])
+    }
+
+    /// The same for consecutive pixels.
+    pub fn read(
+        &mut self,
+        relief: &Relief,
+        entries: &[Entry],
+        mut index: usize,
+        mut out: &mut [f32],
+    ) -> Result<()> {
+        while !out.is_empty() {
+            let heights = self.from(relief, entries, index)?;
+            let part = out.split_off_mut(..heights.len().min(out.len())).unwrap_or_default();
+            part.copy_from_slice(&heights[..part.len()]);
+            index += part.len();
+        }
+        Ok(())
+    }
+
+    /// At least one.
+    #[inline]
+    fn from(&mut self, relief: &Relief, entries: &[Entry], index: usize) -> Result<&[f32]> {
+        const LOW: &[f32] = &[f32::NEG_INFINITY; PAGE];
         let holds = |entry: &&Entry| (entry.first..entry.first + entry.len).contains(&index);
         if entries.get(self.entry).filter(holds).is_none() {
             self.entry = entries.partition_point(|entry| entry.first + entry.len <= index);
         }
-        let Some(entry) = entries.get(self.entry).filter(holds) else { return Ok(f32::NEG_INFINITY) };
+        let Some(entry) = entries.get(self.entry).filter(holds) else {
+            return Ok(&LOW[..entries.get(self.entry).map_or(PAGE, |next| PAGE.min(next.first - index))]);
+        };
         let (page, place) = ((index - entry.first) / PAGE, (index - entry.first) % PAGE);
-        self.pages.resize(CACHED_PAGES, None);
+        self.pages.resize_with(CACHED_PAGES, Default::default);
         // A prime, so that the rows of an image do not all want the same slots.
-        let slot = &mut self.pages[(index - place) / 32 % (CACHED_PAGES - 3)];
-        match slot {
-            Some((first, heights)) if *first == index - place => Ok(heights[place]),
-            _ => {
-                let (bits, words) = relief.page(entry, page)?;
-                let mut heights = Box::new([f32::NEG_INFINITY; PAGE]);
-                set_bits(&bits).zip(words).for_each(|(place, z)| heights[place] = f32::from_bits(z));
-                Ok(slot.insert((index - place, heights)).1[place])
+        let (first, heights) = &mut self.pages[(index - place) / 32 % (CACHED_PAGES - 3)];
+        if heights.is_empty() || *first != index - place {
+            let (bits, words) = relief.page(entry, page)?;
+            *heights = bytemuck::cast_vec(words);
+            if bits != [u64::MAX; _] {
+                let high = std::mem::replace(heights, LOW[..PAGE.min(entry.len - page * PAGE)].to_vec());
+                set_bits(&bits).zip(high).for_each(|(place, z)| heights[place] = z);
             }
+            *first = index - place;
         }
+        Ok(&heights[place..])
     }
 }

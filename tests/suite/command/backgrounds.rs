@@ -106,6 +106,9 @@ fn units_of_acceptances_are_converted(folder: &Folder) {
         ("m2 s", "s*cm**2", 1e4),
         ("apples", "Apples", 1.0),
         ("s", "", 1.0),
+        ("10**-2", "", 0.01),
+        ("%", "1", 0.01),
+        ("10**4 cm2 s", "m2 s", 1.0),
         ("h s-1", "", 3600.0),
         ("1", "min / s", 1.0 / 60.0),
     ] {

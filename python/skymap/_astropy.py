@@ -1,0 +1,55 @@
+"""astropy's headers and HDUs, without what only says how they were once stored."""
+
+import re
+import sys
+from typing import Any
+
+import numpy as np
+
+from ._arrays import is_a, numbers, unit_of
+
+STORAGE = re.compile(r"SIMPLE|XTENSION|EXTEND|BITPIX|NAXIS\d*|[PG]COUNT|BSCALE|BZERO|BLANK|CHECKSUM|DATASUM")
+ABOUT_VALUES = ("EXTNAME", "BUNIT", "BAD_DATA", "BANDSHDU")
+
+
+def physical(name: str, hdu: Any) -> Any:
+    """A new HDU with the same values. astropy's own copy, and its writing of one that it has read, lose
+    the scale or the blanks."""
+    fits = sys.modules["astropy.io.fits"]
+    if not hdu.is_image:
+        return hdu.copy()
+    data, header = hdu.data, hdu.header
+    cards = fits.Header([card for card in header.copy().cards if not STORAGE.fullmatch(card.keyword)])
+    if data is None:
+        return fits.ImageHDU(header=cards)
+    scale, zero = header.get("BSCALE", 1), header.get("BZERO", 0)
+    # These types have no BITPIX, so astropy has applied BZERO to make them. It leaves the card.
+    is_shifted = data.dtype.str[1:] in ("i1", "u2", "u4", "u8")
+    blanks = (
+        data == header["BLANK"] + zero * is_shifted
+        if "BLANK" in header and data.dtype.kind in "iu"
+        else False
+    )
+    array = numbers(name, data)[0]
+    if (scale, zero) != (1, 0) and not is_shifted:
+        array = array * np.float64(scale) + zero
+    if (unit := unit_of(data)) and not unit.is_equivalent(""):
+        cards["BUNIT"] = unit.to_string("fits")
+    # A copy too, since astropy swaps bytes in place as it writes.
+    return fits.ImageHDU(np.where(blanks, np.nan, array) if np.any(blanks) else array.copy(), cards)
+
+
+def coordinates(wcs: Any, shape: tuple[int, ...]) -> str:
+    """The cards of a WCS or a header, which must be for an image of this shape if it states one."""
+    if is_a(wcs, "astropy.wcs", "WCS"):
+        header, size = wcs.to_header(relax=True), list(wcs.pixel_shape or ())[:2]
+    elif is_a(wcs, "astropy.io.fits", "Header"):
+        header, size = wcs, [wcs[key] for key in ("NAXIS1", "NAXIS2") if key in wcs]
+    else:
+        raise ValueError(f"wcs must be an astropy WCS or Header, not {type(wcs).__name__}")
+    if size and size != list(shape[::-1][:2]):
+        raise ValueError(f"wcs is for an image of shape {tuple(size[::-1])}, not {shape[-2:]}")
+    kept = [
+        card for card in header.cards if not (STORAGE.fullmatch(card.keyword) or card.keyword in ABOUT_VALUES)
+    ]
+    return "".join(card.image for card in kept)
