@@ -62,7 +62,9 @@ impl Choice {
         let adapter = match self {
             Self::Reference => return Ok(Box::new(Reference)),
             Self::Gpu => Some(Adapter::best()?),
-            Self::Auto if work.repays_gpu() => Adapter::best().ok().filter(Adapter::is_hardware),
+            Self::Auto if work.repays_gpu() => {
+                Adapter::best().ok().filter(|best| best.is_hardware() && best.reports_failures())
+            }
             Self::Auto | Self::Cpu => None,
         };
         Ok(match adapter {

@@ -1,10 +1,13 @@
 """Hot spots, the background check and the limits, on real maps and as other software reads them."""
 
+import json
+
 import numpy as np
 import pytest
 from astropy.coordinates import FK4, FK5, SkyCoord
 from astropy.io import fits
 from astropy.table import Table
+from astropy.wcs import WCS
 from gammapy.stats import WStatCountsStatistic
 from regions import Regions
 
@@ -97,6 +100,43 @@ def test_other_frames(skymap, cards, frame):
         .arcsec
         < 1
     )
+
+
+@pytest.mark.parametrize(
+    "cards",
+    [
+        {"CRVAL2": 30.0, "LATPOLE": 0.0},
+        {"CRVAL2": -30.0, "LATPOLE": 0.0},
+        {"CTYPE1": "DEC--CAR", "CTYPE2": "RA---CAR", "CROTA1": 25.0, "CROTA2": 70.0},
+    ],
+)
+def test_rare_conventions_follow_wcslib(skymap, cards):
+    place = {
+        "CTYPE1": "RA---CAR",
+        "CTYPE2": "DEC--CAR",
+        "CRVAL1": 20.0,
+        "CRVAL2": 30.0,
+        "CRPIX1": 7,
+        "CRPIX2": -4,
+    }
+    header = fits.Header(place | {"CDELT1": -1.0, "CDELT2": 2.0} | cards)
+    fits.writeto("on.fits", np.ones((1, 1), "u1"), header)
+    peak = json.loads(skymap.run("--on", "on.fits", "--off", "on.fits", "--alpha", 0.2).stdout)["peak"]
+    assert (
+        SkyCoord(peak["ra"], peak["dec"], unit="deg").separation(WCS(header).pixel_to_world(0, 0)).arcsec
+        < 0.01
+    )
+
+
+@pytest.mark.parametrize(
+    "cards", [{"CTYPE1": "ELON-TAN", "CTYPE2": "ELAT-TAN", "EQUINOX": 1950.0}, {"CPDIS1": "Lookup"}]
+)
+def test_what_is_not_followed_gives_no_coordinates(skymap, cards):
+    fits.writeto(
+        "on.fits", np.ones((1, 1), "u1"), fits.Header({"CTYPE1": "RA---TAN", "CTYPE2": "DEC--TAN"} | cards)
+    )
+    result = skymap.run("--on", "on.fits", "--off", "on.fits", "--alpha", 0.2)
+    assert '"ra": null' in result.stdout
 
 
 @pytest.mark.parametrize("alpha", [0.03, 0.2, 1.0, 5.0])

@@ -3,7 +3,9 @@
 //! Each summit is flooded down by that much, until a higher pixel turns up. That is soon for most, and the
 //! floods of those that pass cannot overlap, so all together cost about one look at each pixel.
 
-use super::relief::{Entry, Heights, Relief, Spot, set_bits};
+use super::heights::Heights;
+use super::page::set_bits;
+use super::relief::{Entry, Relief, Spot};
 use super::spread::cell_bits;
 use super::summits::{FOOT, SOURCE, is_above};
 use super::vicinity::{self, Verdict};

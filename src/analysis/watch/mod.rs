@@ -3,7 +3,9 @@
 //! Here a pixel's index counts through all planes.
 
 mod background;
+mod heights;
 mod hot_spots;
+mod page;
 mod picture;
 mod relief;
 mod spread;

@@ -2,6 +2,7 @@
 //! goes to a nameless file, so a map that is all high ground needs no more memory than an empty one.
 
 use super::Strip;
+use super::page::{self, BIT_WORDS, PAGE, Page, above, count, set_bits};
 use super::summits::{FOOT, Ground, SOURCE};
 use crate::Result;
 use crate::backend::Measurement;
@@ -9,17 +10,11 @@ use crate::error::{Context, try_resize};
 use crate::maps::Geometry;
 use crate::sky::Adjacency;
 use crate::target::Target;
-use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+use fearless_simd::{Level, dispatch};
 use std::cmp::Ordering;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::{self, AtomicU64};
-
-/// The pixels that are read back at a time. They are stored as a bit for each, then the values that are high,
-/// and with several radii then the radius of each of those.
-const PAGE: usize = 1024;
-const BIT_WORDS: usize = PAGE / 32;
-const CACHED_PAGES: usize = 1 << 12;
 
 /// One pixel at one radius.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
@@ -69,7 +64,7 @@ pub(in crate::analysis) struct Relief<'a> {
 /// Where a strip is in the file: its pages, and then its summits.
 pub(in crate::analysis) struct Entry {
     pub(super) first: usize,
-    len: usize,
+    pub(super) len: usize,
     offset: u64,
     /// In words from `offset`, and one more for the summits.
     page_starts: Box<[u32]>,
@@ -127,12 +122,8 @@ impl<'a> Relief<'a> {
         let ground = Ground { adjacency: &self.adjacency, first: strip.first, heights };
         for (first, page) in (0..).step_by(PAGE).zip(heights.chunks(PAGE)) {
             let bits = above(page, self.floor);
-            words.extend_from_slice(bytemuck::cast_slice(&bits));
-            if bits == [u64::MAX; _] {
-                words.extend_from_slice(bytemuck::cast_slice(page));
-            } else {
-                set_bits(&bits).for_each(|index| words.push(page[index].to_bits()));
-            }
+            let radius = |index: usize| best_radius(strip, first + index, page[index]) as u32;
+            page::store(&bits, page, (strip.by_radius.len() > 1).then_some(radius), words);
             let mut candidates = bits;
             if count(&bits) > PAGE / 32 {
                 source_pixels += count(&above(page, SOURCE.next_down()));
@@ -146,11 +137,6 @@ impl<'a> Relief<'a> {
                 if heights[index] >= self.lowest_summit && ground.is_summit(index, self.prominence) {
                     summits.push(Spot::new(strip, best_radius(strip, index, heights[index]), index));
                 }
-            }
-            if strip.by_radius.len() > 1 {
-                words.extend(
-                    set_bits(&bits).map(|index| best_radius(strip, first + index, page[index]) as u32),
-                );
             }
             page_starts.push(words.len() as u32);
         }
@@ -170,21 +156,16 @@ impl<'a> Relief<'a> {
         self.file.write_all_at(bytemuck::cast_slice(words), offset).about(self.beside)
     }
 
-    fn page(&self, entry: &Entry, page: usize) -> Result<([u64; PAGE / 64], Vec<u32>)> {
+    pub(super) fn page(&self, entry: &Entry, page: usize) -> Result<Page> {
         let (start, end) = (entry.page_starts[page], entry.page_starts[page + 1]);
-        let (mut bits, mut words) = ([0; PAGE / 64], vec![0; (end - start) as usize]);
-        self.read(entry, start, &mut words)?;
-        bytemuck::cast_slice_mut(&mut bits).copy_from_slice(&words[..BIT_WORDS]);
-        words.drain(..BIT_WORDS);
-        Ok((bits, words))
+        let mut words = vec![0; (end - start) as usize];
+        self.read(entry, start, &mut words).map(|()| Page(words))
     }
 
     /// For a pixel above the floor. `entries` are in order.
     pub(super) fn best_radius(&self, entries: &[Entry], index: usize) -> Result<u32> {
         let entry = &entries[entries.partition_point(|entry| entry.first + entry.len <= index)];
-        let (bits, words) = self.page(entry, (index - entry.first) / PAGE)?;
-        let before = set_bits(&bits).take_while(|&place| place < (index - entry.first) % PAGE).count();
-        Ok(words.get(count(&bits) + before).copied().unwrap_or(0))
+        Ok(self.page(entry, (index - entry.first) / PAGE)?.radius((index - entry.first) % PAGE))
     }
 
     fn read<T: bytemuck::Pod>(&self, entry: &Entry, word: u32, out: &mut [T]) -> Result<()> {
@@ -205,87 +186,4 @@ impl<'a> Relief<'a> {
 
 fn best_radius(strip: &Strip, index: usize, height: f32) -> usize {
     strip.by_radius.iter().position(|at| at.z_bi[index] == height).unwrap_or(0)
-}
-
-fn above(page: &[f32], floor: f32) -> [u64; PAGE / 64] {
-    let (mut bits, (groups, rest)) = ([0; PAGE / 64], page.as_chunks());
-    dispatch!(Level::new(), simd => for (group, z) in groups.iter().enumerate() {
-        bits[group / 4] |= f32x16::load_array_ref(simd, z).simd_gt(floor).to_bitmask() << (group % 4 * 16);
-    });
-    for (index, &z) in (16 * groups.len()..).zip(rest) {
-        bits[index / 64] |= u64::from(z > floor) << (index % 64);
-    }
-    bits
-}
-
-fn count(bits: &[u64]) -> usize {
-    bits.iter().map(|word| word.count_ones() as usize).sum()
-}
-
-pub(super) fn set_bits(words: &[u64]) -> impl Iterator<Item = usize> {
-    words.iter().enumerate().flat_map(|(number, &word)| {
-        let left = std::iter::successors(Some(word), |&left| Some(left & left.wrapping_sub(1)));
-        left.take_while(|&left| left != 0).map(move |left| 64 * number + left.trailing_zeros() as usize)
-    })
-}
-
-/// Reads heights back, and keeps the latest pages.
-#[derive(Default)]
-pub(super) struct Heights {
-    /// The entry of the latest pixel.
-    entry: usize,
-    /// Each with its first pixel.
-    pages: Vec<(usize, Vec<f32>)>,
-}
-
-impl Heights {
-    /// `entries` are in order. A pixel at or below the floor is at minus infinity.
-    #[inline]
-    pub fn get(&mut self, relief: &Relief, entries: &[Entry], index: usize) -> Result<f32> {
-        Ok(self.from(relief, entries, index)?[0])
-    }
-
-    /// The same for consecutive pixels.
-    pub fn read(
-        &mut self,
-        relief: &Relief,
-        entries: &[Entry],
-        mut index: usize,
-        mut out: &mut [f32],
-    ) -> Result<()> {
-        while !out.is_empty() {
-            let heights = self.from(relief, entries, index)?;
-            let part = out.split_off_mut(..heights.len().min(out.len())).unwrap_or_default();
-            part.copy_from_slice(&heights[..part.len()]);
-            index += part.len();
-        }
-        Ok(())
-    }
-
-    /// At least one.
-    #[inline]
-    fn from(&mut self, relief: &Relief, entries: &[Entry], index: usize) -> Result<&[f32]> {
-        const LOW: &[f32] = &[f32::NEG_INFINITY; PAGE];
-        let holds = |entry: &&Entry| (entry.first..entry.first + entry.len).contains(&index);
-        if entries.get(self.entry).filter(holds).is_none() {
-            self.entry = entries.partition_point(|entry| entry.first + entry.len <= index);
-        }
-        let Some(entry) = entries.get(self.entry).filter(holds) else {
-            return Ok(&LOW[..entries.get(self.entry).map_or(PAGE, |next| PAGE.min(next.first - index))]);
-        };
-        let (page, place) = ((index - entry.first) / PAGE, (index - entry.first) % PAGE);
-        self.pages.resize_with(CACHED_PAGES, Default::default);
-        // A prime, so that the rows of an image do not all want the same slots.
-        let (first, heights) = &mut self.pages[(index - place) / 32 % (CACHED_PAGES - 3)];
-        if heights.is_empty() || *first != index - place {
-            let (bits, words) = relief.page(entry, page)?;
-            *heights = bytemuck::cast_vec(words);
-            if bits != [u64::MAX; _] {
-                let high = std::mem::replace(heights, LOW[..PAGE.min(entry.len - page * PAGE)].to_vec());
-                set_bits(&bits).zip(high).for_each(|(place, z)| heights[place] = z);
-            }
-            *first = index - place;
-        }
-        Ok(&heights[place..])
-    }
 }

@@ -1,7 +1,7 @@
 //! A summit's flood within the 64 by 63 pixels round it on an image, a row of bits at a time. That settles
-//! nearly every summit of a noisy high ground, at a hundredth of the cost of going pixel by pixel.
+//! nearly every summit of a noisy high ground, far sooner than going pixel by pixel.
 
-use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+use super::page::above;
 
 const REACH: usize = 31;
 const ROWS: usize = 2 * REACH + 1;
@@ -36,8 +36,8 @@ pub(super) fn flood(
         }
         let earlier =
             if place == REACH { (1 << REACH) - 1 } else { 0_u64.wrapping_sub(u64::from(place < REACH)) };
-        let [passable, higher, equal] = above(&heights, [level, top, top.next_down()]);
-        (passable, higher | equal & earlier)
+        let higher = |top, wanted: u64| if wanted == 0 { 0 } else { above::<1>(&heights, top)[0] & wanted };
+        (above::<1>(&heights, level)[0], higher(top, !earlier) | higher(top.next_down(), earlier))
     };
 
     let (mut rows, mut reached) = ([None; ROWS], [0_u64; ROWS]);
@@ -61,16 +61,6 @@ pub(super) fn flood(
     }
     let touches_sides = reached.iter().any(|row| row & (1 | 1 << 63) != 0);
     if touches_sides || reached[0] | reached[ROWS - 1] != 0 { Verdict::Open } else { Verdict::Enclosed }
-}
-
-fn above(heights: &[f32; 64], levels: [f32; 3]) -> [u64; 3] {
-    let mut bits = [0; 3];
-    dispatch!(Level::new(), simd => for (group, z) in heights.as_chunks().0.iter().enumerate() {
-        for (bits, level) in bits.iter_mut().zip(levels) {
-            *bits |= f32x16::load_array_ref(simd, z).simd_gt(level).to_bitmask() << (16 * group);
-        }
-    });
-    bits
 }
 
 /// The runs of `passable` that hold a seed.

@@ -34,6 +34,11 @@ impl Adapter {
         !matches!(self.info.device_type, DeviceType::Cpu | DeviceType::Other)
     }
 
+    /// On Metal, wgpu takes commands that failed for finished, so a fault could pass for a result.
+    pub(crate) fn reports_failures(&self) -> bool {
+        self.info.backend != wgpu::Backend::Metal
+    }
+
     /// Its name, class and interface.
     pub fn description(&self) -> String {
         format!("{}, {}, {:?}", self.info.name, self.rank_and_class().1, self.info.backend)

@@ -26,11 +26,12 @@ pub(super) fn failure(cause: impl Display) -> Error {
 
 impl Device {
     pub fn open(adapter: &Adapter) -> Result<Self> {
-        // No optional features, and default limits but for the size of buffers, which null skies fill as far
+        // No optional features, and low limits but for the size of buffers, which null skies fill as far
         // as they can: whatever runs here runs on a laptop.
         let offered = adapter.handle.limits();
         let most = offered.max_storage_buffer_binding_size.min(offered.max_buffer_size).min(1 << 30);
-        let mut required_limits = wgpu::Limits::default();
+        let mut required_limits =
+            wgpu::Limits { max_storage_buffers_per_shader_stage: 8, ..wgpu::Limits::downlevel_defaults() };
         required_limits.max_storage_buffer_binding_size =
             required_limits.max_storage_buffer_binding_size.max(1 << most.ilog2());
         required_limits.max_buffer_size = required_limits.max_buffer_size.max(most);

@@ -35,7 +35,7 @@ pub struct Gpu {
 
 impl Gpu {
     /// The most pixels in one dispatch: their inputs just fill wgpu's default limit for a binding.
-    pub const DISPATCH_PIXELS: usize = 1 << 23;
+    pub const DISPATCH_PIXELS: usize = buffer::MAX_BINDING_BYTES / size_of::<[f32; 4]>();
     /// More threads than this would only queue for the bus, each holding its own buffers.
     pub(super) const MAX_THREADS: usize = 8;
 

@@ -6,8 +6,8 @@ use crate::sky::Patch;
 
 /// llvmpipe ends a loop early after some 30,000 turns.
 const MAX_RUNS: usize = 1 << 12;
-/// Runs visited in one dispatch: a fraction of a second on a laptop, whose watchdog allows two.
-const MAX_VISITS: usize = 1 << 30;
+/// A dispatch visits at most twice so many runs: a fraction of a second on a laptop, whose watchdog allows two.
+const MAX_VISITS: usize = 1 << 29;
 const MAX_CENTRES: usize = 1 << 22;
 
 #[derive(Default)]
@@ -23,7 +23,7 @@ impl PatchList {
     /// Calls `flush` whenever the list is as long as one dispatch over so many planes should be.
     pub fn add(&mut self, patch: &Patch, first_row: usize, planes: usize, mut flush: impl FnMut(&mut Self)) {
         let (width, centres) = (patch.columns.len(), patch.rows.len() * patch.columns.len());
-        for runs in patch.runs.chunks(MAX_RUNS) {
+        for runs in patch.runs.chunks((MAX_VISITS / (centres * planes).max(1)).clamp(1, MAX_RUNS)) {
             let [row, first_run] = [patch.rows.start - first_row, self.runs.len()];
             let words = [
                 self.centres,

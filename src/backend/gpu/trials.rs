@@ -14,6 +14,8 @@ use wgpu::{BufferUsages as Usage, MapMode};
 /// A batch grows to this size, and beyond it only to give each thread of a warp its own quad of skies.
 const BATCH_BYTES: usize = 1 << 27;
 const WARP: usize = 32;
+/// What a small card can spare.
+const MAX_BATCH_BYTES: usize = 1 << 29;
 /// Runs that the threads of one dispatch go through: a fraction of a second on a laptop.
 const MAX_VISITS: usize = 1 << 26;
 /// Submissions grow until they take this long, which hides their cost and is far from a watchdog's two seconds.
@@ -104,8 +106,11 @@ pub(super) fn simulate(gpu: &Gpu, band: &NullBand, skies: Skies) -> Result<()> {
         ));
     }
     let quad_bytes = band.first_slot(band.row_count()) * band.weights.plane_count() * size_of::<[i32; 2]>();
-    let quads = (BATCH_BYTES / quad_bytes).max(WARP).min(device.binding_bytes() / quad_bytes);
-    let quads = 1 << quads.min(maxima.len().next_power_of_two().min(MAX_SUBMISSION_SKIES) / 4).max(1).ilog2();
+    let quads =
+        (BATCH_BYTES / quad_bytes).max(WARP).min(device.binding_bytes().min(MAX_BATCH_BYTES) / quad_bytes);
+    // With four batches or more, the last wastes little.
+    let quads =
+        1 << quads.min(maxima.len().next_power_of_two().min(MAX_SUBMISSION_SKIES) / 16).max(1).ilog2();
     let batch_skies = 4 * quads;
     let most_skies = maxima.len().next_multiple_of(batch_skies).min(MAX_SUBMISSION_SKIES);
 
@@ -153,7 +158,9 @@ pub(super) fn simulate(gpu: &Gpu, band: &NullBand, skies: Skies) -> Result<()> {
     steps.extend(searches.map(|items| step(Shader::Search, items, &for_search)));
 
     let parameters = Parameters::new(band, skies.seed, quads);
-    let (mut done, mut submission_skies) = (0, batch_skies);
+    // A batch with several searches is too long for one submission, and so comes alone.
+    let (first, later) = steps.split_at(steps.len().min(3));
+    let (mut done, mut submission_skies) = (0, if later.is_empty() { 2 * batch_skies } else { batch_skies });
     while done < maxima.len() {
         let (started, first_quad) = (Instant::now(), (skies.first + done as u64) / 4);
         let end = maxima.len().min(done + submission_skies);
@@ -165,8 +172,6 @@ pub(super) fn simulate(gpu: &Gpu, band: &NullBand, skies: Skies) -> Result<()> {
             let own = Parameters { first_quad, items: [items.start as u32, items.end as u32], ..parameters };
             device.queue.write_buffer(uniform, 0, bytemuck::bytes_of(&own));
         }
-        // A batch with several searches is too long for one submission, and so comes alone.
-        let (first, later) = steps.split_at(steps.len().min(3));
         let mut encoder = record(device, first, part.len().div_ceil(batch_skies), quads);
         for search in later.chunks(1) {
             device.run(std::mem::replace(&mut encoder, record(device, search, 1, quads)), &[])?;

@@ -18,6 +18,9 @@ use std::collections::BTreeMap;
 
 const ZENITHAL: [&str; 10] = ["AZP", "SZP", "TAN", "STG", "SIN", "ARC", "ZPN", "ZEA", "AIR", "TPV"];
 
+/// Look-up tables, and the plate solutions of the Digitized Sky Survey.
+const DISTORTIONS: [&str; 7] = ["CPDIS1", "CPDIS2", "CQDIS1", "CQDIS2", "D2IMDIS1", "D2IMDIS2", "AMDX1"];
+
 #[derive(Clone, Debug)]
 pub struct Wcs {
     /// The first two axes' coordinates, such as RA and DEC.
@@ -54,7 +57,7 @@ impl Wcs {
         let units = ["CUNIT1", "CUNIT2"].map(|keyword| header.word(keyword));
         let degrees = units.each_ref().map(|unit| degrees_per_unit(unit).unwrap_or(1.0));
         let reference_value = [real("CRVAL1", 0.0)? * degrees[0], real("CRVAL2", 0.0)? * degrees[1]];
-        let mut matrix = read_matrix(header)?;
+        let mut matrix = read_matrix(header, is_latitude(&first))?;
         for (row, degrees) in matrix.iter_mut().zip(degrees) {
             *row = row.map(|step| step * degrees);
         }
@@ -79,6 +82,8 @@ impl Wcs {
             Some(format!("its axes name two projections, {projection} and {second_projection}"))
         } else if header.text("A_ORDER").is_some() && !projection.ends_with("SIP") {
             Some("it has SIP distortions that its CTYPE does not name".into())
+        } else if let Some(keyword) = DISTORTIONS.iter().find(|keyword| header.text(keyword).is_some()) {
+            Some(format!("it has distortions ({keyword})"))
         } else {
             (latitude.abs() > 90.0 + 1e-6)
                 .then(|| format!("its reference point is at a latitude of {latitude} degrees"))
@@ -87,6 +92,9 @@ impl Wcs {
             doubt,
             frame: match longitude_frame(&first).or(longitude_frame(&second)) {
                 Some(ICRS) => equatorial_frame(header),
+                Some(ECLIPTIC) if equatorial_frame(header) != ICRS => {
+                    format!("{ECLIPTIC} of {}", equatorial_frame(header))
+                }
                 other => other.map_or_else(|| format!("{first}, {second}"), String::from),
             },
             coordinates: [first, second],
@@ -96,7 +104,10 @@ impl Wcs {
             reference_value,
             matrix,
             lonpole,
-            southern_pole: !zenithal && latpole <= 0.0 && latitude.abs() < 90.0,
+            // A tie goes as in WCSLIB.
+            southern_pole: !zenithal
+                && (latpole < 0.0 || latpole == 0.0 && latitude >= 0.0)
+                && latitude.abs() < 90.0,
             parameters,
         }))
     }
@@ -189,8 +200,8 @@ fn degrees_per_unit(unit: &str) -> Option<f64> {
     }
 }
 
-/// From `PC` and `CDELT`, else `CD`, else `CROTA2` and `CDELT`: the order of WCSLIB and so of astropy.
-fn read_matrix(header: &Header) -> Result<[[f64; 2]; 2]> {
+/// From `PC` and `CDELT`, else `CD`, else `CROTAi` and `CDELT`: the order of WCSLIB and so of astropy.
+fn read_matrix(header: &Header, is_latitude_first: bool) -> Result<[[f64; 2]; 2]> {
     let read = |stem: &str, diagonal: f64| -> Result<Option<[[f64; 2]; 2]>> {
         let mut matrix = None;
         for keyword in header.cards().map(Card::keyword) {
@@ -208,7 +219,9 @@ fn read_matrix(header: &Header) -> Result<[[f64; 2]; 2]> {
     } else if let Some(matrix) = read("CD", 0.0)? {
         matrix
     } else {
-        let (sin, cos) = header.real("CROTA2")?.unwrap_or(0.0).to_radians().sin_cos();
+        // The angle belongs to the latitude's axis, and turns from the longitude's.
+        let (keyword, sense) = if is_latitude_first { ("CROTA1", -1.0) } else { ("CROTA2", 1.0) };
+        let (sin, cos) = (sense * header.real(keyword)?.unwrap_or(0.0)).to_radians().sin_cos();
         [[x * cos, -y * sin], [x * sin, y * cos]]
     })
 }

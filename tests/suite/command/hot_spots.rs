@@ -7,6 +7,7 @@ use rand_distr::Poisson;
 
 tests!(Folder:
     hot_spots_match_a_merge_of_the_sorted_pixels,
+    unbroken_high_ground_matches_it_at_several_radii,
     a_dip_of_the_prominence_parts_two_sources,
     a_plateau_or_several_radii_give_one_row,
     a_plateau_is_marked_at_its_middle,
@@ -84,6 +85,18 @@ fn hot_spots_match_a_merge_of_the_sorted_pixels(folder: &Folder) {
                 && found == prominent(&written.image("Z_BI"), [700, 150], threshold, prominence),
             "{job}"
         );
+    }
+}
+
+fn unbroken_high_ground_matches_it_at_several_radii(folder: &Folder) {
+    let mut random = StdRng::seed_from_u64(2);
+    let job = put_heights(folder, &[700, 150], "", |_| random.random_range(9.0..12.0));
+    for radii in ["0.5px", "0.5px,1px"] {
+        let (found, written) = rows(folder, &format!("{job} --radius {radii} --prominence 1"), &["x", "y"]);
+        let found: Vec<_> = found.iter().map(|row| (row[0] + 700.0 * row[1]) as usize).collect();
+        // The larger disc is the higher everywhere.
+        let highest = written.image(written.names.len() - 1);
+        assert!(found.len() > 100 && found == prominent(&highest, [700, 150], 5.0, 1.0), "{radii}");
     }
 }
 
