@@ -104,10 +104,7 @@ impl Wcs {
             reference_value,
             matrix,
             lonpole,
-            // A tie goes as in WCSLIB.
-            southern_pole: !zenithal
-                && (latpole < 0.0 || latpole == 0.0 && latitude >= 0.0)
-                && latitude.abs() < 90.0,
+            southern_pole: !zenithal && latpole <= 0.0 && latitude.abs() < 90.0,
             parameters,
         }))
     }
