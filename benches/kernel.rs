@@ -1,8 +1,9 @@
 //! Times a kernel on counts that `benches/run.py` makes, so that the peers get the very same ones.
 //!
-//! `cargo bench --bench kernel -- cpu|gpu ON OFF`, where ON and OFF hold raw float32, prints one JSON
+//! `cargo bench --bench kernel -- cpu|gpu|views ON OFF`, where ON and OFF hold raw float32, prints one JSON
 //! line for each case.
 
+use ndarray::aview1;
 use serde_json::json;
 use skymap::backend::{Adapter, Backend, Cpu, Gpu, Pixels, Significances, Values};
 use std::error::Error;
@@ -26,7 +27,15 @@ fn main() -> Result<(), Box<dyn Error>> {
                 json!({"device": device, "alpha": kind, "statistics": statistics, "ns": ns_per_pixel})
             );
         };
-        if device == "gpu" {
+        if device == "views" {
+            let alpha = ndarray::aview0(&ALPHA);
+            report(
+                "views",
+                "z_bi",
+                fastest(|| skymap::z_bi(aview1(&n_on), aview1(&n_off), alpha).map(drop))?,
+            );
+            break;
+        } else if device == "gpu" {
             // Enough dispatches in one submission that its own cost does not count.
             const TIMES: u8 = 20;
             let gpu = Gpu::new(&Adapter::best()?)?;

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import skymap
-from cpu import PIXELS, li_ma, scipy_ns
+from cpu import PIXELS, kernel_times, li_ma, scipy_ns
 from measure import ALPHA, MEANS, fastest, heading, poisson_pair, ratio, row
 
 
@@ -46,6 +46,21 @@ def run() -> None:
         )
         ours = [both_ns(on.astype(name), off.astype(name)) for name in types]
         row(f"{mean:g}", round(peers), *(cell for ns in ours for cell in (ns, ratio(peers, ns))))
+
+    heading("z_bi on other arrays at a mean n_off of 30", "Case", "ns a pixel", "Over the first")
+    on, off = (counts.reshape(1024, -1) for counts in poisson_pair(30, PIXELS))
+    cases: dict[str, tuple[Any, ...]] = {
+        "float32": (on, off, ALPHA),
+        "Transposed": (on.T, off.T, ALPHA),
+        "Rows of two, broadcast": (on.reshape(-1, 2), off[0, :2], ALPHA),
+        "Masked": (np.ma.array(on, mask=off < 30), off, ALPHA),
+        "alpha array": (on, off, np.full(on.shape, ALPHA)),
+    }
+    times = {name: fastest(partial(skymap.z_bi, *arguments, threads=1)) for name, arguments in cases.items()}
+    for name, seconds in times.items():
+        row(name, seconds * 1e9 / PIXELS, ratio(seconds, times["float32"]))
+    [rust] = kernel_times("views", on, off).values()
+    row("float32 through the Rust API, on all cores", rust, ratio(rust * PIXELS / 1e9, times["float32"]))
 
     heading("Ten values, µs a call", "Mean n_off", "numpy Z_PL", "z_pl", "scipy Z_Bi", "z_bi")
     for mean in [2, 30, 1e3]:

@@ -1,10 +1,11 @@
 //! Reading an array block by block, as if it had been broadcast and copied.
 
+use crate::Result;
 use crate::backend::Values;
-use crate::error::try_resize;
+use crate::error::{bad, try_resize};
 use crate::fits::Sample;
 use fearless_simd::{Level, dispatch};
-use ndarray::{ArrayView, ArrayViewD, Axis, Dimension};
+use ndarray::{ArrayView, ArrayViewD, Axis, Dimension, Ix2};
 use num_traits::AsPrimitive;
 use std::ops::Range;
 
@@ -13,6 +14,11 @@ pub trait Number: AsPrimitive<f32> + AsPrimitive<f64> + Sync {
     /// Whether f32 holds every value exactly.
     const FITS_F32: bool;
 
+    /// An integer as an f32, and whether that is sure to be exact.
+    fn narrow(self) -> (f32, bool) {
+        (0.0, false)
+    }
+
     /// The values as they are, if the back ends take them so.
     fn lend(_: &[Self]) -> Option<Values<'_>> {
         None
@@ -20,7 +26,16 @@ pub trait Number: AsPrimitive<f32> + AsPrimitive<f64> + Sync {
 }
 
 macro_rules! integers {
-    ($($type:ty),*) => { $(impl Number for $type { const FITS_F32: bool = Self::BITS <= 16; })* };
+    ($($type:ty),*) => {$(
+        impl Number for $type {
+            const FITS_F32: bool = Self::BITS <= 16;
+
+            #[inline(always)]
+            fn narrow(self) -> (f32, bool) {
+                (self as i32 as f32, self as u64 >> f32::MANTISSA_DIGITS == 0)
+            }
+        }
+    )*};
 }
 integers!(u8, i8, u16, i16, u32, i32, u64, i64, usize, isize);
 
@@ -51,7 +66,7 @@ pub(crate) trait Operand: Sync {
         shape: &[usize],
         range: Range<usize>,
         buffer: &'a mut Vec<f64>,
-    ) -> crate::Result<Values<'a>>;
+    ) -> Result<Values<'a>>;
 }
 
 impl<T: Number, D: Dimension> Operand for ArrayView<'_, T, D> {
@@ -68,23 +83,39 @@ impl<T: Number, D: Dimension> Operand for ArrayView<'_, T, D> {
         shape: &[usize],
         range: Range<usize>,
         buffer: &'a mut Vec<f64>,
-    ) -> crate::Result<Values<'a>> {
+    ) -> Result<Values<'a>> {
         let whole = self.as_slice().filter(|values| values.len() == shape.iter().product::<usize>());
+        let part = whole.map(|values| &values[range.clone()]);
         if let Some(&[only]) = self.as_slice() {
             return Ok(Values::Scalar(only.as_()));
-        } else if let Some(lent) = whole.and_then(|values| T::lend(&values[range.clone()])) {
+        } else if let Some(lent) = part.and_then(T::lend) {
             return Ok(lent);
         }
-        let flat = whole.map(|values| ndarray::aview1(values).into_dyn());
-        let view =
-            flat.or_else(|| self.broadcast(shape)).ok_or_else(|| crate::error::bad!("the shapes differ"))?;
         let room = try_resize(buffer, range.len())?;
+        // Most counts are small, and all later steps are faster in f32.
+        if part.is_some_and(|part| narrow_all(part, bytemuck::cast_slice_mut(room))) {
+            return Ok(Values::F32(&bytemuck::cast_slice(room)[..range.len()]));
+        }
+        let flat = whole.map(|values| ndarray::aview1(values).into_dyn());
+        let view = flat.or_else(|| self.broadcast(shape)).ok_or_else(|| bad!("the shapes differ"))?;
         Ok(if T::FITS_F32 {
-            Values::F32(copy(view, range.start, &mut bytemuck::cast_slice_mut(room)[..range.len()]))
+            Values::F32(copy(view, range.start, &mut bytemuck::cast_slice_mut(room)[..range.len()])?)
         } else {
-            Values::F64(copy(view, range.start, room))
+            Values::F64(copy(view, range.start, room)?)
         })
     }
+}
+
+/// Says whether all were exact.
+fn narrow_all<T: Number>(values: &[T], out: &mut [f32]) -> bool {
+    dispatch!(Level::new(), _ => {
+        let mut inexact = 0_u32;
+        for (out, value) in out.iter_mut().zip(values) {
+            let (narrow, is_exact) = value.narrow();
+            (*out, inexact) = (narrow, inexact | u32::from(!is_exact));
+        }
+        inexact == 0
+    })
 }
 
 /// Row by row. `view` has at least one axis.
@@ -92,27 +123,24 @@ fn copy<'a, T: AsPrimitive<U>, U: Sample>(
     view: ArrayViewD<T>,
     mut start: usize,
     out: &'a mut [U],
-) -> &'a [U] {
-    let (last, mut rest) = (view.ndim() - 1, &mut *out);
-    let width = view.len_of(Axis(last));
+) -> Result<&'a [U]> {
+    let (view, mut rest) = (view.insert_axis(Axis(0)), &mut *out);
+    let outer = view.ndim() - 2;
+    let [height, width] = [outer, outer + 1].map(|axis| view.len_of(Axis(axis)));
     while !rest.is_empty() {
-        let (mut row, mut number) = (view.view(), start / width);
-        for axis in (0..last).rev().map(Axis) {
-            row.collapse_axis(axis, number % view.len_of(axis));
+        let (mut plane, mut number) = (view.view(), start / width / height);
+        for axis in (0..outer).rev().map(Axis) {
+            plane.index_axis_inplace(axis, number % view.len_of(axis));
             number /= view.len_of(axis);
         }
-        let columns = start % width..width.min(start % width + rest.len());
-        let part = rest.split_off_mut(..columns.len()).unwrap_or_default();
-        row.slice_axis_inplace(Axis(last), columns.into());
-        for values in row.rows() {
-            match values.as_slice() {
-                Some(values) => {
-                    dispatch!(Level::new(), _ => part.iter_mut().zip(values).for_each(|(out, value)| *out = value.as_()))
-                }
-                None => part.iter_mut().zip(values).for_each(|(out, value)| *out = value.as_()),
-            }
+        let plane = plane.into_dimensionality::<Ix2>().map_err(|cause| bad!("{cause}"))?;
+        let (first_row, mut column) = (start / width % height, start % width);
+        for row in first_row..height.min(first_row + (column + rest.len()).div_ceil(width)) {
+            let part = rest.split_off_mut(..rest.len().min(width - column)).unwrap_or_default();
+            let values = plane.row(row);
+            part.iter_mut().zip(column..).for_each(|(out, column)| *out = values[column].as_());
+            (start, column) = (start + part.len(), 0);
         }
-        start += part.len();
     }
-    out
+    Ok(out)
 }

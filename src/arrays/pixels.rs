@@ -47,7 +47,13 @@ fn in_shape<D: Dimension>(
 ) -> Result<Array<f32, D>> {
     let mut values = vec![];
     let out = try_resize(&mut values, shape.size())?;
-    evaluate(statistic, operands, (shape.slice(), out), Control { observer: &(), threads: cores().get() })?;
+    evaluate(
+        statistic,
+        operands,
+        (shape.slice(), false),
+        out,
+        Control { observer: &(), threads: cores().get() },
+    )?;
     Array::from_shape_vec(shape, values).map_err(|cause| bad!("{cause}"))
 }
 
@@ -61,16 +67,25 @@ pub(super) fn require_fit(name: &str, operand: &dyn Operand, shape: &[usize]) ->
     Err(bad!("{name} of shape {lens:?} does not fit the shape {shape:?}"))
 }
 
-/// Fills `out`, which has this shape, from n_on, n_off and alpha.
+/// Fills `out`, which has this shape, from n_on, n_off and alpha. If `transposed`, they and `out` come with their
+/// axes reversed.
 pub(crate) fn evaluate(
     statistic: Statistic,
     operands: [&dyn Operand; 3],
-    (shape, out): (&[usize], &mut [f32]),
+    (shape, transposed): (&[usize], bool),
+    out: &mut [f32],
     control: Control,
 ) -> Result<()> {
     // It keeps the tables for small counts from call to call.
     static CPU: LazyLock<Cpu> = LazyLock::new(Cpu::default);
     const NAMES: [(Field, &str); 3] = [(Field::On, "n_on"), (Field::Off, "n_off"), (Field::Alpha, "alpha")];
+    let turn = |mut lens: Vec<usize>| {
+        if transposed {
+            lens.reverse();
+        }
+        lens
+    };
+    let shape = &turn(shape.to_vec())[..];
     NAMES.iter().zip(operands).try_for_each(|((_, name), operand)| require_fit(name, operand, shape))?;
     let [n_on, n_off, alpha] = operands;
     if alpha.lens().is_empty() {
@@ -91,7 +106,12 @@ pub(crate) fn evaluate(
                 if let Some(fault) = first_fault(pixels, range.len()) {
                     let name =
                         NAMES.iter().find(|(field, _)| *field == fault.field).map_or("", |(_, name)| name);
-                    return Err(bad!("{name}{}: {fault}", subscript(range.start + fault.index, shape)));
+                    let places = turn(subscript(range.start + fault.index, shape));
+                    return Err(if places.is_empty() {
+                        bad!("{name}: {fault}")
+                    } else {
+                        bad!("{name}{places:?}: {fault}")
+                    });
                 }
                 match (statistic, pixels.alpha) {
                     // An array of one alpha may say that there is no data, which a back end's scalar cannot.
@@ -111,11 +131,10 @@ pub(crate) fn evaluate(
     Ok(())
 }
 
-/// Such as `[2, 0]`, or nothing for a scalar.
-fn subscript(mut index: usize, shape: &[usize]) -> String {
+fn subscript(mut index: usize, shape: &[usize]) -> Vec<usize> {
     let mut places = shape.to_vec();
     for place in places.iter_mut().rev() {
         (*place, index) = (index % *place, index / *place);
     }
-    if places.is_empty() { String::new() } else { format!("{places:?}") }
+    places
 }

@@ -2,8 +2,8 @@
 
 use super::operand::Operand;
 use crate::Result;
-use crate::backend::Values;
-use crate::error::bad;
+
+use crate::error::{bad, try_resize};
 use crate::fits::{Card, NewHdu, Output, Table};
 use crate::observer::Control;
 use crate::parallel::{chunks, try_fold};
@@ -40,17 +40,22 @@ pub(crate) fn write_stand_in(
     let target = Target::check(path, false, [])?;
     let output = Output::create(&target, hdus)?;
     let value_bytes = if is_wide { size_of::<f64>() } else { size_of::<f32>() };
-    try_fold(chunks(0..len, 1 << 15), control.threads, |(buffer, bytes): &mut (_, Vec<u8>), range| {
-        let (values, indices) = (array.read(shape, range.clone(), buffer)?, 0..range.len());
-        bytes.clear();
-        match values {
-            Values::F32(values) => bytes.extend(values.iter().flat_map(|value| value.to_be_bytes())),
-            Values::F64(values) => bytes.extend(values.iter().flat_map(|value| value.to_be_bytes())),
-            Values::Scalar(value) if is_wide => bytes.extend(indices.flat_map(|_| value.to_be_bytes())),
-            Values::Scalar(value) => bytes.extend(indices.flat_map(|_| (value as f32).to_be_bytes())),
-        }
-        output.write(last, (range.start * value_bytes) as u64, bytes)?;
-        control.proceed()
-    })?;
+    try_fold(
+        chunks(0..len, 1 << 15),
+        control.threads,
+        |(buffer, wide, bytes): &mut (_, _, Vec<u8>), range| {
+            let values = array.read(shape, range.clone(), buffer)?;
+            values.copy_to(try_resize(wide, range.len())?);
+            let values = wide[..range.len()].iter();
+            bytes.clear();
+            if is_wide {
+                bytes.extend(values.flat_map(|value| value.to_be_bytes()));
+            } else {
+                bytes.extend(values.flat_map(|&value| (value as f32).to_be_bytes()));
+            }
+            output.write(last, (range.start * value_bytes) as u64, bytes)?;
+            control.proceed()
+        },
+    )?;
     Staged::publish(vec![output.finish(control)?])
 }

@@ -36,10 +36,18 @@ macro_rules! borrowed {
                 None
             }
 
-            pub fn operand(&self) -> Box<dyn Operand + '_> {
+            pub fn operand(&self, transposed: bool) -> Box<dyn Operand + '_> {
                 match self {
                     Self::Number(number) => Box::new(ndarray::aview0(number)),
-                    $(Self::$variant(array) => Box::new(array.as_array()),)*
+                    $(Self::$variant(array) => Box::new(if transposed { array.as_array().reversed_axes() } else { array.as_array() }),)*
+                }
+            }
+
+            /// Whether it is a scalar, or has all these axes in Fortran's order.
+            pub fn reads_well_transposed(&self, axes: usize) -> bool {
+                match self {
+                    Self::Number(_) => true,
+                    $(Self::$variant(array) => array.ndim() == 0 || array.ndim() == axes && array.is_fortran_contiguous(),)*
                 }
             }
         }
@@ -53,7 +61,8 @@ borrowed! {
 }
 
 /// The shape that they broadcast to, if they do.
-pub fn broadcast(operands: [&dyn Operand; 3]) -> Vec<usize> {
+pub fn broadcast(arrays: &[Borrowed; 3]) -> Vec<usize> {
+    let operands = arrays.each_ref().map(|array| array.operand(false));
     let mut shape = vec![1; operands.iter().map(|operand| operand.lens().len()).fold(0, usize::max)];
     for operand in operands {
         let pairs = shape.iter_mut().rev().zip(operand.lens().iter().rev());

@@ -54,16 +54,23 @@ fn statistic<'py>(
     let [Some(n_on), Some(n_off), Some(alpha)] = [n_on, n_off, alpha].map(Borrowed::new) else {
         return Ok(None);
     };
-    let operands = [n_on.operand(), n_off.operand(), alpha.operand()];
+    let borrowed = [n_on, n_off, alpha];
+    let shape = broadcast(&borrowed);
+    let transposed = shape.len() > 1 && borrowed.iter().all(|array| array.reads_well_transposed(shape.len()));
+    let operands = borrowed.each_ref().map(|array| array.operand(transposed));
     let operands = operands.each_ref().map(|operand| &**operand);
-    let shape = broadcast(operands);
     // numpy's own call raises MemoryError where the crate's would panic.
-    let array = EMPTY.import(py, "numpy", "empty")?.call1((&shape, numpy::dtype::<f32>(py)))?;
+    let array = EMPTY.import(py, "numpy", "empty")?.call1((
+        &shape,
+        numpy::dtype::<f32>(py),
+        if transposed { "F" } else { "C" },
+    ))?;
     let mut written = array.cast::<PyArrayDyn<f32>>()?.try_readwrite()?;
-    let out = written.as_slice_mut()?;
+    let mut view = written.as_array_mut();
+    let out = view.as_slice_memory_order_mut().unwrap_or_default();
 
     let len = out.len();
-    let mut work = |control: Control| evaluate(statistic, operands, (&shape, &mut *out), control);
+    let mut work = |control: Control| evaluate(statistic, operands, (&shape, transposed), out, control);
     let threads = threads.map_or(cores().get(), |threads| usize::try_from(threads).unwrap_or(0));
     if threads == 0 {
         return Err(bad!("threads must be at least 1").into());
@@ -90,7 +97,7 @@ fn write_array(
 ) -> PyResult<()> {
     let borrowed =
         Borrowed::new(array).ok_or_else(|| bad!("an array must hold real numbers, on at most 32 axes"))?;
-    let operand = borrowed.operand();
+    let operand = borrowed.operand(false);
     interruptibly(array.py(), None, |observer| {
         let control = Control { observer, threads: cores().get() };
         write_stand_in(&path, (&*operand, &shape), (cards.as_bytes(), ordering), control)

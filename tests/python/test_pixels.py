@@ -66,6 +66,12 @@ def test_strides_and_broadcasting(ours, exact):
         assert_close(ours(*arguments), exact(*arguments))
 
 
+def test_counts_that_float32_would_round():
+    on, off = np.array([7, 2 * 10**11 + 12_345]), np.array([30, 10**12])
+    for dtype in ["i8", "u8", "f8"]:
+        assert_close(z_bi(on.astype(dtype), off.astype(dtype), 0.2), binomial(on, off, 0.2))
+
+
 def test_scalars_give_a_scalar():
     for n_on in [5, 5.0, np.int16(5), np.array(5), 5 * u.ct]:
         assert type(z_pl(n_on, 0, 0.2)) is np.float32
@@ -97,6 +103,7 @@ def test_units_of_alpha():
     ("arguments", "words"),
     [
         (([[1, 2], [-3, 4]], 1, 0.2), r"^n_on\[1, 0\]: the count -3 is negative$"),
+        ((np.array([[1, 2, -3], [4, 5, 6]]).T, 1, 0.2), r"^n_on\[2, 0\]: "),
         ((1, 1e16, 0.2), "n_off: .* over the limit"),
         ((1, 1, 0), "alpha = 0"),
         ((1, 1, [-0.2]), "alpha.* negative"),
