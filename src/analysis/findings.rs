@@ -1,10 +1,11 @@
 //! From what each thread has watched to the summary.
 
+use super::exclusion::Excluded;
 use super::flow::Results;
 use super::summary::{AtRadius, GlobalBound, RingSummary};
 use super::trials::Distribution;
 use super::watch::{Picture, Relief, Search, Spot, Spread, Strip, Surveyor, Tally, check_background};
-use super::{Job, Null, Peak, Summary, Verification};
+use super::{Job, Null, Peak, Summary, TrialsSummary, Verification};
 use crate::backend::{Backend, Measurement, Outcomes, Reference};
 use crate::maps::Geometry;
 use crate::observer::Control;
@@ -131,7 +132,7 @@ impl Findings {
             .spreads
             .into_iter()
             .zip(areas)
-            .map(|(spread, area)| check_background(spread, &surroundings, area));
+            .map(|(spread, area)| check_background(spread, &surroundings, area, reliefs[0].geometry));
         let nulls = nulls.collect::<Result<_>>()?;
         let Watchers { tally, verification, pixels_with_data, excluded, .. } = all;
         Ok(Self {
@@ -160,13 +161,13 @@ impl Findings {
         self.hot_spots.first().copied().or(self.tally.highest.iter().flatten().copied().min_by(Spot::rank))
     }
 
-    /// With nothing about files.
+    /// As it is before any file is written. `stored` has the output's pixels.
     pub fn summary(
         &self,
         job: &Job,
-        geometry: &Geometry,
-        backend: &dyn Backend,
-        iterations: usize,
+        [geometry, stored]: [&Geometry; 2],
+        (backend, excluded): (&dyn Backend, &Excluded),
+        trials: Option<TrialsSummary>,
     ) -> Summary {
         let peak = self.peak();
         let at_radius = |(radius, null): (usize, &Null)| {
@@ -181,12 +182,12 @@ impl Findings {
         Summary {
             backend: backend.kind(),
             device: backend.device().into(),
-            shape: String::new(),
+            shape: stored.to_string(),
             pixels: geometry.whole().len(),
             valid_pixels: self.tally.valid,
             peak: peak.map(|spot| self.describe(&spot, job, geometry)),
             global: peak.map(|peak| GlobalBound::new(peak.z_bi, self.tests())),
-            trials: None,
+            trials,
             threshold: job.threshold,
             hot_spot_count: self.hot_spot_count,
             hot_spots: self
@@ -202,12 +203,12 @@ impl Findings {
                 radii: [ring.inner, ring.outer],
                 empty: self.pixels_with_data - self.tally.valid,
                 excluded: self.excluded,
-                iterations: ring.iteration.map(|_| iterations),
+                iterations: ring.iteration.map(|_| excluded.iterations),
             }),
             alpha_systematic: job.alpha_systematic,
             verify: job.verify.then_some(self.verification),
             output: None,
-            maps: vec![],
+            maps: job.distinct_maps(),
             sources: vec![],
             plot: None,
             maxima: None,

@@ -159,6 +159,9 @@ impl Job {
 
     /// Fails with [`Error::Usage`] if an option is out of range, or if some do not go together.
     pub(super) fn check(&self) -> Result<()> {
+        if self.maps.is_empty() {
+            return Err(Error::Usage("no map was asked for".into()));
+        }
         check_option(
             "--alpha-systematic",
             self.alpha_systematic,
@@ -175,6 +178,10 @@ impl Job {
         check_limit_sigma(self.limit_sigma)?;
         self.trials.as_ref().map_or(Ok(()), |trials| trials.check(self))?;
         self.check_discs()
+    }
+
+    pub(super) fn distinct_maps(&self) -> Vec<Quantity> {
+        distinct(self.maps.iter().copied())
     }
 
     /// The one that is read for this name.

@@ -69,7 +69,7 @@ pub fn run_on<B: Deref<Target = dyn Backend>>(
     let source = Source { inputs, summed: summed.as_ref(), geometry: &geometry, excluded: &[], control };
     outputs.sources.iter().try_for_each(|sources| sources.check(source))?;
     let flow = Flow::new(job, source, surface.as_ref())?;
-    let pass = Pass::new(job, &flow, &output, &outputs)?;
+    let pass = Pass { job, flow: &flow, stored: &output, outputs: &outputs };
 
     let summary = match open(flow.work()).and_then(|backend| pass.run(&*backend)) {
         Err(Error::Device(cause)) if job.backend == Choice::Auto => {

@@ -11,31 +11,21 @@ use super::trials::Simulation;
 use super::watch::{Picture, Relief, Spot, Strip};
 use super::{Job, Quantity, Summary};
 use crate::backend::Backend;
-use crate::distinct::distinct;
-use crate::error::bad;
+
 use crate::maps::{Geometry, Reorder, Writer};
 use crate::plot::MAP_ROOM;
 use crate::target::{Staged, Target};
 use crate::{Error, Result};
 
 pub(super) struct Pass<'a> {
-    job: &'a Job,
-    flow: &'a Flow<'a>,
+    pub job: &'a Job,
+    pub flow: &'a Flow<'a>,
     /// The output's pixels, which may be in another order than the flow's.
-    stored: &'a Geometry,
-    outputs: &'a Outputs,
-    maps: Vec<Quantity>,
+    pub stored: &'a Geometry,
+    pub outputs: &'a Outputs,
 }
 
 impl<'a> Pass<'a> {
-    pub fn new(job: &'a Job, flow: &'a Flow, stored: &'a Geometry, outputs: &'a Outputs) -> Result<Self> {
-        let maps = distinct(job.maps.iter().copied());
-        if maps.is_empty() {
-            return Err(bad!("no map was asked for"));
-        }
-        Ok(Self { job, flow, stored, outputs, maps })
-    }
-
     pub fn run(&self, backend: &dyn Backend) -> Result<Summary> {
         let excluded = self.flow.exclude(backend)?;
         let prepare = |trials| Simulation::new(self.job, trials, self.flow, &excluded);
@@ -59,13 +49,14 @@ impl<'a> Pass<'a> {
     ) -> Result<Summary, Stop> {
         let (job, source) = (self.job, self.flow.source);
         let (geometry, control) = (source.geometry, source.control);
-        let layers = layers(job, &self.maps, wide);
+        let maps = job.distinct_maps();
+        let layers = layers(job, &maps, wide);
         let mut record = record(job, engine.0, source.summed, engine.1.iterations);
         record.extend(simulation.into_iter().flat_map(Simulation::cards));
         let outlet = Outlet {
             writer: Writer::create(&self.outputs.maps, self.stored, &layers, &record)?,
             reorder: job.has_sums().then(|| Reorder::new(geometry, self.stored, layers.len())).flatten(),
-            maps: &self.maps,
+            maps: &maps,
             wide,
             has_mask: job.iteration().is_some(),
             limit_sigma: job.limit_sigma,
@@ -103,8 +94,7 @@ impl<'a> Pass<'a> {
             (findings.maxima, trials) = (Some(maxima), Some(summary));
             staged.extend(file);
         }
-        let mut summary = findings.summary(job, geometry, engine.0, engine.1.iterations);
-        (summary.shape, summary.maps, summary.trials) = (self.stored.to_string(), self.maps.clone(), trials);
+        let mut summary = findings.summary(job, [geometry, self.stored], engine, trials);
         if !findings.verifies() {
             return Ok(summary);
         }

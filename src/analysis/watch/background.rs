@@ -1,10 +1,15 @@
 //! The background check: is Z_PL spread as it would be on an empty sky with these counts?
 
 use super::Spread;
-use super::hot_spots::Surroundings;
+use super::prediction::{kind, predict};
+use super::spread::cell_bits;
+use super::surroundings::Surroundings;
 use crate::analysis::Null;
-use crate::backend::{Backend, Cpu, Measurement, Pixels, Significances, Values};
+use crate::backend::Measurement;
+use crate::maps::Geometry;
+use crate::parallel::chunks;
 use crate::{Result, stats};
+use std::f64::consts::FRAC_1_SQRT_2;
 
 /// Standard errors beyond which a difference is no accident.
 const SIGNIFICANT: f64 = 5.0;
@@ -19,28 +24,41 @@ const NOISELESS_BELOW: f64 = 0.3;
 const MOST_WITH_MARGINS: f64 = 0.8;
 /// Fewer pixels in the sample say nothing, and nor do fewer independent discs about a share or a width.
 const FEWEST: f64 = 30.0;
-/// Above this variance of n_on, Z_PL is a unit normal but for a small shift.
-const NORMAL_FROM: f64 = 16.0;
+/// A cube with more planes is checked in so many groups, or each would have too few of the samples.
+const MAX_PARTS: usize = 64;
 
 const ZEROS: &str = "missing off data seem to be saved as zeros; set them to NaN or give --mask";
 
-/// What n_on ~ Binomial(n, p) predicts, as means over a sample.
-#[derive(Default)]
-struct Prediction {
-    mean: f64,
-    square: f64,
-    /// How the mean would change with the logarithm of the true alpha.
-    slope: f64,
-}
-
-/// `area` is that of a disc, in pixels.
+/// `area` is that of a disc, in pixels. The figures are for all planes together.
 pub(in crate::analysis) fn check_background(
     mut spread: Spread,
     surroundings: &Surroundings,
     area: f64,
+    geometry: &Geometry,
 ) -> Result<Null> {
-    // Pixels with the same prediction come together, whichever thread brought them.
+    // The order must not depend on which thread brought each.
     spread.samples.sort_unstable_by_key(|&(_, pixel)| (kind(pixel), pixel.n_on.to_bits()));
+    let whole = check(&spread, surroundings, area)?;
+    if whole.alarm.is_some() || geometry.planes() == 1 {
+        return Ok(whole);
+    }
+    // Faults of different planes can cancel, and a small plane's can hide among large ones.
+    let (planes, bits) = (geometry.planes().div_ceil(MAX_PARTS), cell_bits(geometry.whole().len()));
+    let groups = chunks(0..geometry.planes(), planes);
+    let group_of = |cell: u32| ((cell as usize) << bits) / (planes * geometry.plane_pixels());
+    for (part, planes) in spread.split(groups.len(), group_of).iter().zip(groups) {
+        if let Some(alarm) = check(part, surroundings, area)?.alarm {
+            let place = match planes.len() {
+                1 => format!("plane {}", planes.end),
+                _ => format!("planes {} to {}", planes.start + 1, planes.end),
+            };
+            return Ok(Null { alarm: Some(format!("in {place}, {alarm}")), ..whole });
+        }
+    }
+    Ok(whole)
+}
+
+fn check(spread: &Spread, surroundings: &Surroundings, area: f64) -> Result<Null> {
     let is_near = |cell: u32| surroundings.cells.get(cell as usize) == Some(&true);
     let [near, all] = spread.cells.iter().flatten().fold([0, 0], |[near, all], cell| {
         [near + u64::from(is_near(cell.number)) * u64::from(cell.pixels), all + u64::from(cell.pixels)]
@@ -70,9 +88,11 @@ pub(in crate::analysis) fn check_background(
     let error = (1.0 / discs + 0.25 / sample.len() as f64 * (1.0 - sample.len() as f64 / pixels)).sqrt();
     let is_shifted = (shift.abs() > MEAN_MATTERS || (shift / expected.slope).abs() > ALPHA_MATTERS)
         && shift.abs() > SIGNIFICANT * error * expected_std;
+    // Where on counts are rare, a few of them make most of the width, which is then less certain.
+    let scatter = (expected.fourth_power - expected.square.powi(2)).sqrt() / (2.0 * expected_std.powi(2));
     let is_misshapen = discs >= FEWEST
         && std > NOISELESS_BELOW
-        && widening.abs() > WIDTH_MATTERS.max(SIGNIFICANT * error / 2_f64.sqrt());
+        && widening.abs() > WIDTH_MATTERS.max(SIGNIFICANT * error * scatter.max(FRAC_1_SQRT_2));
     let found = format!(
         "Z_PL has mean {mean:.2} and width {std:.2}, where an empty sky gives {:.2} and {expected_std:.2}",
         expected.mean
@@ -108,54 +128,6 @@ pub(in crate::analysis) fn check_background(
         expected_std,
         alarm,
     })
-}
-
-fn kind(pixel: Measurement) -> [u64; 2] {
-    [pixel.n_on + pixel.n_off, pixel.alpha].map(f64::to_bits)
-}
-
-fn predict(sample: &[Measurement]) -> Result<Prediction> {
-    let (mut total, cpu) = (Prediction::default(), Cpu::default());
-    let kinds: Vec<_> = sample.chunk_by(|&one, &other| kind(one) == kind(other)).collect();
-    kinds.chunks(32).try_for_each(|part| add_predictions(&cpu, part, &mut total))?;
-    let [mean, square, slope] = [total.mean, total.square, total.slope].map(|sum| sum / sample.len() as f64);
-    Ok(Prediction { mean, square, slope })
-}
-
-fn add_predictions(cpu: &Cpu, kinds: &[&[Measurement]], total: &mut Prediction) -> Result<()> {
-    // Each outcome that is not negligible, with its chance and its distance from the mean.
-    let ([mut n_on, mut n_off, mut alphas], mut weights) = ([const { vec![] }; 3], vec![]);
-    for alike in kinds {
-        let (Measurement { n_on: on, n_off: off, alpha }, times) = (alike[0], alike.len() as f64);
-        let (n, p) = ((on + off).round().max(1.0), alpha / (1.0 + alpha));
-        let deviation = (n * p / (1.0 + alpha)).sqrt();
-        if deviation * deviation > NORMAL_FROM {
-            total.mean -= times * (1.0 - 2.0 * p) / (6.0 * deviation);
-            total.square += times;
-            total.slope += times * deviation;
-            continue;
-        }
-        // Counted on the side with the smaller share, whose mean is small.
-        let (odds, sign) = if alpha <= 1.0 { (alpha, 1.0) } else { (alpha.recip(), -1.0) };
-        let mean = n * odds / (1.0 + odds);
-        let mut chance = times * (-n * odds.ln_1p()).exp();
-        for count in (0..=(mean + 5.0 * deviation + 3.0).min(n) as u32).map(f64::from) {
-            n_on.push(count);
-            n_off.push(n - count);
-            alphas.push(odds);
-            weights.push((chance, sign, count - mean));
-            chance *= odds * (n - count) / (count + 1.0);
-        }
-    }
-    let mut z_pl = vec![0.0; weights.len()];
-    let pixels = Pixels { n_on: Values::F64(&n_on), n_off: Values::F64(&n_off), alpha: Values::F64(&alphas) };
-    cpu.evaluate(pixels, Significances { z_pl: &mut z_pl, z_bi: None })?;
-    for ((chance, sign, offset), z) in weights.into_iter().zip(z_pl.into_iter().map(f64::from)) {
-        total.mean += chance * sign * z;
-        total.square += chance * z * z;
-        total.slope += chance * z * offset;
-    }
-    Ok(())
 }
 
 fn likely_cause(sample: &[Measurement], is_shifted: bool) -> String {

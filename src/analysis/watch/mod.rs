@@ -3,19 +3,22 @@
 //! Here a pixel's index counts through all planes.
 
 mod background;
+mod flood;
 mod heights;
 mod hot_spots;
 mod page;
 mod picture;
+mod prediction;
 mod relief;
 mod spread;
 mod summits;
+mod surroundings;
 mod tally;
 mod verify;
 mod vicinity;
 
 pub(super) use background::check_background;
-pub(super) use hot_spots::Search;
+pub(super) use flood::Search;
 pub(super) use picture::Picture;
 pub(super) use relief::{Relief, Spot, Surveyor};
 pub use verify::{Difference, Verification};

@@ -62,6 +62,18 @@ impl Spread {
         self.cells.extend(other.cells);
         self.samples.extend(other.samples);
     }
+
+    /// `part_of` is given a cell's number.
+    pub(super) fn split(self, parts: usize, part_of: impl Fn(u32) -> usize) -> Vec<Self> {
+        let mut all: Vec<_> = (0..parts).map(|_| Self::default()).collect();
+        for cells in self.cells {
+            for alike in cells.chunk_by(|one, next| part_of(one.number) == part_of(next.number)) {
+                all[part_of(alike[0].number)].cells.push(alike.to_vec());
+            }
+        }
+        self.samples.into_iter().for_each(|sample| all[part_of(sample.0)].samples.push(sample));
+        all
+    }
 }
 
 #[inline(always)]

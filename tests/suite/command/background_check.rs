@@ -12,6 +12,8 @@ tests!(Folder:
     a_source_on_a_sparse_sky_is_no_hole,
     a_few_large_discs_still_show_a_gross_fault,
     a_systematic_changes_nothing,
+    a_planes_fault_is_not_hidden_by_the_others,
+    empty_cubes_pass_though_some_planes_are_sparse,
 );
 
 /// `means` gives those of on and off at a column and a row.
@@ -112,4 +114,39 @@ fn a_systematic_changes_nothing(folder: &Folder) {
         check(folder, "--alpha 0.2 --radius 5px"),
         check(folder, "--alpha 0.2 --radius 5px --alpha-systematic 0.5")
     );
+}
+
+/// `means` gives those of on and off in a plane, counted from 1.
+fn put_cube(folder: &Folder, seed: u64, axes: [usize; 3], means: impl Fn(usize) -> [f64; 2]) {
+    let (mut random, pixels) = (StdRng::seed_from_u64(seed), axes[0] * axes[1]);
+    for (part, name) in ["on.fits", "off.fits"].into_iter().enumerate() {
+        let draw = |index| Poisson::new(means(1 + index / pixels)[part]).unwrap().sample(&mut random);
+        folder.put_image(name, &axes, &(0..pixels * axes[2]).map(draw).collect::<Vec<_>>());
+    }
+}
+
+fn a_planes_fault_is_not_hidden_by_the_others(folder: &Folder) {
+    type Factor = fn(usize) -> f64;
+    let faults: [(_, Factor, _); 4] = [
+        ([100, 100, 2], |plane| if plane == 1 { 1.2 } else { 0.8 }, "in plane 1, Z_PL has mean"),
+        ([150, 150, 20], |plane| if plane == 17 { 0.75 } else { 1.0 }, "in plane 17, Z_PL has mean"),
+        ([60, 60, 12], |plane| if plane == 12 { 9.0 } else { 1.0 }, "in plane 12, hot spots cover"),
+        ([30, 30, 128], |plane| if (5..=6).contains(&plane) { 0.5 } else { 1.0 }, "in planes 5 to 6, Z_PL"),
+    ];
+    for (axes, factor, start) in faults {
+        put_cube(folder, 7, axes, |plane| [4.0 * factor(plane), 20.0]);
+        let null = check(folder, "--alpha 0.2");
+        assert!(null["alarm"].as_str().is_some_and(|alarm| alarm.starts_with(start)), "{start}: {null}");
+    }
+}
+
+fn empty_cubes_pass_though_some_planes_are_sparse(folder: &Folder) {
+    for seed in 0..40 {
+        let (axes, alpha) = ([[8, 8, 64], [40, 40, 30]][seed % 2], [0.03, 0.2, 1.0][seed % 3]);
+        put_cube(folder, seed as u64, axes, |plane| {
+            [alpha, 1.0].map(|share| share * 30.0 / (plane * plane) as f64 + share)
+        });
+        let null = check(folder, &format!("--alpha {alpha}"));
+        assert!(null["alarm"].is_null(), "seed {seed}: {null}");
+    }
 }

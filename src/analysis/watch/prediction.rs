@@ -1,0 +1,70 @@
+//! How Z_PL is spread on an empty sky with given total counts.
+
+use crate::Result;
+use crate::backend::{Backend, Cpu, Measurement, Pixels, Significances, Values};
+
+/// Above this variance of n_on, Z_PL is a unit normal but for a small shift.
+const NORMAL_FROM: f64 = 16.0;
+
+/// What n_on ~ Binomial(n, p) predicts, as means over a sample.
+#[derive(Default)]
+pub(super) struct Prediction {
+    pub mean: f64,
+    pub square: f64,
+    pub fourth_power: f64,
+    /// How the mean would change with the logarithm of the true alpha.
+    pub slope: f64,
+}
+
+/// Pixels of one kind have the same prediction.
+pub(super) fn kind(pixel: Measurement) -> [u64; 2] {
+    [pixel.n_on + pixel.n_off, pixel.alpha].map(f64::to_bits)
+}
+
+/// Fastest in order of [`kind`].
+pub(super) fn predict(sample: &[Measurement]) -> Result<Prediction> {
+    let (mut total, cpu) = (Prediction::default(), Cpu::default());
+    let kinds: Vec<_> = sample.chunk_by(|&one, &other| kind(one) == kind(other)).collect();
+    kinds.chunks(32).try_for_each(|part| add_predictions(&cpu, part, &mut total))?;
+    let [mean, square, fourth_power, slope] =
+        [total.mean, total.square, total.fourth_power, total.slope].map(|sum| sum / sample.len() as f64);
+    Ok(Prediction { mean, square, fourth_power, slope })
+}
+
+fn add_predictions(cpu: &Cpu, kinds: &[&[Measurement]], total: &mut Prediction) -> Result<()> {
+    // Each outcome that is not negligible, with its chance and its distance from the mean.
+    let ([mut n_on, mut n_off, mut alphas], mut weights) = ([const { vec![] }; 3], vec![]);
+    for alike in kinds {
+        let (Measurement { n_on: on, n_off: off, alpha }, times) = (alike[0], alike.len() as f64);
+        let (n, p) = ((on + off).round().max(1.0), alpha / (1.0 + alpha));
+        let deviation = (n * p / (1.0 + alpha)).sqrt();
+        if deviation * deviation > NORMAL_FROM {
+            total.mean -= times * (1.0 - 2.0 * p) / (6.0 * deviation);
+            total.square += times;
+            total.fourth_power += 3.0 * times;
+            total.slope += times * deviation;
+            continue;
+        }
+        // Counted on the side with the smaller share, whose mean is small.
+        let (odds, sign) = if alpha <= 1.0 { (alpha, 1.0) } else { (alpha.recip(), -1.0) };
+        let mean = n * odds / (1.0 + odds);
+        let mut chance = times * (-n * odds.ln_1p()).exp();
+        for count in (0..=(mean + 5.0 * deviation + 3.0).min(n) as u32).map(f64::from) {
+            n_on.push(count);
+            n_off.push(n - count);
+            alphas.push(odds);
+            weights.push((chance, sign, count - mean));
+            chance *= odds * (n - count) / (count + 1.0);
+        }
+    }
+    let mut z_pl = vec![0.0; weights.len()];
+    let pixels = Pixels { n_on: Values::F64(&n_on), n_off: Values::F64(&n_off), alpha: Values::F64(&alphas) };
+    cpu.evaluate(pixels, Significances { z_pl: &mut z_pl, z_bi: None })?;
+    for ((chance, sign, offset), z) in weights.into_iter().zip(z_pl.into_iter().map(f64::from)) {
+        total.mean += chance * sign * z;
+        total.square += chance * z * z;
+        total.fourth_power += chance * z.powi(4);
+        total.slope += chance * z * offset;
+    }
+    Ok(())
+}
