@@ -2,7 +2,7 @@
 
 use super::findings::Findings;
 use super::watch::Picture;
-use super::{Job, Summary};
+use super::{Job, Null, Summary};
 use crate::maps::Geometry;
 use crate::plot::{Maxima, SkyFigure};
 use std::io;
@@ -45,9 +45,12 @@ pub(super) fn figure_png(
     let null = found.map_or(&summary.null, |found| &found.null);
     notes.extend((null.expected_mean.is_finite()).then(|| {
         let planes = if geometry.planes() > 1 { " in all planes" } else { "" };
-let nominal = if job.alpha_systematic > 0.0 { " at the nominal alpha" } else { "" };
-format!("Background{planes}{nominal}: mean {:.2} and width {:.2}, where an empty sky gives {:.2} and {:.2}",
-            null.mean, null.std, null.expected_mean, null.expected_std)
+        let nominal = if job.alpha_systematic > 0.0 { " at the nominal alpha" } else { "" };
+        let Null { mean, std, expected_mean, expected_std, .. } = null;
+        format!(
+            "Background{planes}{nominal}: mean {mean:.2} and width {std:.2}, where an empty sky gives \
+             {expected_mean:.2} and {expected_std:.2}"
+        )
     }));
     let in_plane =
         findings.hot_spots.iter().enumerate().filter(|(_, spot)| picture.pixels.contains(&{ spot.index }));

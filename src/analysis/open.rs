@@ -3,13 +3,13 @@
 use super::inputs::Inputs;
 use super::limits::check_scalar_alpha;
 use super::{Alpha, Counts, Factor, Job, Off, OffPixels};
+use crate::Result;
 use crate::error::{Context, bad};
 use crate::fits::{FitsFile, Unit};
 use crate::maps::{Geometry, Map, MapSpec, Role};
 use crate::observer::Control;
-use crate::parallel::try_fold;
+use crate::parallel::try_map;
 use crate::sky::Surface;
-use crate::{Error, Result};
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -27,11 +27,9 @@ pub(super) struct Opened {
 impl Opened {
     pub fn new(job: &Job, control: Control) -> Result<Self> {
         // Side by side, since gzipped files are inflated here.
-        let opened = try_fold(job.paths().into_iter(), control.threads, |files: &mut Vec<_>, path| {
-            files.push((path, FitsFile::open(job.file(path), control).about(path.display())?));
-            Ok::<_, Error>(())
-        })?;
-        let files: Files = opened.into_iter().flatten().collect();
+        let open =
+            |path| FitsFile::open(job.file(path), control).about(path.display()).map(|file| (path, file));
+        let files: Files = try_map(job.paths().into_iter(), control.threads, open)?.into_iter().collect();
         let (on, off, alpha, mut masks) = match &job.counts {
             Counts::Maps { on, off, alpha } => (on.clone(), Some(off.clone()), (**alpha).clone(), vec![]),
             Counts::Ring { on, acceptance, .. } => {

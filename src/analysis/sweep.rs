@@ -2,10 +2,10 @@
 //! which for a large enough disc is the whole plane.
 
 use crate::backend::sums::{Extent, MAX_TERMS, Outcome, Region, Rule, Stored, Summands};
-use crate::backend::{Backend, Band, Outcomes, Window};
+use crate::backend::{Backend, Band, Gpu, Outcomes, Window};
 use crate::maps::Block;
 use crate::observer::Control;
-use crate::parallel::{try_fold, try_fold_into};
+use crate::parallel::{try_fold, try_fold_into, try_map};
 use crate::sky::{Discs, Footprint, Reach, Rows};
 use crate::{Error, Result, memory};
 use std::ops::Range;
@@ -14,8 +14,8 @@ use std::ops::Range;
 const PART: usize = 1 << 15;
 /// Bands are taken side by side only while they all fit in this. Otherwise threads share a band.
 const SIDE_BY_SIDE_BYTES: usize = 1 << 29;
-/// Digits of sums in one window: the most that a GPU must be able to bind.
-const MAX_WINDOW_DIGITS: usize = 1 << 25;
+/// Digits of sums in one window, which a GPU must be able to bind.
+const MAX_WINDOW_DIGITS: usize = Gpu::MAX_BINDING_BYTES / size_of::<i32>();
 const MAX_WINDOW_PIXELS: usize = 1 << 20;
 
 pub(super) struct Sweep<'a> {
@@ -75,17 +75,14 @@ impl<'a> Sweep<'a> {
     ) -> Result<Self> {
         let background = ring.or(rule.regions().contains(&Region::Centre).then_some(Discs::CENTRES));
         let groups = rows.groups(0..rows.count(), PART).into_iter();
-        let groups = try_fold(groups, control.threads, |plans: &mut Vec<_>, rows| {
+        let groups = try_map(groups, control.threads, |rows| {
             let [discs, background] = [&discs[..], background.as_slice()].map(|all| {
                 all.iter()
                     .map(|discs| discs.reach(rows.clone()))
                     .fold(Discs::CENTRES.reach(rows.clone()), Reach::join)
             });
-            plans.push(Plan { rows, discs, background });
-            control.proceed()
+            control.proceed().map(|()| Plan { rows, discs, background })
         })?;
-        let mut groups = groups.concat();
-        groups.sort_by_key(|plan| plan.rows.start);
         let sweep = Self { rule, rows, discs, background, groups, control };
         memory::require(sweep.bytes(&sweep.bands(0)), "the rows under one disc")?;
         Ok(sweep)

@@ -40,8 +40,8 @@ impl Work {
         // The rest are for one pixel. Writes to one file do not run in parallel.
         const WRITE_NS: f64 = 2.2;
         const FILES_NS: f64 = 4.5;
-        let transfer_ns = if self.runs_per_pixel > 0 { 6.0 } else { 2.5 };
         const RUN_NS: f64 = 0.1;
+        let transfer_ns = if self.runs_per_pixel > 0 { 6.0 } else { 2.5 };
         let kernel_ns = if self.alpha_per_pixel { 6.0 } else { 2.0 } + RUN_NS * self.runs_per_pixel as f64;
         let whole_ns = |own_ns: f64, threads: usize| WRITE_NS.max((FILES_NS + own_ns) / threads as f64);
         let saved_ns =

@@ -3,7 +3,7 @@
 use super::reach::Staircase;
 use crate::error::bad;
 use crate::observer::Control;
-use crate::parallel::{cores, try_fold};
+use crate::parallel::{cores, try_map};
 use crate::stats::Recipe;
 use crate::{Observer, Result};
 use std::ops::RangeInclusive;
@@ -87,21 +87,15 @@ impl Study {
             .flat_map(|(claim, recipe)| self.taus.iter().map(move |&tau| (claim, recipe, tau)))
             .collect();
         observer.start(cases);
-        let parts = try_fold(
-            lines.into_iter().enumerate(),
-            control.threads,
-            |parts: &mut Vec<_>, (place, (claim, recipe, tau))| {
-                let mut staircase = Staircase::new(recipe, tau, claim, control);
-                for &background in &self.backgrounds {
-                    parts.push((place, work(Case { recipe, background, tau, claim }, &mut staircase)?));
-                    observer.advance(1);
-                    control.proceed()?;
-                }
-                Ok::<_, crate::Error>(())
-            },
-        )?;
-        let mut parts: Vec<_> = parts.into_iter().flatten().collect();
-        parts.sort_by_key(|&(place, _)| place);
-        Ok(parts.into_iter().flat_map(|(_, results)| results).collect())
+        let lines = try_map(lines.into_iter(), control.threads, |(claim, recipe, tau)| {
+            let (mut staircase, mut results) = (Staircase::new(recipe, tau, claim, control), vec![]);
+            for &background in &self.backgrounds {
+                results.extend(work(Case { recipe, background, tau, claim }, &mut staircase)?);
+                observer.advance(1);
+                control.proceed()?;
+            }
+            Ok::<_, crate::Error>(results)
+        })?;
+        Ok(lines.into_iter().flatten().collect())
     }
 }

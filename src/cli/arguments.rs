@@ -27,6 +27,9 @@ Examples:
 
 Exit status: 0 done, 1 bad input or a failure, 2 bad usage, 3 --verify found a mismatch.";
 
+const NO_ACCEPTANCE: &str = "--ring needs --acceptance-on: a map of the background's shape, or 1 to declare it \
+                             flat, which invents sources in a pointed telescope's data";
+
 const DISCS: &str = "Discs and rings";
 const TRIALS: &str = "Significance after trials";
 
@@ -229,8 +232,8 @@ impl JobArguments {
             (Some(path), ..) => Counts::Dataset(path),
             (_, Some(on), Some((off, alpha)), _) => Counts::Maps { on, off, alpha },
             (_, Some(on), _, Some((ring, acceptance))) => Counts::Ring { on, acceptance, ring },
-            _ if ring.is_some() => return Err(Error::Usage("--ring needs --acceptance-on: a map of the background's shape, or 1 to declare it flat, which invents sources in a pointed telescope's data".into())),
-_ => return Err(Error::Usage("--acceptance-on needs --acceptance-off, or else --ring".into())),
+            _ if ring.is_some() => return Err(Error::Usage(NO_ACCEPTANCE.into())),
+            _ => return Err(Error::Usage("--acceptance-on needs --acceptance-off, or else --ring".into())),
         };
         let has_trials = self.trials.is_some() || self.save_maxima.is_some() || !self.merge_maxima.is_empty();
         let trials = has_trials.then(|| Trials {

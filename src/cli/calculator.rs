@@ -173,7 +173,7 @@ impl StudyArguments {
             claims: self.claim.0.clone(),
         };
         let target = self.plot.as_ref().map(|path| Target::check(path, self.overwrite, [])?.for_png());
-        Ok::<_, Error>((study, target.transpose()?))
+        Ok((study, target.transpose()?))
     }
 
     pub fn coverage(self, observer: &dyn Observer) -> Result<CoverageReport> {

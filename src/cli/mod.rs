@@ -15,8 +15,8 @@ pub(crate) use answer::Answer;
 
 use crate::error::Context;
 use crate::{Error, Result};
-use arguments::Arguments;
-use clap::Parser;
+use arguments::{Arguments, Command};
+use clap::{Parser, Subcommand};
 use console::Console;
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -28,6 +28,12 @@ const MISMATCH: u8 = 3;
 
 /// Runs the command with these arguments, the program's name first, and returns its exit status.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let mut arguments: Vec<_> = arguments.into_iter().collect();
+    // clap takes no option before a command, or it would take the main job's too.
+    if matches!(&arguments[..], [_, first, next, ..] if first == "--json" && next.to_str().is_some_and(Command::has_subcommand))
+    {
+        arguments.swap(1, 2);
+    }
     let arguments = match Arguments::try_parse_from(arguments) {
         Ok(arguments) => arguments,
         Err(usage) => {

@@ -42,9 +42,12 @@ impl Header {
     }
 
     pub fn real(&self, keyword: &str) -> Result<Option<f64>> {
-        self.parse(keyword, "a number", |text| {
-            text.replace(['D', 'd'], "E").parse().ok().filter(|value: &f64| value.is_finite())
-        })
+        self.parse(keyword, "a number", parse_real)
+    }
+
+    /// An equinox, which may be text that starts with J or B. `None` if it is no number.
+    pub fn year(&self, keyword: &str) -> Option<f64> {
+        parse_real(self.text(keyword)?.trim_start_matches(['J', 'B']))
     }
 
     pub fn integer(&self, keyword: &str) -> Result<Option<i64>> {
@@ -72,4 +75,8 @@ impl Header {
             .map(|text| parse(&text).ok_or_else(|| bad!("{keyword} = {text} is not {kind}")))
             .transpose()
     }
+}
+
+fn parse_real(text: &str) -> Option<f64> {
+    text.replace(['D', 'd'], "E").parse().ok().filter(|value: &f64| value.is_finite())
 }

@@ -7,6 +7,7 @@ mod healpix;
 mod pixel_list;
 mod radius;
 mod region;
+mod renumber;
 mod rings;
 mod rows;
 mod view;

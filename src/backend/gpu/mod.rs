@@ -34,6 +34,7 @@ pub struct Gpu {
 }
 
 impl Gpu {
+    pub(crate) const MAX_BINDING_BYTES: usize = buffer::MAX_BINDING_BYTES;
     /// The most pixels in one dispatch: their inputs just fill wgpu's default limit for a binding.
     pub const DISPATCH_PIXELS: usize = buffer::MAX_BINDING_BYTES / size_of::<[f32; 4]>();
     /// More threads than this would only queue for the bus, each holding its own buffers.

@@ -4,7 +4,7 @@ use super::Table;
 use crate::backend::{Backend, Cpu, Measurement, Pixels, Significances, Values};
 use crate::calculator::point::p_key;
 use crate::observer::Control;
-use crate::parallel::{chunks, cores, try_fold};
+use crate::parallel::{chunks, cores, try_map};
 use crate::stats::{self, PValue, Recipe, TILE};
 use crate::{Error, Observer, Result};
 use std::fmt::Write;
@@ -56,22 +56,15 @@ impl Table {
         names.extend(added);
 
         observer.start(self.measurements.len());
-        let parts = try_fold(
-            chunks(0..self.measurements.len(), ROWS_AT_A_TIME),
-            control.threads,
-            |parts: &mut Vec<_>, rows| {
-                let added = results(&self.measurements[rows.clone()], recipes, limit_sigma)?;
-                let bytes = match format {
-                    TableFormat::Json => self.json_rows(rows.clone(), &names, &added),
-                    _ => self.text_rows(rows.clone(), &added, format),
-                };
-                parts.push((rows.start, bytes?));
-                observer.advance(rows.len());
-                control.proceed()
-            },
-        )?;
-        let mut parts: Vec<_> = parts.into_iter().flatten().collect();
-        parts.sort_unstable_by_key(|&(first, _)| first);
+        let parts = try_map(chunks(0..self.measurements.len(), ROWS_AT_A_TIME), control.threads, |rows| {
+            let added = results(&self.measurements[rows.clone()], recipes, limit_sigma)?;
+            let bytes = match format {
+                TableFormat::Json => self.json_rows(rows.clone(), &names, &added),
+                _ => self.text_rows(rows.clone(), &added, format),
+            };
+            observer.advance(rows.len());
+            control.proceed().and(bytes)
+        })?;
         let [head, tail] = if format == TableFormat::Json {
             [b"{\"rows\": [".into(), b"\n]}\n".into()]
         } else {
@@ -79,7 +72,7 @@ impl Table {
             writer.write_record(names.iter().map(|name| as_text(name).into_owned())).map_err(failed)?;
             [writer.into_inner().map_err(failed)?, vec![]]
         };
-        Ok([head].into_iter().chain(parts.into_iter().map(|(_, bytes)| bytes)).chain([tail]).collect())
+        Ok([head].into_iter().chain(parts).chain([tail]).collect())
     }
 
     fn row(&self, row: usize) -> impl Iterator<Item = &str> {

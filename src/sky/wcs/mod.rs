@@ -172,9 +172,7 @@ fn default_parameter(projection: &str, keyword: &str) -> f64 {
 
 /// FK5 at J2000 is within 0.1 arcsec of ICRS, and counts as ICRS.
 fn equatorial_frame(header: &Header) -> String {
-    let equinox = header.text("EQUINOX").or_else(|| header.text("EPOCH"));
-    let equinox =
-        equinox.and_then(|year| year.trim_start_matches(['J', 'B']).replace('D', "E").parse::<f64>().ok());
+    let equinox = header.year("EQUINOX").or_else(|| header.year("EPOCH"));
     let system =
         header.text("RADESYS").or_else(|| header.text("RADECSYS")).map(|system| system.to_uppercase());
     let implied = if equinox.is_some_and(|year| year < 1984.0) { "FK4" } else { "FK5" };

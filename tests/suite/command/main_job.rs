@@ -174,8 +174,10 @@ fn bad_usage_is_status_2(folder: &Folder) {
 fn gpu_without_an_adapter_is_an_error(folder: &Folder) {
     folder.put_pair(&[4, 4]);
     let no_drivers = "export VK_DRIVER_FILES=none.json VK_ICD_FILENAMES=none.json";
-    let devices = folder.command_after(no_drivers, "devices --json").output().unwrap();
-    let devices: serde_json::Value = serde_json::from_slice(&devices.stdout).unwrap();
+    let [devices, reordered] = ["devices --json", "--json devices"]
+        .map(|words| folder.command_after(no_drivers, words).output().unwrap().stdout);
+    assert_eq!(devices, reordered);
+    let devices: serde_json::Value = serde_json::from_slice(&devices).unwrap();
     assert_eq!(devices["cpu"]["instruction_sets"].as_array().unwrap().last().unwrap(), "scalar");
     // Metal cannot be hidden.
     if cfg!(target_os = "linux") {
