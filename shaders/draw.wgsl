@@ -59,16 +59,15 @@ fn draw(law: Law, number: vec2u, quad: vec2u) -> vec4i {
             return deviations;
         }
     }
-    var next = leading;
+    var normals = vec4(normal(leading.x), normal(leading.y), normal(leading.z), normal(leading.w));
     if has_extremes {
-        next = words(parameters.seed, quad, number, 1);
+        normals = select(normals, extreme_normal(leading, words(parameters.seed, quad, number, 1)), is_extreme(leading));
     }
-    return invert(law, leading, next, deviations);
+    return invert(law, leading, normals, deviations);
 }
 
-// For all words if the law has no table, or else for the extreme ones, which come with their next bits.
-fn invert(law: Law, leading: vec4i, next: vec4i, looked_up: vec4i) -> vec4i {
-    let normals = normal(leading, next);
+// For all words if the law has no table, or else for the extreme ones.
+fn invert(law: Law, leading: vec4i, normals: vec4f, looked_up: vec4i) -> vec4i {
     let doubt = select(vec4f(), vec4(BEYOND_TABLE), is_extreme(leading));
     var bounds = mat2x4(vec4f(looked_up) - doubt, vec4f(looked_up) + doubt);
     if law.table_len == NO_TABLE {
@@ -86,10 +85,17 @@ fn is_extreme(word: vec4i) -> vec4<bool> {
     return words_beyond(word) < vec4(EXTREME_WORDS);
 }
 
-// A word counts from the lowest i32. Only an extreme one takes in the next, which resolves its tail to 2^-63.
-fn normal(word: vec4i, next: vec4i) -> vec4f {
+// A word counts from the lowest i32. An extreme one's result means nothing.
+fn normal(word: i32) -> f32 {
+    let tail = (f32(words_beyond(vec4(word)).x) + 0.5) * PER_WORD;
+    let x = (f32(word) + 0.5) * (2.0 * PER_WORD);
+    return x * central_quantile(-ln(tail * (4.0 - 4.0 * tail)) - CENTRAL_MIDDLE);
+}
+
+// The next word resolves the tail to 2^-63.
+fn extreme_normal(word: vec4i, next: vec4i) -> vec4f {
     let fine = (vec4f(next & vec4(0x7fffffff)) + 0.5) * (2.0 * PER_WORD);
-    let tail = (vec4f(words_beyond(word)) + select(vec4(0.5), fine, is_extreme(word))) * PER_WORD;
+    let tail = (vec4f(words_beyond(word)) + fine) * PER_WORD;
     return vec4(
         quantile(Tail(ln(tail.x), word.x >= 0)),
         quantile(Tail(ln(tail.y), word.y >= 0)),

@@ -53,6 +53,14 @@ def quantile_rest() -> None:
     fit({"quantile_rest": 11}, [np.ones_like(t)], t - 0.625, z - r, 1 / np.maximum(1, np.abs(z)))
 
 
+def central_quantile() -> None:
+    smallest_tail = 2**-16
+    w = nodes(1e-9, -np.log(4 * smallest_tail * (1 - smallest_tail)))
+    x = np.sqrt(-np.expm1(-w))
+    z = -special.ndtri(np.exp(-w) / (2 + 2 * x))
+    fit({"central_quantile": 11}, [x], w - 4, z, 1 / np.maximum(1, z))
+
+
 def near_terms() -> None:
     series_from, near_below = 10, 0.75
     counts = series_from / np.linspace(1, 0.01, 28) ** 2
@@ -83,4 +91,5 @@ if __name__ == "__main__":
     atanh_rest()
     stirling_rest()
     quantile_rest()
+    central_quantile()
     near_terms()

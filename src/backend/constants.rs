@@ -50,6 +50,7 @@ twins! {
     /// Above this ln p_Bi the quantile is taken from 1 - p_Bi.
     const COMPLEMENT_ABOVE: f32 = -0.4;
     const QUANTILE_CENTRE: f32 = 0.625;
+    const CENTRAL_MIDDLE: f32 = 4.0;
 
     const WORKGROUP_SIZE: u32 = 256;
 
@@ -97,6 +98,11 @@ twins! {
     fn quantile_rest = [
         -0.7825712, -1.4384451, 0.30272803, 0.32302356, -0.5258054, 0.39851263, -0.19504207,
         0.06794038, -0.031034172, 0.45120004, -1.098779, 0.7380919,
+    ];
+    /// The normal quantile of `(1 + x) / 2` over `x`, in `-ln(1 - x²) - CENTRAL_MIDDLE`, for tails from 2^-16.
+    fn central_quantile = [
+        2.6287107, 0.3229419, -0.010212431, -0.00028800635, 0.0001682931, -2.2097433e-05, 6.5678836e-07,
+        2.7473243e-07, -4.54875e-08, 7.5452095e-10, 4.5225051e-10, -3.38084e-11,
     ];
     /// `(exp(x) - 1) / x`, for |x| <= 0.4.
     fn exp_slope = [1.0, 1.0 / 2.0, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0, 1.0 / 720.0, 1.0 / 5040.0];

@@ -5,8 +5,10 @@ use super::binomial::{z_bi, z_pl};
 use super::likelihood::Split;
 use super::logarithm::ln;
 use super::random::{Random, Words};
-use super::tail::{quantile_from, roots};
-use crate::backend::constants::{BEYOND_TABLE, EXTREME_WORDS, NO_TABLE, PER_WORD};
+use super::tail::{Tail, quantile};
+use crate::backend::constants::{
+    BEYOND_TABLE, CENTRAL_MIDDLE, EXTREME_WORDS, NO_TABLE, PER_WORD, central_quantile,
+};
 use crate::backend::lanes::{Lanes, Mask};
 use crate::backend::trials::{Law, Laws, Typical};
 use fearless_simd::{i32x16, prelude::*};
@@ -52,21 +54,24 @@ fn invert<S: Simd>(
     simd.vectorize(
         #[inline(always)]
         || {
-            let next = match extremes {
-                Some((random, number)) => random.words(simd, number, 1),
-                None => words,
-            };
-            let normals = normal(words, next);
-            for index in 0..4 {
-                let [low, high] = if law.table_len == NO_TABLE {
-                    bracket(law.typical, normals[index])
-                } else {
+            let mut normals = normal(words);
+            if let Some((random, number)) = extremes {
+                for ((normal, word), next) in normals.iter_mut().zip(words).zip(random.words(simd, number, 1))
+                {
+                    *normal = is_extreme(word).select(extreme_normal(word, next), *normal);
+                }
+            }
+            let mut bounds = bracket(law.typical, normals);
+            if law.table_len != NO_TABLE {
+                for index in 0..4 {
                     let (looked_up, zero) =
                         (deviations[index].to_float::<Lanes<S>>(), Lanes::splat(simd, 0.0));
                     let doubt = is_extreme(words[index]).select(zero + BEYOND_TABLE, zero);
-                    [looked_up - doubt, looked_up + doubt]
-                };
-                deviations[index] = bisect(law.typical, normals[index], low, high).to_int();
+                    bounds[index] = [looked_up - doubt, looked_up + doubt];
+                }
+            }
+            for index in 0..4 {
+                deviations[index] = bisect(law.typical, normals[index], bounds[index]).to_int();
             }
             deviations
         },
@@ -84,48 +89,54 @@ fn is_extreme<S: Simd>(word: i32x16<S>) -> Mask<S> {
     words_beyond(word).simd_lt(EXTREME_WORDS)
 }
 
-/// A word counts from `i32::MIN`. Only an extreme one takes in the next, which resolves its tail to 2^-63.
+/// A word counts from `i32::MIN`. An extreme one's result means nothing.
 #[inline(always)]
-fn normal<S: Simd>(words: Words<S>, next: Words<S>) -> [Lanes<S>; 4] {
+fn normal<S: Simd>(words: Words<S>) -> [Lanes<S>; 4] {
     // In stages, so that the processor has other vectors to work on while it waits for one.
-    let half = Lanes::splat(words[0].simd, 0.5);
-    let (mut values, mut all_roots) = ([half; 4], [[half; 2]; 4]);
+    let mut values = [Lanes::splat(words[0].simd, 0.0); 4];
     for index in 0..4 {
-        let fine = ((next[index] & i32::MAX).to_float::<Lanes<S>>() + 0.5) * (2.0 * PER_WORD);
-        let beyond = words_beyond(words[index]).to_float::<Lanes<S>>();
-        values[index] = (beyond + is_extreme(words[index]).select(fine, half)) * PER_WORD;
-    }
-    for value in &mut values {
-        *value = ln(*value);
+        let tail = words_beyond(words[index]).to_float::<Lanes<S>>().mul_add(PER_WORD, 0.5 * PER_WORD);
+        values[index] = -ln(tail * tail.mul_add(-4.0, 4.0)) - CENTRAL_MIDDLE;
     }
     for index in 0..4 {
-        all_roots[index] = roots(values[index]);
-    }
-    for index in 0..4 {
-        values[index] = quantile_from(all_roots[index], words[index].simd_gt(-1));
+        let x = words[index].to_float::<Lanes<S>>().mul_add(2.0 * PER_WORD, PER_WORD);
+        values[index] = x * central_quantile(values[index]);
     }
     values
+}
+
+/// The next word resolves the tail to 2^-63.
+#[inline(always)]
+fn extreme_normal<S: Simd>(word: i32x16<S>, next: i32x16<S>) -> Lanes<S> {
+    let fine = ((next & i32::MAX).to_float::<Lanes<S>>() + 0.5) * (2.0 * PER_WORD);
+    let tail = (words_beyond(word).to_float::<Lanes<S>>() + fine) * PER_WORD;
+    quantile(Tail { value: ln(tail), is_p_bi: word.simd_gt(-1) })
 }
 
 /// The lowest and the highest deviation that a variate can give, from the Cornish-Fisher series and twice
 /// Giles's (2016) bound on what it leaves out.
 #[inline(always)]
-fn bracket<S: Simd>(typical: Typical, normal: Lanes<S>) -> [Lanes<S>; 2] {
+fn bracket<S: Simd>(typical: Typical, normals: [Lanes<S>; 4]) -> [[Lanes<S>; 2]; 4] {
     let q = 1.0 / (typical.alpha + 1.0);
     let p = typical.alpha * q;
     let variance = (typical.n_on + typical.n_off) * p * q;
     let (sigma, inverse) = (variance.sqrt(), 1.0 / variance);
-    let square = normal * normal;
+
     let skew = (q - p) * (1.0 / 6.0);
     let third = sigma * inverse * (1.0 / 72.0);
-    let odd = square.mul_add(-(1.0 + 2.0 * p * q) * third, sigma + (14.0 * p * q - 2.0) * third);
-    let deviation = normal.mul_add(odd, square.mul_add(skew, 0.5 - skew - typical.excess * q));
-    let doubt = square.mul_add(square + 2.0, 4.0) * (inverse * (1.0 / 80.0));
-    [(deviation - doubt).floor(), (deviation + doubt).floor()]
+    let mut bounds = [[normals[0]; 2]; 4];
+    for (bounds, normal) in bounds.iter_mut().zip(normals) {
+        let square = normal * normal;
+        let odd = square.mul_add(-(1.0 + 2.0 * p * q) * third, sigma + (14.0 * p * q - 2.0) * third);
+        let deviation = normal.mul_add(odd, square.mul_add(skew, 0.5 - skew - typical.excess * q));
+        let doubt = square.mul_add(square + 2.0, 4.0) * (inverse * (1.0 / 80.0));
+        *bounds = [(deviation - doubt).floor(), (deviation + doubt).floor()];
+    }
+    bounds
 }
 
 #[inline(always)]
-fn bisect<S: Simd>(typical: Typical, normal: Lanes<S>, low: Lanes<S>, high: Lanes<S>) -> Lanes<S> {
+fn bisect<S: Simd>(typical: Typical, normal: Lanes<S>, [low, high]: [Lanes<S>; 2]) -> Lanes<S> {
     let (simd, Typical { n_on, n_off, excess, alpha }) = (normal.simd, typical);
     let (mut low, mut high) = (low.max(-n_on).min(n_off), high.max(-n_on).min(n_off));
     while low.simd_lt(high).any_true() {

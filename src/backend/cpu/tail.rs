@@ -103,17 +103,7 @@ fn stirling_error<S: Simd>(x: Lanes<S>) -> Lanes<S> {
 /// Z from the logarithm of its tail.
 #[inline(always)]
 pub(super) fn quantile<S: Simd>(ln_tail: Tail<S>) -> Lanes<S> {
-    quantile_from(roots(ln_tail.value), ln_tail.is_p_bi)
-}
-
-#[inline(always)]
-pub(super) fn roots<S: Simd>(ln_tail: Lanes<S>) -> [Lanes<S>; 2] {
-    let r = (ln_tail * -2.0).sqrt();
-    [r, 1.0 / r.sqrt()]
-}
-
-#[inline(always)]
-pub(super) fn quantile_from<S: Simd>([r, inverse_root]: [Lanes<S>; 2], is_p_bi: Mask<S>) -> Lanes<S> {
-    let z = r + quantile_rest(inverse_root - QUANTILE_CENTRE);
-    is_p_bi.select(z, -z)
+    let r = (ln_tail.value * -2.0).sqrt();
+    let z = r + quantile_rest(1.0 / r.sqrt() - QUANTILE_CENTRE);
+    ln_tail.is_p_bi.select(z, -z)
 }
