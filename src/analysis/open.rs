@@ -40,7 +40,7 @@ impl Opened {
         masks.extend(job.mask.clone());
 
         // Every header is checked before any long work starts.
-        let on = Map::find(&files[on.path.as_path()], &on, Role::On, control)?;
+        let on = Map::find(&files[on.path.as_path()], &on, Role::On, None, control)?;
         let mut sky = CommonSky { geometry: on.geometry.clone(), source: on.spec.clone() };
         let mut find = |spec: &MapSpec, role| sky.find(&files, spec, role, control);
         let (off, off_is_background) = match &off {
@@ -106,7 +106,7 @@ impl CommonSky {
         role: Role,
         control: Control,
     ) -> Result<Map<'a>> {
-        let map = Map::find(&files[spec.path.as_path()], spec, role, control)?;
+        let map = Map::find(&files[spec.path.as_path()], spec, role, Some(&self.geometry), control)?;
         let same = self.geometry.require_same(&map.geometry, role.spans_planes());
         same.about(format_args!("{} and {spec} do not match", self.source))?;
         if self.geometry.adopt_coordinates(&map.geometry) {

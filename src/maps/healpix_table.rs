@@ -35,6 +35,8 @@ pub(super) struct Request<'a> {
     pub hdu: &'a Hdu,
     pub column: Option<&'a str>,
     pub role: Role,
+    /// The pixels of an earlier partial map.
+    pub known: Option<&'a Arc<PixelList>>,
     pub control: Control<'a>,
 }
 
@@ -74,7 +76,7 @@ impl Request<'_> {
         }
 
         grid.listed =
-            numbers.map(|column| self.numbers(column, grid.sky_pixels()).list().map(Arc::new)).transpose()?;
+            numbers.map(|column| self.numbers(column, grid.sky_pixels()).list(self.known)).transpose()?;
         let unit = values[0].unit.clone();
         let columns = values.into_iter().map(Column::array).collect::<Result<_>>()?;
         Ok((HealpixTable { grid, columns, unit, sparse: None }, bands, planes))

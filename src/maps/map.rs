@@ -29,11 +29,24 @@ pub struct Map<'a> {
 }
 
 impl<'a> Map<'a> {
-    pub(crate) fn find(file: &'a FitsFile, spec: &MapSpec, role: Role, control: Control) -> Result<Self> {
+    /// `earlier` is that of another of the job's maps.
+    pub(crate) fn find(
+        file: &'a FitsFile,
+        spec: &MapSpec,
+        role: Role,
+        earlier: Option<&Geometry>,
+        control: Control,
+    ) -> Result<Self> {
         let hdu = select_hdu(file, spec.hdu.as_deref(), role).about(spec)?;
         let (geometry, table) = if hdu.is_table() {
+            let known = earlier.and_then(|earlier| match &earlier.sky {
+                Sky::Healpix(grid) => grid.listed.as_ref(),
+                Sky::Image { .. } => None,
+            });
             let (geometry, table) =
-                Request { file, hdu, column: spec.column.as_deref(), role, control }.open().about(spec)?;
+                Request { file, hdu, column: spec.column.as_deref(), role, known, control }
+                    .open()
+                    .about(spec)?;
             (geometry, Some(table))
         } else if spec.column.is_some() {
             return Err(bad!("{spec}: an image has no columns"));

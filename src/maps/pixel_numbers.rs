@@ -8,6 +8,10 @@ use crate::parallel::{chunks, try_fold};
 use crate::sky::{Piece, PixelList};
 use fearless_simd::{Level, dispatch};
 use std::ops::Range;
+use std::sync::Arc;
+
+/// Numbers that are read at a time.
+const PART: usize = 1 << 15;
 
 /// From here on the last bit of an f64 is worth 1, so adding it puts a whole number in the low bits.
 const WHOLE: f64 = (1_u64 << 52) as f64;
@@ -21,13 +25,31 @@ pub(super) struct PixelNumbers<'a> {
 }
 
 impl PixelNumbers<'_> {
-    pub fn list(&self) -> Result<PixelList> {
-        let ranges = chunks(0..self.column.len, 1 << 15);
+    /// A job's maps mostly list the same pixels, and then share `known`.
+    pub fn list(&self, known: Option<&Arc<PixelList>>) -> Result<Arc<PixelList>> {
+        if let Some(known) = known.filter(|known| self.equals(known)) {
+            return Ok(known.clone());
+        }
+        let ranges = chunks(0..self.column.len, PART);
         let states =
             try_fold(ranges, self.control.threads, |(pieces, raw, buffer): &mut (Vec<_>, _, _), range| {
                 Piece::new(range.start, self.read(range, raw, buffer)?).map(|piece| pieces.push(piece))
             })?;
-        PixelList::join(states.into_iter().flat_map(|(pieces, ..)| pieces).collect())
+        PixelList::join(states.into_iter().flat_map(|(pieces, ..)| pieces).collect()).map(Arc::new)
+    }
+
+    /// False after an error too, which reading the list then meets again.
+    fn equals(&self, known: &PixelList) -> bool {
+        let compare = |(raw, buffer): &mut (_, _), range: Range<usize>| {
+            let mut numbers = self.read(range.clone(), raw, buffer).map_err(drop)?;
+            let is_same = known.numbers(range).all(|run| {
+                let own = numbers.split_off(..(run.end - run.start) as usize).unwrap_or_default();
+                own.iter().zip(run).fold(0, |differences, (own, number)| differences | own ^ number) == 0
+            });
+            is_same.then_some(()).ok_or(())
+        };
+        known.len() == self.column.len
+            && try_fold(chunks(0..known.len(), PART), self.control.threads, compare).is_ok()
     }
 
     pub fn all(&self) -> Result<Vec<u64>> {

@@ -47,10 +47,13 @@ fn every_row_length(folder: &Folder) {
 fn orderings_and_coverages_mix(folder: &Folder) {
     // Each layout is its cards and, row by row, the pixel's own number and its RING number.
     let nested = |number: usize| (number, RING_OF_NESTED[number]);
-    let layouts: [(&str, Vec<(usize, usize)>); 4] = [
+    let layouts: [(&str, Vec<(usize, usize)>); 6] = [
         ("", (0..48).map(|number| (number, number)).collect()),
         ("ORDERING='NESTED'", (0..48).map(nested).collect()),
         ("INDXSCHM='EXPLICIT'", [0, 4, 5, 13, 20, 47].map(|number| (number, number)).into()),
+        // As many pixels as the last, and then its very numbers for other pixels.
+        ("INDXSCHM='EXPLICIT'", [0, 4, 6, 13, 20, 47].map(|number| (number, number)).into()),
+        ("ORDERING='NESTED'; OBJECT='PARTIAL'", [0, 4, 6, 13, 20, 47].map(nested).into()),
         ("ORDERING='NESTED'; OBJECT='PARTIAL'", [44, 3, 1, 30, 0].map(nested).into()),
     ];
     let put = |name, (cards, rows): &(&str, Vec<(usize, usize)>)| {
