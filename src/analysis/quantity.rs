@@ -142,11 +142,15 @@ fn remembered(grid: Grid, known: &mut Vec<f64>, tile: &[[f64; TILE]; 3], sigmas:
         *known = vec![0.0; GRID_PIXELS + 2];
         known[NO_DATA] = f64::NAN;
     }
-    let places: [usize; TILE] = std::array::from_fn(|index| {
+    // Plain loops, since a closure here would be left out of the chosen instruction set.
+    let (mut places, mut distances) = ([0; TILE], [0.0; TILE]);
+    for index in 0..TILE {
         let other = NO_DATA + usize::from(!tile[0][index].is_nan());
-        grid.index(tile[0][index], tile[1][index]).unwrap_or(other)
-    });
-    let mut distances = places.map(|place| known[place]);
+        places[index] = grid.index(tile[0][index], tile[1][index]).unwrap_or(other);
+    }
+    for index in 0..TILE {
+        distances[index] = known[places[index]];
+    }
     if distances.contains(&0.0) {
         distances = stats::profile_distances(*tile, sigmas);
         let pairs = places.into_iter().zip(distances).filter(|&(place, _)| place < NO_DATA);

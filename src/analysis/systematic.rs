@@ -3,6 +3,7 @@
 use crate::Result;
 use crate::backend::{Backend, Pixels, Significances, Values};
 use crate::error::try_resize;
+use fearless_simd::{Level, dispatch};
 
 /// One thread's memory, and its latest results.
 #[derive(Default)]
@@ -39,9 +40,10 @@ impl Systematic {
             backend.evaluate(Pixels { alpha, ..pixels }, out)?;
         }
         // Z_PL falls as alpha rises, and passes 0 at n_on / n_off.
-        for (z, &at_lowest) in z_pl.iter_mut().zip(&*at_lowest) {
-            *z = if *z <= 0.0 { at_lowest.min(0.0) } else { *z };
-        }
+        dispatch!(Level::new(), _ => for (z, &at_lowest) in z_pl.iter_mut().zip(&*at_lowest) {
+            let deficit = if at_lowest < 0.0 { at_lowest } else { 0.0 };
+            *z = if *z <= 0.0 { deficit } else { *z };
+        });
         Ok((z_pl, z_bi))
     }
 }
