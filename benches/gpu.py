@@ -24,7 +24,10 @@ def cupy_ns(on: Counts, off: Counts) -> float:
         special.ndtri(special.betainc(a, b, ALPHA / (1 + ALPHA)))
         cupy.cuda.Device().synchronize()
 
-    return fastest(z_bi) * 1e9 / on.size
+    seconds = fastest(z_bi)
+    a = b = None
+    cupy.get_default_memory_pool().free_all_blocks()
+    return seconds * 1e9 / on.size
 
 
 def discs(backends: list[str], nside: int = 2048) -> None:

@@ -70,14 +70,17 @@ def script(xp: Any, special: Any, total: Array, alpha: Array, sums: Callable[[Ar
 
 
 def skies_a_second(*options: str, alpha: object) -> float:
-    """Over the whole command, with enough skies to take some seconds."""
-    skies = 256
-    while True:
+    """Without the device's start, which the peer's time lacks too, and with skies for some seconds."""
+
+    def seconds(skies: int) -> float:
         command = skymap("--trials", str(skies), "--json", "--overwrite", *options, alpha=alpha)
-        seconds = json.loads(subprocess.check_output(command))["seconds"]
-        if seconds > 2:
-            return float(skies / seconds)
-        skies = int(skies * min(16, 4 / seconds))
+        return float(json.loads(subprocess.check_output(command))["trials"]["seconds"])
+
+    # This fills a driver's cache of shaders.
+    seconds(skies := 256)
+    while (own := seconds(skies)) < 2:
+        skies = int(skies * min(16, 4 / own))
+    return skies / own
 
 
 def compare(peer: str, xp: Any, special: Any, runs: dict[str, list[str]]) -> None:
@@ -98,6 +101,8 @@ def compare(peer: str, xp: Any, special: Any, runs: dict[str, list[str]]) -> Non
         if side or xp is np:
             sums = flat_discs(xp) if side else healpix_discs(256, 1)
             theirs = script(xp, special, (on + off).reshape(shape), alpha, sums)
+            if xp is not np:
+                xp.get_default_memory_pool().free_all_blocks()
             row(name, f"{mean:g}", theirs, *(cell for rate in ours for cell in (rate, ratio(rate, theirs))))
         else:
             row(name, f"{mean:g}", "", *(cell for rate in ours for cell in (rate, "")))

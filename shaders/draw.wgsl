@@ -124,8 +124,8 @@ fn bisect(typical: Typical, normal: vec4f, bounds: mat2x4f) -> vec4f {
     var low = clamp(bounds[0], vec4(-typical.n_on), vec4(typical.n_off));
     var high = clamp(bounds[1], vec4(-typical.n_on), vec4(typical.n_off));
     let q = 1.0 / (typical.alpha + 1.0);
-    // One sky at a time, since few are in doubt.
-    while any(low < high) {
+    // One sky at a time, since few are in doubt. The limit is ample, and holds however a GPU rounds.
+    for (var turn = 0; turn < 128 && any(low < high); turn++) {
         let sky = first_of(low < high);
         let middle = floor((pick(low, sky) + pick(high, sky) + 1.0) * 0.5);
         let residual = typical.excess * q + middle;

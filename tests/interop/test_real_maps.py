@@ -1,5 +1,7 @@
 """H.E.S.S. maps against gammapy's values and scipy's."""
 
+import re
+
 import healpy as hp
 import numpy as np
 import pytest
@@ -85,6 +87,20 @@ def test_cube_sums_to_the_image(skymap, maps, backend):
     n_on, n_off = read(folder / "on.fits"), read(folder / "off.fits")
     assert_like_gammapy(output, folder, n_on, n_off, np.full_like(n_on, RUNS_ALPHA))
     assert Map.read(output, hdu="Z_BI").geom == Map.read(on).geom.to_image()
+
+
+def test_one_alpha_does_not_suit_each_energy_band(skymap, maps):
+    """The on and off runs have different spectra, so the bands' faults cancel in their sum."""
+    folder = maps / "hess/crab_onoff_runs"
+    on, off = folder / "on_cube.fits.gz", folder / "off_cube.fits.gz"
+    usable = read(folder / "exclusion.fits") != 0
+    factor = read(on)[0, usable].sum() / read(off)[0, usable].sum() / RUNS_ALPHA
+    job = ["--on", on, "--off", off, "--alpha", RUNS_ALPHA, "--radius", 0.1]
+    skymap(*job, "--sum-planes")
+    assert skymap.alarms == []
+    skymap(*job)
+    suggested = re.match(r"in plane 1, .* suggest ([\d.]+) times", skymap.alarms[0])
+    assert float(suggested[1]) == pytest.approx(factor, abs=0.05)
 
 
 def test_twelve_encodings(skymap, maps):

@@ -4,13 +4,14 @@ use super::SkyRange;
 use super::null::Null;
 use super::rehearsal::Rehearsal;
 use super::ring_model::RingModel;
-use crate::Result;
+
 use crate::analysis::sweep::Sweep;
 use crate::backend::sums::Rule;
 use crate::backend::trials::SKIES;
-use crate::backend::{Backend, Kind, Skies};
+use crate::backend::{Backend, Cpu, Kind, NullBand, Skies, relative_error};
 use crate::error::try_resize;
 use crate::sky::{Discs, Rows};
+use crate::{Error, Result};
 
 /// The rows that a band shares with its neighbours are drawn twice, which at this size costs little.
 const BAND_CENTRES: usize = 1 << 20;
@@ -59,7 +60,7 @@ impl Null<'_> {
                     band.sky_by_sky((seed, first), &mut maxima)?;
                 } else {
                     let skies = Skies { seed, first, maxima: maxima.as_chunks_mut().0 };
-                    backend.simulate(&band.prepare(self.job.radii.is_empty())?, skies)?;
+                    simulate_and_check(backend, &band.prepare(self.job.radii.is_empty())?, skies)?;
                 }
             }
         }
@@ -67,4 +68,28 @@ impl Null<'_> {
         maxima.drain(..skipped);
         Ok(maxima)
     }
+}
+
+/// Nothing in the output would show that a GPU's driver has spoilt the skies. So the CPU repeats the last group
+/// of them, on bands up to the first that has on counts.
+fn simulate_and_check(
+    backend: &dyn Backend,
+    band: &NullBand,
+    Skies { seed, first, maxima }: Skies,
+) -> Result<()> {
+    let (last, mut expected) = (maxima.len() - 1, [[f32::NEG_INFINITY; SKIES]]);
+    let is_checked = backend.kind() == Kind::Gpu && maxima[last] == expected[0];
+    backend.simulate(band, Skies { seed, first, maxima })?;
+    if is_checked {
+        Cpu::default()
+            .simulate(band, Skies { seed, first: first + (last * SKIES) as u64, maxima: &mut expected })?;
+        // Now and then a draw at a step of its distribution differs by one count.
+        let pairs = maxima[last].into_iter().zip(expected[0]);
+        if pairs.filter(|&(found, expected)| relative_error(found.into(), expected.into()) > 1e-3).count()
+            > SKIES / 8
+        {
+            return Err(Error::Device(format!("{}: its null skies differ from the CPU's", backend.device())));
+        }
+    }
+    Ok(())
 }

@@ -7,7 +7,7 @@ use crate::sky::Patch;
 /// llvmpipe ends a loop early after some 30,000 turns.
 const MAX_RUNS: usize = 1 << 12;
 /// A dispatch visits at most twice so many runs: a fraction of a second on a laptop, whose watchdog allows two.
-const MAX_VISITS: usize = 1 << 29;
+const MAX_VISITS: usize = 1 << 27;
 const MAX_CENTRES: usize = 1 << 22;
 
 #[derive(Default)]

@@ -52,7 +52,6 @@ struct Parameters {
     items: [u32; 2],
     slot_count: u32,
     row_count: u32,
-
     off_sum: u32,
     digit_count: u32,
     exponent: i32,
@@ -75,7 +74,6 @@ impl Parameters {
             items: [0; 2],
             slot_count: band.first_slot(band.row_count()) as u32,
             row_count: band.row_count() as u32,
-
             off_sum: weights.off_sum as u32,
             digit_count: weights.digit_count as u32,
             exponent: weights.exponent,
@@ -182,6 +180,9 @@ pub(super) fn simulate(gpu: &Gpu, band: &NullBand, skies: Skies) -> Result<()> {
         let view = download.get_mapped_range(..).map_err(failure)?;
         for (maximum, &key) in part.iter_mut().zip(bytemuck::try_cast_slice(&view).map_err(failure)?) {
             let z = f32::from_bits(reordered(key));
+            if !z.is_finite() {
+                return Err(failure(format_args!("a null sky's maximum is {z}")));
+            }
             *maximum = if z > NO_MAXIMUM { z } else { f32::NEG_INFINITY };
         }
         drop(view);

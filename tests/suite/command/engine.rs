@@ -1,8 +1,8 @@
 //! The job on back ends that split the work oddly, fail or lie.
 
 use crate::support::{Folder, Written};
-use skymap::analysis::{Job, Planes, run, run_on};
-use skymap::backend::{Backend, Choice, Cpu, Kind, Pixels, Schedule, Significances};
+use skymap::analysis::{Job, Planes, Trials, run, run_on};
+use skymap::backend::{Backend, Choice, Cpu, Kind, NullBand, Pixels, Schedule, Significances, Skies};
 use skymap::{Error, Observer};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -12,6 +12,7 @@ tests!(Folder:
     auto_falls_back_when_the_device_fails,
     a_chosen_device_that_fails_is_an_error,
     verify_finds_one_wrong_pixel,
+    wrong_null_skies_are_noticed,
     stopping_leaves_nothing,
 );
 
@@ -49,6 +50,11 @@ impl<Hook: Fn(usize, &mut [f32]) -> skymap::Result<()> + Sync> Backend for Alter
         let z_bi = out.z_bi.unwrap();
         self.cpu.evaluate(pixels, Significances { z_pl: out.z_pl, z_bi: Some(z_bi) })?;
         (self.hook)(self.blocks.fetch_add(1, Ordering::Relaxed), z_bi)
+    }
+
+    /// As if its submissions were lost.
+    fn simulate(&self, _: &NullBand, _: Skies) -> skymap::Result<()> {
+        Ok(())
     }
 
     fn schedule(&self, _: usize) -> Schedule {
@@ -137,4 +143,17 @@ fn stopping_leaves_nothing(folder: &Folder) {
     folder.put_pair(&[40, 30]);
     assert!(matches!(run(&folder.job(), &Impatient), Err(Error::Interrupted)));
     assert_eq!(folder.names(), ["off.fits", "on.fits"]);
+}
+
+fn wrong_null_skies_are_noticed(folder: &Folder) {
+    folder.put_pair(&[40, 30]);
+    let job = Job { trials: Some(Trials { count: 200, ..Trials::default() }), ..folder.job() };
+    let (spoilt, warnings) = (|_| Ok(altered(1, 100, |_, _| Ok(()))), Warnings::default());
+    let error = run_on(&Job { backend: Choice::Gpu, ..job.clone() }, &(), spoilt).unwrap_err();
+    assert_eq!(error.to_string(), "altered: its null skies differ from the CPU's");
+    assert_eq!(folder.names(), ["off.fits", "on.fits"]);
+
+    let [taken_over, plain] = [run_on(&job, &warnings, spoilt), run(&job, &())].map(Result::unwrap);
+    assert_eq!(taken_over.trials.unwrap().highest_z, plain.trials.unwrap().highest_z);
+    assert!(warnings.0.lock().unwrap()[0].ends_with("starting again on the CPU"));
 }
