@@ -52,6 +52,11 @@ pub(super) fn figure_png(
              {expected_mean:.2} and {expected_std:.2}"
         )
     }));
+    let alarm = null.alarm.as_ref().map(|_| match null.failed_planes[..] {
+        [] => "The background check failed, so these significances cannot be trusted".into(),
+        [only] => format!("The background check failed in plane {only}, whose significances cannot be trusted"),
+        [first, .., last] => format!("The background check failed in {} planes from {first} to {last}, whose significances cannot be trusted", null.failed_planes.len()),
+    });
     let in_plane =
         findings.hot_spots.iter().enumerate().filter(|(_, spot)| picture.pixels.contains(&{ spot.index }));
     SkyFigure {
@@ -61,10 +66,7 @@ pub(super) fn figure_png(
             systematic.unwrap_or_default()
         ),
         notes: notes.iter().map(|note| note.replace("-0.00", "0.00").replace(" -", " −")).collect(),
-        alarm: null
-            .alarm
-            .as_ref()
-            .map(|_| "The background check failed, so these significances cannot be trusted"),
+        alarm: alarm.as_deref(),
         drawn: view.drawn,
         cells: view.cells,
         values: picture.values(radius),

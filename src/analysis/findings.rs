@@ -48,7 +48,7 @@ impl Watchers {
         self.spreads.resize_with(by_radius.len(), Spread::default);
         for strip in Strip::all(block, geometry, if nominal.is_empty() { by_radius } else { nominal }) {
             for (radius, spread) in self.spreads.iter_mut().enumerate() {
-                spread.watch(&strip, radius, geometry.whole().len());
+                spread.watch(&strip, radius, geometry);
             }
             reliefs.get(1).map_or(Ok(()), |relief| relief.watch(&strip, &mut self.surveyors[1]))?;
         }

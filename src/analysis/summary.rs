@@ -165,6 +165,8 @@ pub struct Null {
     pub expected_std: f32,
     /// What is wrong and its likely cause, if the background cannot be trusted.
     pub alarm: Option<String>,
+    /// Those of a cube that fail when checked alone, from 1.
+    pub failed_planes: Vec<usize>,
 }
 
 /// What was found at one radius.

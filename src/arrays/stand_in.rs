@@ -24,7 +24,7 @@ pub(crate) fn write_stand_in(
         let nside = (len / 12).isqrt();
         if axes != [12 * nside * nside] {
             return Err(bad!(
-                "a HEALPix array must have one axis of 12 NSIDE² values, not the shape {shape:?}"
+                "a HEALPix array must be 1-D with 12 NSIDE² values, not of the shape {shape:?}"
             ));
         }
         hdus[0].cards = Table::cards(&[("VALUE".into(), if is_wide { 'D' } else { 'E' })], len);

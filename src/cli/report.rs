@@ -146,7 +146,7 @@ impl Summary {
                 let at_most = (local_z_at_most * 100.0).ceil() / 100.0;
                 writeln!(f, "of at most {at_most:.2}; {skies_to_tell} skies would measure it")?;
             } else {
-                writeln!(f, "above {local_z:.2} +- {local_z_err:.2}")?;
+                writeln!(f, "above {local_z:.3} +- {local_z_err:.3}")?;
             }
         }
         Ok(())
@@ -162,7 +162,7 @@ impl Summary {
 }
 
 fn write_null(f: &mut Formatter, radius: &str, null: &Null) -> fmt::Result {
-    let Null { pixels, near_sources, mean, std, expected_mean, expected_std, alarm } = null;
+    let Null { pixels, near_sources, mean, std, expected_mean, expected_std, alarm, .. } = null;
     if *pixels == 0 {
         return writeln!(
             f,

@@ -3,6 +3,8 @@
 //! Here a pixel's index counts through all planes.
 
 mod background;
+mod by_plane;
+mod cause;
 mod flood;
 mod heights;
 mod hot_spots;

@@ -6,7 +6,15 @@ use crate::backend::{Backend, Cpu, Measurement, Pixels, Significances, Values};
 /// Above this variance of n_on, Z_PL is a unit normal but for a small shift.
 const NORMAL_FROM: f64 = 16.0;
 
-/// What n_on ~ Binomial(n, p) predicts, as means over a sample.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum OffCounts {
+    /// So n_on ~ Binomial(n_on + n_off, p).
+    Events,
+    /// With no noise, so n_on ~ Poisson(alpha n_off).
+    Model,
+}
+
+/// As means over a sample.
 #[derive(Default)]
 pub(super) struct Prediction {
     pub mean: f64,
@@ -16,45 +24,62 @@ pub(super) struct Prediction {
     pub slope: f64,
 }
 
-/// Pixels of one kind have the same prediction.
+impl Prediction {
+    pub fn std(&self) -> f64 {
+        (self.square - self.mean.powi(2)).abs().sqrt()
+    }
+}
+
+/// Pixels of one kind have the same prediction, if their off counts are events.
 pub(super) fn kind(pixel: Measurement) -> [u64; 2] {
     [pixel.n_on + pixel.n_off, pixel.alpha].map(f64::to_bits)
 }
 
 /// Fastest in order of [`kind`].
-pub(super) fn predict(sample: &[Measurement]) -> Result<Prediction> {
+pub(super) fn predict(sample: &[Measurement], off_counts: OffCounts) -> Result<Prediction> {
     let (mut total, cpu) = (Prediction::default(), Cpu::default());
-    let kinds: Vec<_> = sample.chunk_by(|&one, &other| kind(one) == kind(other)).collect();
-    kinds.chunks(32).try_for_each(|part| add_predictions(&cpu, part, &mut total))?;
+    let kinds: Vec<_> =
+        sample.chunk_by(|&one, &other| off_counts == OffCounts::Events && kind(one) == kind(other)).collect();
+    kinds.chunks(32).try_for_each(|part| add_predictions(&cpu, part, off_counts, &mut total))?;
     let [mean, square, fourth_power, slope] =
         [total.mean, total.square, total.fourth_power, total.slope].map(|sum| sum / sample.len() as f64);
     Ok(Prediction { mean, square, fourth_power, slope })
 }
 
-fn add_predictions(cpu: &Cpu, kinds: &[&[Measurement]], total: &mut Prediction) -> Result<()> {
+fn add_predictions(
+    cpu: &Cpu,
+    kinds: &[&[Measurement]],
+    off_counts: OffCounts,
+    total: &mut Prediction,
+) -> Result<()> {
     // Each outcome that is not negligible, with its chance and its distance from the mean.
     let ([mut n_on, mut n_off, mut alphas], mut weights) = ([const { vec![] }; 3], vec![]);
     for alike in kinds {
         let (Measurement { n_on: on, n_off: off, alpha }, times) = (alike[0], alike.len() as f64);
-        let (n, p) = ((on + off).round().max(1.0), alpha / (1.0 + alpha));
-        let deviation = (n * p / (1.0 + alpha)).sqrt();
+        let is_model = off_counts == OffCounts::Model;
+        // Counted on the side with the smaller share, whose mean is small.
+        let (odds, sign) = if alpha <= 1.0 || is_model { (alpha, 1.0) } else { (alpha.recip(), -1.0) };
+        // Poisson's is the binomial of very many events.
+        let (n, drawn_odds) =
+            if is_model { (1e12, alpha * off * 1e-12) } else { ((on + off).round().max(1.0), odds) };
+        let p = drawn_odds / (1.0 + drawn_odds);
+        let (mean, deviation) = (n * p, (n * p * (1.0 - p)).sqrt());
         if deviation * deviation > NORMAL_FROM {
-            total.mean -= times * (1.0 - 2.0 * p) / (6.0 * deviation);
-            total.square += times;
-            total.fourth_power += 3.0 * times;
-            total.slope += times * deviation;
+            // Z_PL allows for the noise that a model lacks.
+            let square = if is_model { 1.0 / (1.0 + alpha) } else { 1.0 };
+            total.mean -= times * sign * (1.0 - 2.0 * p) / (6.0 * deviation);
+            total.square += times * square;
+            total.fourth_power += 3.0 * times * square * square;
+            total.slope += times * deviation * square.sqrt();
             continue;
         }
-        // Counted on the side with the smaller share, whose mean is small.
-        let (odds, sign) = if alpha <= 1.0 { (alpha, 1.0) } else { (alpha.recip(), -1.0) };
-        let mean = n * odds / (1.0 + odds);
-        let mut chance = times * (-n * odds.ln_1p()).exp();
+        let mut chance = times * (-n * drawn_odds.ln_1p()).exp();
         for count in (0..=(mean + 5.0 * deviation + 3.0).min(n) as u32).map(f64::from) {
             n_on.push(count);
-            n_off.push(n - count);
+            n_off.push(if is_model { off } else { n - count });
             alphas.push(odds);
             weights.push((chance, sign, count - mean));
-            chance *= odds * (n - count) / (count + 1.0);
+            chance *= drawn_odds * (n - count) / (count + 1.0);
         }
     }
     let mut z_pl = vec![0.0; weights.len()];

@@ -3,11 +3,17 @@
 
 use super::{Evaluated, Strip, holds_counts};
 use crate::backend::Measurement;
+use crate::maps::Geometry;
 use fearless_simd::{Level, dispatch, f32x16, f64x8, i32x16, prelude::*};
 use std::hash::BuildHasher;
 
 const MAX_CELLS: usize = 1 << 17;
 const SAMPLES: usize = 1 << 12;
+/// A cube has more, up to this, so that each plane can be checked alone.
+const MAX_SAMPLES: usize = 1 << 15;
+const SAMPLES_IN_PLANE: usize = 512;
+/// More planes are checked in so many groups, or each would have too few samples.
+const MAX_PARTS: usize = 512;
 
 /// At one radius.
 #[derive(Default)]
@@ -32,9 +38,13 @@ pub(super) fn cell_bits(pixels: usize) -> u32 {
     if pixels <= MAX_CELLS { 0 } else { pixels.div_ceil(MAX_CELLS).next_power_of_two().ilog2().max(7) }
 }
 
+pub(super) fn planes_in_part(geometry: &Geometry) -> usize {
+    geometry.planes().div_ceil(MAX_PARTS)
+}
+
 impl Spread {
-    /// `pixels` are those of the whole map.
-    pub fn watch(&mut self, strip: &Strip, radius: usize, pixels: usize) {
+    pub fn watch(&mut self, strip: &Strip, radius: usize, geometry: &Geometry) {
+        let pixels = geometry.whole().len();
         let (evaluated, first, end) = (&strip.by_radius[radius], strip.first, strip.first + strip.len());
         let bits = cell_bits(pixels);
         let mut cells = Vec::with_capacity((strip.len() >> bits) + 2);
@@ -46,7 +56,7 @@ impl Spread {
         self.cells.push(cells);
 
         // One pixel from each stretch, at a place that follows no pattern of the map's.
-        let stretch = pixels.div_ceil(SAMPLES);
+        let stretch = pixels.div_ceil((SAMPLES_IN_PLANE * geometry.planes()).clamp(SAMPLES, MAX_SAMPLES));
         for number in first / stretch..end.div_ceil(stretch) {
             let chosen = number * stretch + rustc_hash::FxBuildHasher.hash_one(number) as usize % stretch;
             if (first..end).contains(&chosen) && counts(evaluated, chosen - first) {
@@ -63,15 +73,15 @@ impl Spread {
         self.samples.extend(other.samples);
     }
 
-    /// `part_of` is given a cell's number.
-    pub(super) fn split(self, parts: usize, part_of: impl Fn(u32) -> usize) -> Vec<Self> {
-        let mut all: Vec<_> = (0..parts).map(|_| Self::default()).collect();
-        for cells in self.cells {
-            for alike in cells.chunk_by(|one, next| part_of(one.number) == part_of(next.number)) {
-                all[part_of(alike[0].number)].cells.push(alike.to_vec());
-            }
+    /// `part_of` is given a cell's number, and may leave the cell out.
+    pub(super) fn split(self, parts: usize, part_of: impl Fn(u32) -> Option<usize>) -> Vec<Self> {
+        let mut all: Vec<_> = (0..parts).map(|_| Self { cells: vec![vec![]], samples: vec![] }).collect();
+        for cell in self.cells.into_iter().flatten() {
+            part_of(cell.number).inspect(|&part| all[part].cells[0].push(cell));
         }
-        self.samples.into_iter().for_each(|sample| all[part_of(sample.0)].samples.push(sample));
+        for sample in self.samples {
+            part_of(sample.0).inspect(|&part| all[part].samples.push(sample));
+        }
         all
     }
 }

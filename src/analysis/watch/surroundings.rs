@@ -15,6 +15,12 @@ pub(in crate::analysis) struct Surroundings {
     pub(super) cover_most: bool,
 }
 
+impl Surroundings {
+    pub(super) fn touch(&self, cell: u32) -> bool {
+        self.cells.get(cell as usize) == Some(&true)
+    }
+}
+
 impl Search<'_> {
     /// The high ground round each source, and so many pixels more.
     pub fn surroundings(&self, margin: usize, valid_pixels: usize) -> Result<Surroundings> {

@@ -14,6 +14,8 @@ tests!(Folder:
     a_systematic_changes_nothing,
     a_planes_fault_is_not_hidden_by_the_others,
     empty_cubes_pass_though_some_planes_are_sparse,
+    a_source_that_fades_with_energy_raises_no_alarm,
+    a_modelled_background_is_judged_as_one,
 );
 
 /// `means` gives those of on and off at a column and a row.
@@ -116,37 +118,95 @@ fn a_systematic_changes_nothing(folder: &Folder) {
     );
 }
 
-/// `means` gives those of on and off in a plane, counted from 1.
-fn put_cube(folder: &Folder, seed: u64, axes: [usize; 3], means: impl Fn(usize) -> [f64; 2]) {
-    let (mut random, pixels) = (StdRng::seed_from_u64(seed), axes[0] * axes[1]);
+/// `means` gives those of on and off in a plane, counted from 1, at a distance from its middle.
+fn put_cube(folder: &Folder, seed: u64, [side, planes]: [usize; 2], means: impl Fn(usize, f64) -> [f64; 2]) {
+    let (mut random, pixels) = (StdRng::seed_from_u64(seed), side * side);
+    let distance = |index: usize| {
+        ((index % side) as f64 - side as f64 / 2.0).hypot((index / side % side) as f64 - side as f64 / 2.0)
+    };
     for (part, name) in ["on.fits", "off.fits"].into_iter().enumerate() {
-        let draw = |index| Poisson::new(means(1 + index / pixels)[part]).unwrap().sample(&mut random);
-        folder.put_image(name, &axes, &(0..pixels * axes[2]).map(draw).collect::<Vec<_>>());
+        let mut draw = |mean: f64| Poisson::new(mean).map_or(mean, |counts| counts.sample(&mut random));
+        let counts: Vec<_> = (0..pixels * planes)
+            .map(|index| draw(means(1 + index / pixels, distance(index))[part]))
+            .collect();
+        folder.put_image(name, &[side, side, planes], &counts);
     }
 }
 
 fn a_planes_fault_is_not_hidden_by_the_others(folder: &Folder) {
     type Factor = fn(usize) -> f64;
-    let faults: [(_, Factor, _); 4] = [
-        ([100, 100, 2], |plane| if plane == 1 { 1.2 } else { 0.8 }, "in plane 1, Z_PL has mean"),
-        ([150, 150, 20], |plane| if plane == 17 { 0.75 } else { 1.0 }, "in plane 17, Z_PL has mean"),
-        ([60, 60, 12], |plane| if plane == 12 { 9.0 } else { 1.0 }, "in plane 12, hot spots cover"),
-        ([30, 30, 128], |plane| if (5..=6).contains(&plane) { 0.5 } else { 1.0 }, "in planes 5 to 6, Z_PL"),
+    let faults: [(_, Factor, &[usize], _); 6] = [
+        (
+            [100, 2],
+            |plane| if plane == 1 { 1.2 } else { 0.8 },
+            &[1, 2],
+            "2 of 2 planes fail; in plane 1, Z_PL",
+        ),
+        ([150, 20], |plane| if plane == 17 { 0.75 } else { 1.0 }, &[17], "in plane 17, Z_PL has mean"),
+        ([60, 4], |plane| if plane == 2 { 0.3 } else { 1.0 }, &[2], "in plane 2, Z_PL has mean"),
+        ([60, 12], |plane| if plane == 12 { 9.0 } else { 1.0 }, &[12], "in plane 12, hot spots cover"),
+        ([40, 300], |plane| if plane == 7 { 9.0 } else { 1.0 }, &[7], "in plane 7, hot spots cover"),
+        (
+            [20, 600],
+            |plane| if (5..=6).contains(&plane) { 0.5 } else { 1.0 },
+            &[5, 6],
+            "in planes 5 to 6, Z_PL",
+        ),
     ];
-    for (axes, factor, start) in faults {
-        put_cube(folder, 7, axes, |plane| [4.0 * factor(plane), 20.0]);
+    for (size, factor, planes, start) in faults {
+        put_cube(folder, 7, size, |plane, _| [4.0 * factor(plane), 20.0]);
         let null = check(folder, "--alpha 0.2");
-        assert!(null["alarm"].as_str().is_some_and(|alarm| alarm.starts_with(start)), "{start}: {null}");
+        let alarm = null["alarm"].as_str().unwrap_or_default();
+        assert!(alarm.starts_with(start) && alarm.contains("a wrong alpha"), "{start}: {null}");
+        assert_eq!(null["failed_planes"], serde_json::json!(planes));
     }
+    put_cube(folder, 7, [100, 5], |plane, distance| {
+        [100.0, if plane == 3 && distance < 25.0 { 0.0 } else { 500.0 }]
+    });
+    assert!(
+        check(folder, "--alpha 0.2")["alarm"]
+            .as_str()
+            .unwrap()
+            .starts_with("in plane 3, hot spots lie where")
+    );
 }
 
 fn empty_cubes_pass_though_some_planes_are_sparse(folder: &Folder) {
     for seed in 0..40 {
-        let (axes, alpha) = ([[8, 8, 64], [40, 40, 30]][seed % 2], [0.03, 0.2, 1.0][seed % 3]);
-        put_cube(folder, seed as u64, axes, |plane| {
+        let (size, alpha) = ([[8, 64], [40, 30]][seed % 2], [0.03, 0.2, 1.0][seed % 3]);
+        put_cube(folder, seed as u64, size, |plane, _| {
             [alpha, 1.0].map(|share| share * 30.0 / (plane * plane) as f64 + share)
         });
         let null = check(folder, &format!("--alpha {alpha}"));
         assert!(null["alarm"].is_null(), "seed {seed}: {null}");
+    }
+}
+
+fn a_source_that_fades_with_energy_raises_no_alarm(folder: &Folder) {
+    for seed in 0..5 {
+        put_cube(folder, seed, [100, 12], |plane, distance| {
+            let background = 5.0 * 0.43_f64.powi(plane as i32 - 1);
+            [
+                background + 25.0 * 0.56_f64.powi(plane as i32 - 1) * (-(distance / 9.0).powi(2)).exp(),
+                5.0 * background,
+            ]
+        });
+        for radius in ["", "--radius 2.5px"] {
+            let null = check(folder, &format!("--alpha 0.2 {radius}"));
+            assert!(null["alarm"].is_null(), "seed {seed} {radius}: {null}");
+        }
+    }
+}
+
+fn a_modelled_background_is_judged_as_one(folder: &Folder) {
+    let background = |plane: usize| 5.03 * 0.4_f64.powi(plane as i32 - 1);
+    for (seed, alpha) in (0..).zip([0.001, 0.05, 1.0]) {
+        for factor in [1.0, 1.5] {
+            put_cube(folder, seed, [100, 14], |plane, _| [factor * background(plane), 0.0]);
+            let off: Vec<_> = (0..140_000).map(|index| background(1 + index / 10_000) / alpha).collect();
+            folder.put_image("off.fits", &[100, 100, 14], &off);
+            let null = check(folder, &format!("--alpha {alpha}"));
+            assert_eq!(null["alarm"].is_null(), factor == 1.0, "{alpha}: {null}");
+        }
     }
 }
