@@ -17,9 +17,8 @@ pub(super) fn check(
     null: &mut Null,
 ) -> Result<()> {
     let (plane_pixels, bits) = (geometry.plane_pixels(), cell_bits(geometry.whole().len()));
-    let (together, ends) = (planes_in_part(geometry), |cell: u32| {
-        [0, (1 << bits) - 1].map(|end| ((cell as usize) << bits) + end)
-    });
+    let ends = |cell: u32| [0, (1 << bits) - 1].map(|end| ((cell as usize) << bits) + end);
+    let together = planes_in_part(geometry);
     let groups = chunks(0..geometry.planes(), together);
     let part_of = |cell: u32| {
         let [first, last] = ends(cell).map(|pixel| pixel / (together * plane_pixels));
@@ -43,9 +42,8 @@ pub(super) fn check(
     let mut first_alarm = None;
     for ((spread, covered), planes) in parts.iter().zip(covered).zip(groups.clone()) {
         let own = Check { spread, is_near: &is_near, area };
-        if let Some(alarm) =
-            (Check { is_near: &is_near_any, ..own }).compare(covered)?.alarm.or_else(|| own.find_holes())
-        {
+        let compared = Check { is_near: &is_near_any, ..own }.compare(covered)?;
+        if let Some(alarm) = compared.alarm.or_else(|| own.find_holes()) {
             let place = match planes.len() {
                 1 => format!("plane {}", planes.end),
                 _ => format!("planes {} to {}", planes.start + 1, planes.end),

@@ -54,14 +54,15 @@ fn add_predictions(
 ) -> Result<()> {
     // Each outcome that is not negligible, with its chance and its distance from the mean.
     let ([mut n_on, mut n_off, mut alphas], mut weights) = ([const { vec![] }; 3], vec![]);
+    let is_model = off_counts == OffCounts::Model;
     for alike in kinds {
         let (Measurement { n_on: on, n_off: off, alpha }, times) = (alike[0], alike.len() as f64);
-        let is_model = off_counts == OffCounts::Model;
+
         // Counted on the side with the smaller share, whose mean is small.
         let (odds, sign) = if alpha <= 1.0 || is_model { (alpha, 1.0) } else { (alpha.recip(), -1.0) };
         // Poisson's is the binomial of very many events.
-        let (n, drawn_odds) =
-            if is_model { (1e12, alpha * off * 1e-12) } else { ((on + off).round().max(1.0), odds) };
+        let n = if is_model { 1e9 * (alpha * off).max(1.0) } else { (on + off).round().max(1.0) };
+        let drawn_odds = if is_model { alpha * off / n } else { odds };
         let p = drawn_odds / (1.0 + drawn_odds);
         let (mean, deviation) = (n * p, (n * p * (1.0 - p)).sqrt());
         if deviation * deviation > NORMAL_FROM {

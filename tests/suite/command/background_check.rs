@@ -209,4 +209,8 @@ fn a_modelled_background_is_judged_as_one(folder: &Folder) {
             assert_eq!(null["alarm"].is_null(), factor == 1.0, "{alpha}: {null}");
         }
     }
+    folder.put_image("off.fits", &[100, 100, 14], &[1e6 + 0.5; 140_000]);
+    for alpha in ["1e-20", "1e20"] {
+        assert!(check(folder, &format!("--alpha {alpha}"))["alarm"].is_string());
+    }
 }
