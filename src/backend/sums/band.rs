@@ -169,13 +169,14 @@ impl Filling<'_> {
             }
             let flags = has_data[part.clone()].iter_mut().zip(&usable[part.clone()]);
             by_rule!(rule, rule => {
-                for (index, (has_data, &usable)) in (0..TILE).zip(flags) {
+                for (index, (flag, &usable)) in (0..TILE).zip(flags) {
                     let [on, off, alpha, acceptance] =
                         [inputs[0][index], inputs[1][index], inputs[2][index], inputs[3][index]];
-                    *has_data = Measurement::new(on, off, alpha).is_some();
+                    let has_data = Measurement::new(on, off, alpha).is_some();
+                    *flag = has_data;
                     let terms = rule.terms(Summand { on, off, alpha, acceptance, usable });
                     for (values, term) in values.iter_mut().zip(terms).take(rule.regions().len()) {
-                        values[index] = if *has_data & (SMALLEST..f64::INFINITY).contains(&term.abs()) { term } else { 0.0 };
+                        values[index] = if has_data & (SMALLEST..f64::INFINITY).contains(&term.abs()) { term } else { 0.0 };
                     }
                 }
             });

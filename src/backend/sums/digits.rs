@@ -1,7 +1,7 @@
 //! Floating-point values as a few whole digits each, which add up without rounding.
 
 use super::PAD;
-use fearless_simd::{Level, dispatch, f64x8, prelude::*, u64x8};
+use fearless_simd::{Level, dispatch, f64x8, i32x16, prelude::*, u64x8};
 use std::ops::Range;
 
 /// The last bit of a smaller value could not be scaled to 1.
@@ -82,18 +82,14 @@ impl Digits {
         let (scale, base, per_base) = (power(-self.unit(plane)), power(self.bits), power(-self.bits));
         let (before, sums) = row.split_at_mut(PAD + 1);
         let (sums, after) = sums.split_at_mut(values.len());
-        dispatch!(Level::new(), _ => {
+        let total = dispatch!(Level::new(), simd => {
             for (digit, value) in sums.iter_mut().zip(values) {
                 let scaled = value * scale;
                 let whole = if scaled.abs() < BEYOND { scaled.trunc() } else { 0.0 };
                 *digit = (whole - (whole * per_base).trunc() * base + ALIGN).to_bits() as i32;
             }
+            running_sums(simd, sums)
         });
-        let mut total = 0_i32;
-        for sum in sums {
-            total = total.wrapping_add(*sum);
-            *sum = total;
-        }
         before.fill(0);
         after.fill(total);
     }
@@ -108,6 +104,26 @@ impl Digits {
             }
         });
     }
+}
+
+/// In place, and wrapping. Returns the last.
+#[inline(always)]
+fn running_sums<S: Simd>(simd: S, values: &mut [i32]) -> i32 {
+    let ((groups, rest), mut total) = (values.as_chunks_mut(), 0_i32);
+    for group in groups {
+        let mut sums = i32x16::load_array_ref(simd, group);
+        sums += sums.shift_elements_right::<1>(0);
+        sums += sums.shift_elements_right::<2>(0);
+        sums += sums.shift_elements_right::<4>(0);
+        sums += sums.shift_elements_right::<8>(0);
+        (sums + total).store_array(group);
+        total = total.wrapping_add(sums[15]);
+    }
+    for value in rest {
+        total = total.wrapping_add(*value);
+        *value = total;
+    }
+    total
 }
 
 fn power(exponent: i32) -> f64 {

@@ -104,15 +104,19 @@ impl Rule {
     /// `out` has n_on, n_off and alpha, which may be empty.
     pub(super) fn combine_all(self, sums: [&[f64]; MAX_TERMS], has_data: &[bool], out: [&mut [f64]; 3]) {
         let [n_on, n_off, alpha] = out;
-        let [_, a, b, c, d, e, f] = sums;
+        // Slices of one length, by index, are what the compiler vectorises.
+        let len = has_data.len();
         dispatch!(Level::new(), _ => by_rule!(self, rule => {
-            let sums = a.iter().zip(b).zip(c).zip(d).zip(e).zip(f);
-            let summed = sums.map(|(((((&a, &b), &c), &d), &e), &f)| rule.combine([0.0, a, b, c, d, e, f]));
-            let counts = n_on.iter_mut().zip(n_off);
-            for ((summed, &has_data), (n_on, n_off)) in summed.clone().zip(has_data).zip(counts) {
-                (*n_on, *n_off) = (if has_data { summed[0] } else { f64::NAN }, summed[1]);
+            let [_, a, b, c, d, e, f] = sums;
+            let (a, b, c, d, e, f) = (&a[..len], &b[..len], &c[..len], &d[..len], &e[..len], &f[..len]);
+            let (n_on, n_off, has_data) = (&mut n_on[..len], &mut n_off[..len], &has_data[..len]);
+            for at in 0..len {
+                let [on, off, _] = rule.combine([0.0, a[at], b[at], c[at], d[at], e[at], f[at]]);
+                (n_on[at], n_off[at]) = (if has_data[at] { on } else { f64::NAN }, off);
             }
-            summed.zip(alpha).for_each(|(summed, alpha)| *alpha = summed[2]);
+            for at in 0..len.min(alpha.len()) {
+                alpha[at] = rule.combine([0.0, a[at], b[at], c[at], d[at], e[at], f[at]])[2];
+            }
         }));
     }
 }
