@@ -73,8 +73,8 @@ def run() -> None:
             ratio(peers_ns, varying),
         )
         for (level, *case), value in ns.items():
-            if case == ["scalar", "both"]:
-                levels.setdefault(level, []).append(value)
+            if case[1] == "both":
+                levels.setdefault(level + ", alpha map" * (case[0] == "map"), []).append(value)
 
     heading("Both statistics by instruction set, ns a pixel", "Mean n_off", *(f"{mean:g}" for mean in MEANS))
     for level, values in levels.items():
