@@ -20,8 +20,8 @@ pub(crate) enum Answer {
     Coverage(CoverageReport),
     Power(PowerReport),
     Devices(Devices),
-    /// In pieces, and in the form that was asked for already.
-    Bytes(Vec<Vec<u8>>),
+    /// In the form that was asked for already.
+    Bytes(Vec<u8>),
 }
 
 impl fmt::Display for Answer {
@@ -58,7 +58,7 @@ impl Answer {
             }
             Some(Command::Man) => super::manual::write(&mut page)?,
         }
-        Ok(Self::Bytes(vec![page]))
+        Ok(Self::Bytes(page))
     }
 
     /// What to say if `--verify` failed.
@@ -70,7 +70,7 @@ impl Answer {
 
     pub(super) fn write(&self, json: bool, out: &mut impl Write) -> std::io::Result<()> {
         match self {
-            Self::Bytes(pieces) => pieces.iter().try_for_each(|piece| out.write_all(piece)),
+            Self::Bytes(bytes) => out.write_all(bytes),
             _ if json => out.write_all((serde_json::to_string_pretty(self)? + "\n").as_bytes()),
             _ => out.write_all(self.to_string().as_bytes()),
         }

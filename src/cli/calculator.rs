@@ -148,14 +148,20 @@ impl PointArguments {
             Some(target) if target.ends_with(".tsv") => TableFormat::Tsv,
             _ => TableFormat::Csv,
         };
-        let pieces = table.evaluate(recipes, self.limit_sigma, format, observer)?;
-        let Some(target) = target else { return Ok(Answer::Bytes(pieces)) };
-        Staged::publish(vec![
-            target.stage_with(|out| pieces.iter().try_for_each(|piece| out.write_all(piece)))?,
-        ])?;
+        drop(bytes);
+        let Some(target) = target else {
+            let mut text = vec![];
+            table.evaluate(recipes, self.limit_sigma, format, observer, &mut text)?;
+            return Ok(Answer::Bytes(text));
+        };
+        // Starting puts signals off, which must come before there is a file to leave behind.
+        observer.start(table.measurements().len());
+        let staged = target.stage()?;
+        table.evaluate(recipes, self.limit_sigma, format, observer, staged.file()).about(&target)?;
+        Staged::publish(vec![staged])?;
         let note =
             serde_json::json!({ "output": target.to_string(), "rows_written": table.measurements().len() });
-        Ok(Answer::Bytes(json.then(|| format!("{note}\n").into_bytes()).into_iter().collect()))
+        Ok(Answer::Bytes(if json { format!("{note}\n").into_bytes() } else { vec![] }))
     }
 }
 

@@ -11,6 +11,8 @@ use std::fmt::Write;
 use std::ops::Range;
 
 const ROWS_AT_A_TIME: usize = 2048;
+/// The rows whose text waits in memory.
+const BATCH_ROWS: usize = 128 * ROWS_AT_A_TIME;
 
 /// How a table is written.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,15 +33,15 @@ struct Added {
 }
 
 impl Table {
-    /// The table with each recipe, the excess, its errors and its limit added, in pieces that follow one
-    /// another.
+    /// Writes the table with each recipe, the excess, its errors and its limit added.
     pub fn evaluate(
         &self,
         recipes: &[Recipe],
         limit_sigma: f64,
         format: TableFormat,
         observer: &dyn Observer,
-    ) -> Result<Vec<Vec<u8>>> {
+        mut out: impl std::io::Write,
+    ) -> Result<()> {
         crate::analysis::check_limit_sigma(limit_sigma)?;
         let control = Control { observer, threads: cores().get() };
         let added = recipes.iter().flat_map(|&recipe| [Some(recipe.to_string()), p_key(recipe)]).flatten();
@@ -55,16 +57,6 @@ impl Table {
         }
         names.extend(added);
 
-        observer.start(self.measurements.len());
-        let parts = try_map(chunks(0..self.measurements.len(), ROWS_AT_A_TIME), control.threads, |rows| {
-            let added = results(&self.measurements[rows.clone()], recipes, limit_sigma)?;
-            let bytes = match format {
-                TableFormat::Json => self.json_rows(rows.clone(), &names, &added),
-                _ => self.text_rows(rows.clone(), &added, format),
-            };
-            observer.advance(rows.len());
-            control.proceed().and(bytes)
-        })?;
         let [head, tail] = if format == TableFormat::Json {
             [b"{\"rows\": [".into(), b"\n]}\n".into()]
         } else {
@@ -72,7 +64,22 @@ impl Table {
             writer.write_record(names.iter().map(|name| as_text(name).into_owned())).map_err(failed)?;
             [writer.into_inner().map_err(failed)?, vec![]]
         };
-        Ok([head].into_iter().chain(parts).chain([tail]).collect())
+        let text = |rows: Range<usize>| {
+            let added = results(&self.measurements[rows.clone()], recipes, limit_sigma)?;
+            let bytes = match format {
+                TableFormat::Json => self.json_rows(rows.clone(), &names, &added),
+                _ => self.text_rows(rows.clone(), &added, format),
+            };
+            observer.advance(rows.len());
+            control.proceed().and(bytes)
+        };
+        observer.start(self.measurements.len());
+        out.write_all(&head)?;
+        for batch in chunks(0..self.measurements.len(), BATCH_ROWS) {
+            let parts = try_map(chunks(batch, ROWS_AT_A_TIME), control.threads, text)?;
+            parts.iter().try_for_each(|part| out.write_all(part))?;
+        }
+        Ok(out.write_all(&tail)?)
     }
 
     fn row(&self, row: usize) -> impl Iterator<Item = &str> {
