@@ -4,7 +4,6 @@ use super::SkyRange;
 use super::null::Null;
 use super::rehearsal::Rehearsal;
 use super::ring_model::RingModel;
-
 use crate::analysis::sweep::Sweep;
 use crate::backend::sums::Rule;
 use crate::backend::trials::SKIES;

@@ -121,7 +121,6 @@ fn bracket<S: Simd>(typical: Typical, normals: [Lanes<S>; 4]) -> [[Lanes<S>; 2];
     let p = typical.alpha * q;
     let variance = (typical.n_on + typical.n_off) * p * q;
     let (sigma, inverse) = (variance.sqrt(), 1.0 / variance);
-
     let skew = (q - p) * (1.0 / 6.0);
     let third = sigma * inverse * (1.0 / 72.0);
     let mut bounds = [[normals[0]; 2]; 4];
