@@ -99,7 +99,8 @@ def test_one_alpha_does_not_suit_each_energy_band(skymap, maps):
     skymap(*job, "--sum-planes")
     assert skymap.alarms == []
     skymap(*job)
-    suggested = re.match(r"in plane 1, .* suggest ([\d.]+) times", skymap.alarms[0])
+    assert skymap.summary["null"]["failed_planes"] == [1, 2, 3]
+    suggested = re.match(r"3 of 3 planes fail; in plane 1, .* suggest ([\d.]+) times", skymap.alarms[0])
     assert float(suggested[1]) == pytest.approx(factor, abs=0.05)
 
 

@@ -153,7 +153,8 @@ def test_cubes_and_healpix(skymap, maps):
     with pytest.warns(SkymapWarning, match="a wrong alpha"):
         result = significance(*cubes, 0.2549, sum_planes=(2, 3), maps=["n_on"])
     assert same(result.n_on, cubes[0].data[1:].sum(axis=0))
-    assert significance(*cubes, 0.2549).to_gammapy()["z_pl"].geom == cubes[0].geom
+    with pytest.warns(SkymapWarning, match="in plane 1, .* a wrong alpha"):
+        assert significance(*cubes, 0.2549).to_gammapy()["z_pl"].geom == cubes[0].geom
 
     partial = [Map.read(folder / f"healpix/{name}_gammapy_hpx.fits") for name in ["on", "off"]]
     result = significance(*partial, 0.2549, maps="n_on,z_bi")
