@@ -33,14 +33,12 @@ pub(in crate::analysis) fn check_background(
     // The order must not depend on which thread brought each.
     spread.samples.sort_unstable_by_key(|&(_, pixel)| (kind(pixel), pixel.n_on.to_bits()));
     let check = Check { spread: &spread, is_near: &|cell| surroundings.touch(cell), area };
-    let mut null = check.compare(surroundings.cover_most || check.covers_most())?;
-    if geometry.planes() == 1 {
-        null.alarm = null.alarm.or_else(|| check.find_holes());
-    } else if !surroundings.cover_most {
+    if geometry.planes() > 1 && !surroundings.cover_most {
         // Faults of different planes can cancel or blur each other, and a small plane's can hide.
-        super::by_plane::check(spread, surroundings, area, geometry, &mut null)?;
+        return super::by_plane::check(check, geometry);
     }
-    Ok(null)
+    let null = check.compare(surroundings.cover_most || check.covers_most())?;
+    Ok(Null { alarm: null.alarm.or_else(|| check.find_holes()), ..null })
 }
 
 #[derive(Clone, Copy)]

@@ -1,21 +1,14 @@
 //! The background check of each of a cube's planes alone.
 
 use super::background::Check;
-use super::spread::{Spread, cell_bits, planes_in_part};
-use super::surroundings::Surroundings;
+use super::spread::{cell_bits, planes_in_part};
 use crate::Result;
 use crate::analysis::Null;
 use crate::maps::Geometry;
 use crate::parallel::chunks;
 
-/// If any fails, `null` gets the alarm of the first.
-pub(super) fn check(
-    spread: Spread,
-    surroundings: &Surroundings,
-    area: f64,
-    geometry: &Geometry,
-    null: &mut Null,
-) -> Result<()> {
+/// The figures are the whole cube's. The alarm is that of the first plane that fails, or else the whole's.
+pub(super) fn check(whole: Check, geometry: &Geometry) -> Result<Null> {
     let (plane_pixels, bits) = (geometry.plane_pixels(), cell_bits(geometry.whole().len()));
     let ends = |cell: u32| [0, (1 << bits) - 1].map(|end| ((cell as usize) << bits) + end);
     let together = planes_in_part(geometry);
@@ -24,24 +17,23 @@ pub(super) fn check(
         let [first, last] = ends(cell).map(|pixel| pixel / (together * plane_pixels));
         (first == last && last < groups.len()).then_some(first)
     };
-    let parts = spread.split(groups.len(), part_of);
-    let is_near = |cell| surroundings.touch(cell);
-    let covered: Vec<_> =
-        parts.iter().map(|spread| Check { spread, is_near: &is_near, area }.covers_most()).collect();
+    let (parts, is_near) = (whole.spread.split(groups.len(), part_of), whole.is_near);
+    let covered: Vec<_> = parts.iter().map(|spread| Check { spread, ..whole }.covers_most()).collect();
 
     // A source that one plane shows may be too faint to be found in another, yet strong enough to spoil its check.
     let places = |cell: u32| ends(cell).map(|pixel| (pixel % plane_pixels) >> bits);
     let mut has_source = vec![false; plane_pixels.div_ceil(1 << bits)];
-    for cell in (0..surroundings.cells.len() as u32)
+    for cell in (0..geometry.whole().len().div_ceil(1 << bits) as u32)
         .filter(|&cell| is_near(cell) && part_of(cell).is_some_and(|part| !covered[part]))
     {
         places(cell).into_iter().for_each(|place| has_source[place] = true);
     }
-    let is_near_any = |cell| places(cell).into_iter().any(|place| has_source[place]);
+    let is_near_any = |cell| is_near(cell) || places(cell).into_iter().any(|place| has_source[place]);
+    let mut null = Check { is_near: &is_near_any, ..whole }.compare(whole.covers_most())?;
 
     let mut first_alarm = None;
     for ((spread, covered), planes) in parts.iter().zip(covered).zip(groups.clone()) {
-        let own = Check { spread, is_near: &is_near, area };
+        let own = Check { spread, ..whole };
         let compared = Check { is_near: &is_near_any, ..own }.compare(covered)?;
         if let Some(alarm) = compared.alarm.or_else(|| own.find_holes()) {
             let place = match planes.len() {
@@ -57,5 +49,5 @@ pub(super) fn check(
         null.alarm =
             Some(if failed > together { format!("{failed} of {all} planes fail; {alarm}") } else { alarm });
     }
-    Ok(())
+    Ok(null)
 }

@@ -74,12 +74,12 @@ impl Spread {
     }
 
     /// `part_of` is given a cell's number, and may leave the cell out.
-    pub(super) fn split(self, parts: usize, part_of: impl Fn(u32) -> Option<usize>) -> Vec<Self> {
+    pub(super) fn split(&self, parts: usize, part_of: impl Fn(u32) -> Option<usize>) -> Vec<Self> {
         let mut all: Vec<_> = (0..parts).map(|_| Self { cells: vec![vec![]], samples: vec![] }).collect();
-        for cell in self.cells.into_iter().flatten() {
+        for &cell in self.cells.iter().flatten() {
             part_of(cell.number).inspect(|&part| all[part].cells[0].push(cell));
         }
-        for sample in self.samples {
+        for &sample in &self.samples {
             part_of(sample.0).inspect(|&part| all[part].samples.push(sample));
         }
         all

@@ -183,15 +183,18 @@ fn empty_cubes_pass_though_some_planes_are_sparse(folder: &Folder) {
 }
 
 fn a_source_that_fades_with_energy_raises_no_alarm(folder: &Folder) {
-    for seed in 0..5 {
+    // Without a disc, most of the wider source is too faint to be found, and rightly counts as emission.
+    let sources: [(_, &[_]); 2] =
+        [([5.0, 25.0, 9.0], &["", "--radius 2.5px"]), ([0.5, 16.0, 14.0], &["--radius 2.5px"])];
+    for (seed, ([level, height, width], radii)) in (0..10).zip(sources.into_iter().cycle()) {
         put_cube(folder, seed, [100, 12], |plane, distance| {
-            let background = 5.0 * 0.43_f64.powi(plane as i32 - 1);
+            let background = level * 0.43_f64.powi(plane as i32 - 1);
             [
-                background + 25.0 * 0.56_f64.powi(plane as i32 - 1) * (-(distance / 9.0).powi(2)).exp(),
+                background + height * 0.56_f64.powi(plane as i32 - 1) * (-(distance / width).powi(2)).exp(),
                 5.0 * background,
             ]
         });
-        for radius in ["", "--radius 2.5px"] {
+        for radius in radii {
             let null = check(folder, &format!("--alpha 0.2 {radius}"));
             assert!(null["alarm"].is_null(), "seed {seed} {radius}: {null}");
         }
