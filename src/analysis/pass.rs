@@ -11,7 +11,6 @@ use super::trials::Simulation;
 use super::watch::{Picture, Relief, Spot, Strip};
 use super::{Job, Quantity, Summary};
 use crate::backend::Backend;
-
 use crate::maps::{Geometry, Reorder, Writer};
 use crate::plot::MAP_ROOM;
 use crate::target::{Staged, Target};

@@ -7,7 +7,6 @@ use super::{PixelList, require_same};
 use crate::Result;
 use crate::error::bad;
 use crate::fits::{Card, Header};
-
 use std::ops::Range;
 use std::sync::Arc;
 

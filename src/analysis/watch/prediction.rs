@@ -1,6 +1,7 @@
 //! How Z_PL is spread on an empty sky with given total counts.
 
 use crate::Result;
+use crate::backend::trials::Binomial;
 use crate::backend::{Backend, Cpu, Measurement, Pixels, Significances, Values};
 
 /// Above this variance of n_on, Z_PL is a unit normal but for a small shift.
@@ -57,12 +58,13 @@ fn add_predictions(
     let is_model = off_counts == OffCounts::Model;
     for alike in kinds {
         let (Measurement { n_on: on, n_off: off, alpha }, times) = (alike[0], alike.len() as f64);
-
         // Counted on the side with the smaller share, whose mean is small.
         let (odds, sign) = if alpha <= 1.0 || is_model { (alpha, 1.0) } else { (alpha.recip(), -1.0) };
-        // Poisson's is the binomial of very many events.
-        let n = if is_model { 1e9 * (alpha * off).max(1.0) } else { (on + off).round().max(1.0) };
-        let drawn_odds = if is_model { alpha * off / n } else { odds };
+        let Binomial { events: n, alpha: drawn_odds } = if is_model {
+            Binomial::poisson(alpha * off)
+        } else {
+            Binomial { events: (on + off).round().max(1.0), alpha: odds }
+        };
         let p = drawn_odds / (1.0 + drawn_odds);
         let (mean, deviation) = (n * p, (n * p * (1.0 - p)).sqrt());
         if deviation * deviation > NORMAL_FROM {

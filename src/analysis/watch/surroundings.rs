@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 /// The cells of a spread that sources and their surroundings touch.
 #[derive(Default)]
 pub(in crate::analysis) struct Surroundings {
-    pub(super) cells: Vec<bool>,
+    cells: Vec<bool>,
     /// If so, no cell is marked.
     pub(super) cover_most: bool,
 }

@@ -18,16 +18,19 @@ tests!(Folder:
     a_modelled_background_is_judged_as_one,
 );
 
-/// `means` gives those of on and off at a column and a row.
-fn put_sky(folder: &Folder, side: usize, means: impl Fn(f64, f64) -> [f64; 2]) {
-    let mut random = StdRng::seed_from_u64(7);
+/// `means` gives those of on and off at a pixel's index.
+fn put_counts(folder: &Folder, seed: u64, axes: &[usize], means: impl Fn(usize) -> [f64; 2]) {
+    let mut random = StdRng::seed_from_u64(seed);
     for (part, name) in ["on.fits", "off.fits"].into_iter().enumerate() {
         let mut draw = |mean: f64| Poisson::new(mean).map_or(mean, |counts| counts.sample(&mut random));
-        let counts: Vec<_> = (0..side * side)
-            .map(|index| draw(means((index % side) as f64, (index / side) as f64)[part]))
-            .collect();
-        folder.put_image(name, &[side, side], &counts);
+        let counts: Vec<_> = (0..axes.iter().product()).map(|index| draw(means(index)[part])).collect();
+        folder.put_image(name, axes, &counts);
     }
+}
+
+/// `means` gives those of on and off at a column and a row.
+fn put_sky(folder: &Folder, side: usize, means: impl Fn(f64, f64) -> [f64; 2]) {
+    put_counts(folder, 7, &[side, side], |index| means((index % side) as f64, (index / side) as f64));
 }
 
 fn check(folder: &Folder, options: &str) -> serde_json::Value {
@@ -120,17 +123,12 @@ fn a_systematic_changes_nothing(folder: &Folder) {
 
 /// `means` gives those of on and off in a plane, counted from 1, at a distance from its middle.
 fn put_cube(folder: &Folder, seed: u64, [side, planes]: [usize; 2], means: impl Fn(usize, f64) -> [f64; 2]) {
-    let (mut random, pixels) = (StdRng::seed_from_u64(seed), side * side);
     let distance = |index: usize| {
         ((index % side) as f64 - side as f64 / 2.0).hypot((index / side % side) as f64 - side as f64 / 2.0)
     };
-    for (part, name) in ["on.fits", "off.fits"].into_iter().enumerate() {
-        let mut draw = |mean: f64| Poisson::new(mean).map_or(mean, |counts| counts.sample(&mut random));
-        let counts: Vec<_> = (0..pixels * planes)
-            .map(|index| draw(means(1 + index / pixels, distance(index))[part]))
-            .collect();
-        folder.put_image(name, &[side, side, planes], &counts);
-    }
+    put_counts(folder, seed, &[side, side, planes], |index| {
+        means(1 + index / (side * side), distance(index))
+    });
 }
 
 fn a_planes_fault_is_not_hidden_by_the_others(folder: &Folder) {
