@@ -4,11 +4,27 @@ use crate::error::{Context, bad};
 use crate::observer::Control;
 use crate::{Error, Result};
 use std::fmt;
-use std::fs::{File, Permissions};
-use std::io::{BufWriter, ErrorKind, Read, Seek, Write};
+use std::fs::{File, Metadata, Permissions};
+use std::io::{BufWriter, ErrorKind, Read, Seek, Write, stderr, stdout};
+use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use tempfile::{NamedTempFile, TempPath};
+
+/// The process's staged files, and some that are gone. It is held while one is made, and while any are named.
+static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(vec![]);
+
+fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
+    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// For a process that is about to die. No thread can stage or publish a file afterwards.
+pub fn remove_unfinished() {
+    let paths = unfinished();
+    paths.iter().for_each(|path| _ = std::fs::remove_file(path));
+    std::mem::forget(paths);
+}
 
 /// A path that may be written.
 pub struct Target {
@@ -65,17 +81,25 @@ impl Target {
         if self.path.file_name().is_none() || self.path.as_os_str().as_encoded_bytes().ends_with(b"/") {
             return Err(bad!("the output must be a file, not a folder"));
         }
+        if self.path == Path::new("-") || is_descriptor(&self.path) {
+            return Err(bad!(
+                "the output must be a file with a name, not standard output or another open stream"
+            ));
+        }
         match self.path.symlink_metadata() {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             other => other?,
         };
         self.path = self.path.canonicalize()?;
         let existing = self.path.metadata()?;
-        let mut inputs = inputs.into_iter().filter_map(|input| input.metadata().ok());
-        if inputs.any(|input| (input.dev(), input.ino()) == (existing.dev(), existing.ino())) {
+        let is_existing = |other: Metadata| (other.dev(), other.ino()) == (existing.dev(), existing.ino());
+        let streams = [stdout().as_fd(), stderr().as_fd()].map(|stream| stream.try_clone_to_owned());
+        if inputs.into_iter().flat_map(Path::metadata).any(is_existing) {
             Err(bad!("the output would replace an input"))
         } else if !existing.is_file() {
             Err(bad!("the output exists and is not a regular file"))
+        } else if streams.into_iter().flat_map(|stream| File::from(stream?).metadata()).any(is_existing) {
+            Err(bad!("the output would replace the file that standard output or standard error goes to"))
         } else if self.overwrite {
             Ok(())
         } else {
@@ -90,6 +114,8 @@ impl Target {
         let folder = self.folder();
         let mut builder = tempfile::Builder::new();
         builder.prefix(".skymap-").suffix(".part").permissions(Permissions::from_mode(0o666));
+        let mut unfinished = unfinished();
+        unfinished.retain(|path| path.exists());
         // The kind alone: the full message would name the temporary file.
         let file = builder.tempfile_in(folder).map_err(|error| {
             let cause = if folder.is_dir() {
@@ -99,6 +125,7 @@ impl Target {
             };
             Error::File(format!("{self}: {cause}"), error.kind())
         })?;
+        unfinished.push(file.path().into());
         Ok(Staged { target: self, file })
     }
 
@@ -118,6 +145,15 @@ impl Target {
         drop(buffered);
         Ok(staged)
     }
+}
+
+/// Whether it leads through a name such as /dev/fd/3, which may stand for a file that a shell appends to.
+fn is_descriptor(path: &Path) -> bool {
+    let follow = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+    let links = std::iter::successors(std::path::absolute(path).ok(), follow).take(40);
+    links.filter_map(|link| link.parent()?.canonicalize().ok()).any(|folder| {
+        folder.ends_with("fd") && (folder.starts_with("/proc") || folder == Path::new("/dev/fd"))
+    })
 }
 
 impl fmt::Display for Target {
@@ -169,7 +205,7 @@ impl<'a> Staged<'a> {
         let mut closed = all.into_iter().map(Self::close).collect::<Result<Vec<_>>>()?;
         // What replaces a file cannot be undone, so it comes last.
         closed.sort_by_cached_key(|(target, _)| target.overwrite && target.path.is_file());
-        let mut made: Vec<&Path> = vec![];
+        let (mut made, _uninterrupted): (Vec<&Path>, _) = (vec![], unfinished());
         for (target, staged) in closed {
             let is_new = !target.path.exists();
             let named = if target.overwrite {

@@ -43,6 +43,10 @@ def coordinates(wcs: Any, shape: tuple[int, ...]) -> str:
     """The cards of a WCS or a header, which must be for an image of this shape if it states one."""
     if is_a(wcs, "astropy.wcs", "WCS"):
         header, size = wcs.to_header(relax=True), list(wcs.pixel_shape or ())[:2]
+        # gammapy states the width and the height the wrong way round, but puts the reference pixel rightly.
+        middle = [(length + 1) / 2 for length in size]
+        if size == list(shape[-2:]) and list(wcs.wcs.crpix[:2]) != middle:
+            size.reverse()
     elif is_a(wcs, "astropy.io.fits", "Header"):
         header, size = wcs, [wcs[key] for key in ("NAXIS1", "NAXIS2") if key in wcs]
     else:

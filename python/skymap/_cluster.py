@@ -14,7 +14,7 @@ from ._inputs import Inputs
 TASKS_PER_THREAD = 4
 # Each task also evaluates the real map, which costs about as much as a hundred skies.
 LEAST_SKIES = 256
-OUTPUTS = {"output": None, "plot": None, "save_maxima": None, "maps": None, "verify": None}
+OUTPUTS = dict.fromkeys(["output", "plot", "save_maxima", "maps", "limit_sigma", "verify"])
 
 
 def simulate(

@@ -16,20 +16,17 @@ COUNTS = ("on", "off", "background")
 ACCEPTANCES = ("acceptance_on", "acceptance_off")
 FACTORS = ("alpha", "tau", *ACCEPTANCES)
 MAPS = ("dataset", *COUNTS, *FACTORS, "mask", "exclusion")
-FRAMES = {"icrs": "C", "galactic": "G"}
 
 
 class Inputs:
     """Each map's option, and the files behind the names in them."""
 
     def __init__(
-        self, folder: Path, maps: dict[str, Any], wcs: Any, healpix: str | None, frame: str | None
+        self, folder: Path, maps: dict[str, Any], wcs: Any, healpix: str | None
     ) -> None:
         if healpix not in (None, "ring", "nested") or (healpix and wcs is not None):
             raise ValueError('healpix is "ring" or "nested", and does not go with wcs')
-        if frame is not None and not (healpix and frame in FRAMES):
-            raise ValueError('frame goes with healpix, and is "icrs" or "galactic"')
-        self.folder, self.wcs, self.healpix, self.frame = folder, wcs, healpix, frame
+        self.folder, self.wcs, self.healpix = folder, wcs, healpix
         self.stand_ins: dict[str, str] = {}
         # The user's own files, and what follows their names.
         self.files: dict[str, tuple[str, str]] = {}
@@ -87,8 +84,7 @@ class Inputs:
             return write_hdus(path, name, like_on.to_hdulist())
 
         wcs = getattr(original, "wcs", None) if self.wcs is None else self.wcs
-        texts = {"BUNIT": unit and unit.to_string("fits"), "COORDSYS": FRAMES.get(self.frame or "")}
-        cards = "".join(f"{key:8}= '{text}'".ljust(80) for key, text in texts.items() if text)
+        cards = f"BUNIT   = '{unit.to_string('fits')}'".ljust(80) if unit else ""
         cards += "" if wcs is None else coordinates(wcs, shape)
         self.has_arrays = True
         return _native.write_array(path, array, shape, cards, self.healpix)
@@ -117,6 +113,13 @@ def map_hdus(name: str, value: Any, hdu: str | None = None) -> Any:
 
 
 def dataset_hdus(dataset: Any) -> list[Any]:
+    # An on/off dataset has no use for a model of the background, in gammapy either.
+    models = getattr(dataset, "models", None) or ()
+    if names := [model.name for model in models if not is_a(model, "gammapy.modeling.models", "FoVBackgroundModel")]:
+        raise ValueError(
+            f"the dataset has models ({', '.join(names)}), which skymap does not use, so its map would be no "
+            "residual. For the significance of all emission, set dataset.models = None"
+        )
     hdus = []
     for name in ["counts", "counts_off", "acceptance", "acceptance_off", "mask_safe", "mask_fit"]:
         if (value := getattr(dataset, name, None)) is not None:

@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from . import _native
 from ._cluster import simulate
 from ._command import arguments, run, typed
@@ -69,9 +71,9 @@ def significance(
     on, off, alpha, ...
         A path, an array, an astropy HDU or HDUList, or a gammapy map. `on` alone may be a MapDatasetOnOff.
         In a masked array, masked is no data. In `mask`, as in gammapy, True is data.
-    wcs, healpix, frame
-        For plain arrays: their astropy WCS or header; or if each is a whole HEALPix sky, its ordering and
-        its frame. With neither, sizes must be in pixels.
+    wcs, healpix
+        For plain arrays: their astropy WCS or header; or if each is a whole HEALPix sky, its ordering.
+        With neither, sizes must be in pixels.
     radius, ring, exclude_margin
         Numbers in degrees, text such as "5px", or astropy quantities.
     sum_planes
@@ -91,15 +93,19 @@ def significance(
     True
     """
     options = dict(locals())
-    for name in ["wcs", "healpix", "frame", "client", "progress", "sources", "merge_maxima"]:
+    for name in ["wcs", "healpix", "client", "progress", "sources", "merge_maxima"]:
         del options[name]
     options |= {name: sizes(options[name]) for name in ["radius", "ring", "exclude_margin"]}
     if isinstance(sum_planes, tuple | list):
         options["sum_planes"] = "-".join(map(typed, sum_planes))
+    elif isinstance(sum_planes, np.bool_):
+        options["sum_planes"] = bool(sum_planes)
+    elif not isinstance(sum_planes, bool | str | None):
+        raise ValueError(f"sum_planes is True for all planes, or the first and the last; {sum_planes} is neither")
 
     with tempfile.TemporaryDirectory(prefix="skymap-") as name:
         folder = Path(name)
-        inputs = Inputs(folder, {name: options.pop(name) for name in MAPS}, wcs, healpix, frame)
+        inputs = Inputs(folder, {name: options.pop(name) for name in MAPS}, wcs, healpix)
         merged, tables = several(merge_maxima), [*several(sources), str(folder / "hot_spots.ecsv")]
         if client is not None and trials:
             for file in [output, plot, save_maxima, *tables]:
@@ -108,7 +114,7 @@ def significance(
             started = time.perf_counter()
             merged += simulate(client, inputs, options, merged, progress)
             seconds = time.perf_counter() - started
-            options |= {"trials": None, "first_sky": None}
+            options |= {"trials": None, "seed": None, "first_sky": None}
 
         options["output"] = output or folder / "maps.fits"
         options["plot"] = folder / "picture.png" if plot is True else plot

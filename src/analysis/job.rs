@@ -4,7 +4,7 @@ use super::{OffPixels, Quantity, Ring, Trials};
 use crate::backend::Choice;
 use crate::distinct::distinct;
 use crate::maps::{MapSpec, Role};
-use crate::sky::Radius;
+use crate::sky::{Frame, Radius};
 use crate::{Error, Result};
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
@@ -18,6 +18,8 @@ pub struct Job {
     pub counts: Counts,
     /// Files that are read in place of others, whose names then stand in messages and headers.
     pub stand_ins: HashMap<PathBuf, PathBuf>,
+    /// For HEALPix maps that state none.
+    pub frame: Option<Frame>,
     /// Non-zero is data; zero is no data.
     pub mask: Option<MapSpec>,
     /// Non-zero is usable as background.
@@ -136,6 +138,7 @@ impl Job {
         Self {
             counts,
             stand_ins: HashMap::new(),
+            frame: None,
             mask: None,
             exclusion: None,
             radii: vec![],

@@ -25,7 +25,7 @@ mod trials;
 mod watch;
 
 pub use crate::maps::{Location, MapSpec};
-pub use crate::sky::{Position, Radius};
+pub use crate::sky::{Frame, Position, Radius};
 
 pub use discs::{Iteration, OffPixels, Ring};
 pub(crate) use job::check_limit_sigma;
@@ -62,14 +62,14 @@ pub fn run_on<B: Deref<Target = dyn Backend>>(
     let control = Control { observer, threads: job.threads.get() };
     job.check()?;
     let outputs = Outputs::check(job)?;
-    let Opened { inputs, stored, surface } = &Opened::new(job, control)?;
+    let Opened { inputs, stored, surface, originals } = &Opened::new(job, control)?;
     let summed = job.sum_planes.as_ref().map(|planes| planes.resolve(inputs)).transpose()?;
     let [geometry, output] = [&inputs.geometry, stored]
         .map(|geometry| if summed.is_some() { geometry.without_planes() } else { geometry.clone() });
     let source = Source { inputs, summed: summed.as_ref(), geometry: &geometry, excluded: &[], control };
     outputs.sources.iter().try_for_each(|sources| sources.check(source))?;
     let flow = Flow::new(job, source, surface.as_ref())?;
-    let pass = Pass { job, flow: &flow, stored: &output, outputs: &outputs };
+    let pass = Pass { job, flow: &flow, stored: &output, outputs: &outputs, originals };
 
     let summary = match open(flow.work()).and_then(|backend| pass.run(&*backend)) {
         Err(Error::Device(cause)) if job.backend == Choice::Auto => {
@@ -77,7 +77,9 @@ pub fn run_on<B: Deref<Target = dyn Backend>>(
             pass.run(&Cpu::default())
         }
         other => other,
-    }?;
+    };
+    // A change to an input is the likelier cause of whatever went wrong.
+    let summary = summary.or_else(|error| originals.require_unchanged().and(Err(error)))?;
     summary.warnings().iter().for_each(|warning| observer.warn(warning));
     Ok(Summary { seconds: started.elapsed().as_secs_f64(), ..summary })
 }

@@ -5,13 +5,13 @@ use super::limits::check_scalar_alpha;
 use super::{Alpha, Counts, Factor, Job, Off, OffPixels};
 use crate::Result;
 use crate::error::{Context, bad};
-use crate::fits::{FitsFile, Unit};
+use crate::fits::{FitsFile, Original, Unit};
 use crate::maps::{Geometry, Map, MapSpec, Role};
 use crate::observer::Control;
 use crate::parallel::try_map;
 use crate::sky::Surface;
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 type Files<'a> = HashMap<&'a Path, FitsFile>;
 
@@ -22,11 +22,25 @@ pub(super) struct Opened {
     pub stored: Geometry,
     /// If there are discs to draw.
     pub surface: Option<Surface>,
+    pub originals: Originals,
+}
+
+/// The input files, each with its name.
+pub(super) struct Originals(Vec<(PathBuf, Original)>);
+
+impl Originals {
+    /// What was read from a file that has changed may be of two versions.
+    pub fn require_unchanged(&self) -> Result<()> {
+        let changed = self.0.iter().find(|(_, original)| original.has_changed());
+        changed.map_or(Ok(()), |(path, _)| {
+            Err(bad!("{}: the file changed while it was being read", path.display()))
+        })
+    }
 }
 
 impl Opened {
     pub fn new(job: &Job, control: Control) -> Result<Self> {
-        // Side by side, since gzipped files are inflated here.
+        // Side by side, since compressed files are inflated here.
         let open =
             |path| FitsFile::open(job.file(path), control).about(path.display()).map(|file| (path, file));
         let files: Files = try_map(job.paths().into_iter(), control.threads, open)?.into_iter().collect();
@@ -69,6 +83,11 @@ impl Opened {
 
         let exclusion = job.exclusion.as_ref().map(|spec| find(spec, Role::Exclusion)).transpose()?;
 
+        job.frame.map_or(Ok(()), |frame| sky.geometry.set_frame(frame)).about(&sky.source)?;
+        if let Some(fault) = sky.geometry.coordinate_fault() {
+            control.observer.warn(&format!("{}: {fault}, so its pixels have no sky coordinates", sky.source));
+        }
+
         let stored = sky.geometry;
         let (in_rows, surface) = job.has_sums().then(|| stored.in_rows(control)).transpose()?.unzip();
         let geometry = in_rows.unwrap_or_else(|| stored.clone());
@@ -88,7 +107,8 @@ impl Opened {
             sums_acceptance: job.ring().is_some() || job.off_pixels_in_force() == Some(OffPixels::Ring),
             geometry,
         };
-        Ok(Self { inputs, stored, surface })
+        let originals = job.paths().into_iter().map(|path| (path.into(), files[path].original.clone()));
+        Ok(Self { inputs, stored, surface, originals: Originals(originals.collect()) })
     }
 }
 
@@ -107,7 +127,8 @@ impl CommonSky {
         control: Control,
     ) -> Result<Map<'a>> {
         let map = Map::find(&files[spec.path.as_path()], spec, role, Some(&self.geometry), control)?;
-        let same = self.geometry.require_same(&map.geometry, role.spans_planes());
+        // One plane may stand for all of a cube's, but never in counts.
+        let same = self.geometry.require_same(&map.geometry, !role.is_counts());
         same.about(format_args!("{} and {spec} do not match", self.source))?;
         if self.geometry.adopt_coordinates(&map.geometry) {
             self.source = spec.clone();

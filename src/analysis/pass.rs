@@ -4,6 +4,7 @@ use super::exclusion::Excluded;
 use super::figure::{MAX_MARKS, figure_png};
 use super::findings::{Findings, Watchers};
 use super::flow::{Flow, Results};
+use super::open::Originals;
 use super::outlet::{Outlet, OutletBuffers, Stop};
 use super::outputs::Outputs;
 use super::record::{layers, record};
@@ -22,6 +23,7 @@ pub(super) struct Pass<'a> {
     /// The output's pixels, which may be in another order than the flow's.
     pub stored: &'a Geometry,
     pub outputs: &'a Outputs,
+    pub originals: &'a Originals,
 }
 
 impl<'a> Pass<'a> {
@@ -107,6 +109,7 @@ impl<'a> Pass<'a> {
             staged.push(self.draw(engine, (target, picture), &findings, &summary)?);
         }
         control.proceed()?;
+        self.originals.require_unchanged()?;
         Staged::publish(staged)?;
         self.outputs.name_in(&mut summary);
         Ok(summary)

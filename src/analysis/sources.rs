@@ -61,15 +61,16 @@ impl Sources {
         let Source { geometry, control, .. } = source;
         if geometry.has_positions() || !geometry.claims_sky() {
             Ok(())
-        } else if self.format != Format::Regions {
+        } else if self.format != Format::Regions && geometry.coordinate_fault().is_none() {
             control.observer.warn(&format!(
-                "{}: the map's projection or frame is not known, so its hot spots have no sky coordinates",
-                source.inputs.on.spec
+                "{}: the map's projection or frame is not known, so its hot spots have no sky coordinates{}",
+                source.inputs.on.spec,
+                if geometry.is_healpix() { "; give --frame" } else { "" }
             ));
             Ok(())
         } else if geometry.is_healpix() {
             Err(bad!(
-                "{}: regions need sky coordinates, and the HEALPix map has no COORDSYS that is known",
+                "{}: regions need sky coordinates, and the HEALPix map has no COORDSYS that is known; give --frame",
                 self.target
             ))
         } else {

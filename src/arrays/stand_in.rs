@@ -7,6 +7,7 @@ use crate::error::{bad, try_resize};
 use crate::fits::{Card, NewHdu, Output, Table};
 use crate::observer::Control;
 use crate::parallel::{chunks, try_fold};
+use crate::sky::Healpix;
 use crate::target::{Staged, Target};
 use std::path::Path;
 
@@ -21,12 +22,11 @@ pub(crate) fn write_stand_in(
     let axes: Vec<_> = shape.iter().rev().copied().collect();
     let mut hdus = vec![NewHdu::image(true, &axes, is_wide)];
     if let Some(ordering) = ordering {
-        let nside = (len / 12).isqrt();
-        if axes != [12 * nside * nside] {
+        let Some(nside) = Healpix::nside_of(len).filter(|_| axes.len() == 1) else {
             return Err(bad!(
                 "a HEALPix array must be 1-D with 12 NSIDE² values, not of the shape {shape:?}"
             ));
-        }
+        };
         hdus[0].cards = Table::cards(&[("VALUE".into(), if is_wide { 'D' } else { 'E' })], len);
         hdus[0].cards.push(Card::size("NSIDE", nside));
         hdus[0].cards.extend(Card::text("ORDERING", ordering.as_bytes(), ""));

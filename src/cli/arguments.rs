@@ -1,7 +1,8 @@
 //! The arguments as typed.
 
 use crate::analysis::{
-    Alpha, Counts, Factor, Iteration, Job, MapSpec, Off, OffPixels, Planes, Quantity, Radius, Ring, Trials,
+    Alpha, Counts, Factor, Frame, Iteration, Job, MapSpec, Off, OffPixels, Planes, Quantity, Radius, Ring,
+    Trials,
 };
 use crate::backend::Choice;
 use crate::{Error, Result};
@@ -119,6 +120,10 @@ pub struct JobArguments {
     #[arg(long, value_name = "K", allow_negative_numbers = true)]
     alpha_systematic: Option<f64>,
 
+    /// The frame of HEALPix maps that have no COORDSYS
+    #[arg(long, value_enum, ignore_case = true)]
+    frame: Option<Frame>,
+
     /// Non-zero is data; zero is no data
     #[arg(long, value_name = "MAP", value_parser = map())]
     mask: Option<MapSpec>,
@@ -156,7 +161,7 @@ pub struct JobArguments {
     trials: Option<u64>,
 
     /// Of their random numbers
-    #[arg(long, value_name = "S", value_parser = whole, default_value_t, allow_negative_numbers = true, help_heading = TRIALS)]
+    #[arg(long, value_name = "S", value_parser = whole, default_value_t, requires = "trials", allow_negative_numbers = true, help_heading = TRIALS)]
     seed: u64,
 
     /// The number of the first sky, so that several runs can share the work
@@ -183,9 +188,9 @@ pub struct JobArguments {
     #[arg(long, value_name = "LIST", value_parser = lists::some_of::<Quantity>(), value_delimiter = ',', ignore_case = true, default_value = "z_pl,z_bi", help_heading = "Output")]
     maps: Vec<&'static [Quantity]>,
 
-    /// The upper limit is this many sigma above the excess
-    #[arg(long, value_name = "N", default_value_t = Job::LIMIT_SIGMA, allow_negative_numbers = true, help_heading = "Output")]
-    limit_sigma: f64,
+    /// The map upper_limit is this many sigma above the excess [default: 2]
+    #[arg(long, value_name = "N", allow_negative_numbers = true, help_heading = "Output")]
+    limit_sigma: Option<f64>,
 
     /// Write all hot spots, as .ecsv, .csv, .fits or DS9 .reg. Give it again for another file
     #[arg(long, value_name = "FILE", help_heading = "Output")]
@@ -235,6 +240,10 @@ impl JobArguments {
             _ if ring.is_some() => return Err(Error::Usage(NO_ACCEPTANCE.into())),
             _ => return Err(Error::Usage("--acceptance-on needs --acceptance-off, or else --ring".into())),
         };
+        let maps = self.maps.concat();
+        if self.limit_sigma.is_some() && !maps.contains(&Quantity::UpperLimit) {
+            return Err(Error::Usage("--limit-sigma has no effect unless --maps has upper_limit".into()));
+        }
         let has_trials = self.trials.is_some() || self.save_maxima.is_some() || !self.merge_maxima.is_empty();
         let trials = has_trials.then(|| Trials {
             count: self.trials.unwrap_or(0),
@@ -247,6 +256,7 @@ impl JobArguments {
             counts,
             stand_ins: Default::default(),
             trials,
+            frame: self.frame,
             mask: self.mask,
             exclusion: self.exclusion,
             radii: self.radius,
@@ -255,10 +265,10 @@ impl JobArguments {
             alpha_systematic: self.alpha_systematic.unwrap_or(0.0),
             threshold: self.threshold,
             prominence: self.prominence,
-            limit_sigma: self.limit_sigma,
+            limit_sigma: self.limit_sigma.unwrap_or(Job::LIMIT_SIGMA),
             sources: self.sources,
             plot: self.plot,
-            maps: self.maps.concat(),
+            maps,
             output: self.output,
             overwrite: self.overwrite,
             backend: self.backend,

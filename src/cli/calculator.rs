@@ -154,8 +154,6 @@ impl PointArguments {
             table.evaluate(recipes, self.limit_sigma, format, observer, &mut text)?;
             return Ok(Answer::Bytes(text));
         };
-        // Starting puts signals off, which must come before there is a file to leave behind.
-        observer.start(table.measurements().len());
         let staged = target.stage()?;
         table.evaluate(recipes, self.limit_sigma, format, observer, staged.file()).about(&target)?;
         Staged::publish(vec![staged])?;

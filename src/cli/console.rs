@@ -1,19 +1,17 @@
 //! Standard error: warnings, errors and the progress bar.
 
-use super::signals::Signals;
 use crate::Observer;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::Write;
-use std::sync::{Mutex, Once, OnceLock};
+use std::sync::{Mutex, Once};
 use std::time::{Duration, Instant};
 
 /// Shorter runs show no bar.
 const LONG_RUN: Duration = Duration::from_millis(500);
 
 pub struct Console {
-    signals: OnceLock<Signals>,
     bar: ProgressBar,
     started: Instant,
     shown: Once,
@@ -33,7 +31,6 @@ pub fn say(level: &str, message: impl Display) {
 impl Console {
     pub fn new() -> Self {
         Self {
-            signals: OnceLock::new(),
             bar: ProgressBar::hidden(),
             started: Instant::now(),
             shown: Once::new(),
@@ -41,9 +38,12 @@ impl Console {
         }
     }
 
-    /// From the first call on, signals are put off. Until then they end a wait for input as usual.
-    pub fn signals(&self) -> &Signals {
-        self.signals.get_or_init(Signals::catch)
+    pub fn catch_signals(&self) {
+        let bar = self.bar.clone();
+        super::signals::catch(move || {
+            bar.finish_and_clear();
+            say("error", crate::Error::Interrupted);
+        });
     }
 
     pub fn finish(&self) {
@@ -59,7 +59,6 @@ impl Observer for Console {
     }
 
     fn start(&self, pixels: usize) {
-        self.signals();
         self.bar.set_length(pixels as u64);
         self.bar.reset();
     }
@@ -75,9 +74,5 @@ impl Observer for Console {
             });
         }
         self.bar.inc(pixels as u64);
-    }
-
-    fn should_stop(&self) -> bool {
-        self.signals.get().and_then(Signals::received).is_some()
     }
 }

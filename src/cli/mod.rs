@@ -42,9 +42,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         }
     };
     let (json, console) = (arguments.json, Console::new());
-    if arguments.command.is_none() {
-        console.signals();
-    }
+    console.catch_signals();
     let outcome = Answer::new(arguments, HashMap::new(), &console);
     console.finish();
     match outcome.and_then(|answer| print(&answer, json).map(|()| answer.mismatch())) {
@@ -55,9 +53,6 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         }
         Err(error) => {
             console::say("error", &error);
-            if let Error::Interrupted = error {
-                console.signals().pass_on();
-            }
             if let Error::Usage(_) = error { USAGE } else { FAILURE }
         }
     }

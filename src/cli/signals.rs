@@ -1,37 +1,33 @@
-//! Putting off a signal until the job has removed its unfinished file.
+//! Dying of a signal at once, whatever the job is busy with, and leaving no unfinished file.
 
 use nix::libc;
 use signal_hook::consts::{SIGALRM, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ};
+use signal_hook::{flag, iterator::Signals, low_level::emulate_default_handler};
 use std::ffi::c_int;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, mpsc};
 
-pub struct Signals(Arc<AtomicUsize>);
-
-impl Signals {
-    /// A signal that cannot be caught keeps its usual effect, which harms no earlier output.
-    pub fn catch() -> Self {
-        let received = Arc::new(AtomicUsize::new(0));
+/// A signal that cannot be caught keeps its usual effect, which harms no earlier output.
+pub fn catch(farewell: impl FnOnce() + Send + 'static) {
+    // A file size limit then fails the write, which is reported, and does not kill the process.
+    _ = flag::register(SIGXFSZ, Arc::default());
+    let (listening, is_listening) = mpsc::channel::<()>();
+    _ = std::thread::Builder::new().spawn(move || {
         // Batch schedulers use the last four.
         let fatal = [SIGINT, SIGTERM, SIGHUP, SIGXCPU, SIGUSR1, SIGUSR2, SIGALRM];
-        for signal in fatal.into_iter().filter(|&signal| !is_ignored(signal)) {
-            _ = signal_hook::flag::register_usize(signal, received.clone(), signal as usize);
-        }
-        // A file size limit then fails the write, which is reported, and does not kill the process.
-        _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
-        Self(received)
-    }
-
-    pub fn received(&self) -> Option<c_int> {
-        Some(self.0.load(Ordering::Relaxed) as c_int).filter(|&signal| signal != 0)
-    }
-
-    /// Dies of the signal, so that a shell's loop stops too.
-    pub fn pass_on(&self) {
-        if let Some(signal) = self.received() {
-            _ = signal_hook::low_level::emulate_default_handler(signal);
-        }
-    }
+        let fatal: Vec<_> = fatal.into_iter().filter(|&signal| !is_ignored(signal)).collect();
+        let Ok(mut signals) = Signals::new(&fatal) else { return };
+        drop(listening);
+        let Some(signal) = signals.forever().next() else { return };
+        crate::target::remove_unfinished();
+        // The farewell may wait on a full pipe, so from here a second signal is not put off.
+        let is_final = Arc::new(AtomicBool::new(true));
+        fatal.iter().for_each(|&signal| _ = flag::register_conditional_default(signal, is_final.clone()));
+        farewell();
+        // Dying of the signal stops a shell's loop too.
+        _ = emulate_default_handler(signal);
+    });
+    _ = is_listening.recv();
 }
 
 /// `nohup` and a shell's background jobs ignore signals on purpose.

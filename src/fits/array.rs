@@ -1,7 +1,7 @@
 //! Reading the numbers of an image or a table's column by position.
 
-use super::Sample;
 use super::encoding::Encoding;
+use super::{PageCache, Sample};
 use crate::Result;
 use crate::error::try_resize;
 use crate::parallel::chunks;
@@ -25,6 +25,11 @@ pub struct Array {
 impl Array {
     pub(super) fn contiguous(start: u64, encoding: Encoding) -> Self {
         Self { start, repeat: 1, row_bytes: encoding.format.bytes(), encoding }
+    }
+
+    /// The same from so many values further on.
+    pub fn skip(self, values: usize) -> Self {
+        Self { start: self.offset(values), ..self }
     }
 
     /// Whether f32 holds every value exactly.
@@ -102,29 +107,24 @@ impl Array {
         }
     }
 
-    /// Picks values at any indices out of the whole file's bytes.
+    /// Picks the values at any indices.
     pub fn gather<T: Sample>(
         &self,
-        file: &[u8],
+        file: &PageCache,
         indices: impl Iterator<Item = usize>,
         raw: &mut Vec<u8>,
         out: &mut [T],
     ) -> Result<()> {
         let size = self.value_bytes();
         let packed = try_resize(raw, out.len() * size)?;
+        let offsets = indices.map(|index| self.offset(index) as usize);
         match size {
-            1 => self.pick::<1>(file, indices, packed),
-            2 => self.pick::<2>(file, indices, packed),
-            4 => self.pick::<4>(file, indices, packed),
-            _ => self.pick::<8>(file, indices, packed),
-        }
+            1 => file.pick::<1>(offsets, packed),
+            2 => file.pick::<2>(offsets, packed),
+            4 => file.pick::<4>(offsets, packed),
+            _ => file.pick::<8>(offsets, packed),
+        }?;
         self.encoding.decode(packed, size, out);
         Ok(())
-    }
-
-    fn pick<const N: usize>(&self, file: &[u8], indices: impl Iterator<Item = usize>, packed: &mut [u8]) {
-        for (stored, index) in packed.as_chunks_mut::<N>().0.iter_mut().zip(indices) {
-            stored.copy_from_slice(&file[self.offset(index) as usize..][..N]);
-        }
     }
 }

@@ -1,12 +1,13 @@
 //! An open input file.
 
 use super::Hdu;
+use super::compression::Compression;
 use super::stream::{Inflater, read_hdus};
 use crate::Result;
 use crate::error::{bad, try_resize};
 use crate::observer::Control;
-use std::fs::File;
-use std::os::unix::fs::FileExt;
+use std::fs::{File, Metadata};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,6 +15,26 @@ pub struct FitsFile {
     pub hdus: Vec<Hdu>,
     /// The file itself, or what it inflates to. Every HDU's data are known to be in it.
     pub bytes: Arc<File>,
+    pub original: Original,
+}
+
+/// A file and its state when it was opened.
+#[derive(Clone)]
+pub struct Original(Arc<File>, Metadata);
+
+impl Original {
+    /// Whether it has been written to or cut short since. A new file under its name does it no harm.
+    pub fn has_changed(&self) -> bool {
+        let Self(file, before) = self;
+        let contents = |state: &Metadata| (state.len(), state.mtime(), state.mtime_nsec());
+        let inode_time = |state: &Metadata| (state.ctime(), state.ctime_nsec());
+        let attributes = |state: &Metadata| (state.nlink(), state.mode(), state.uid(), state.gid());
+        // `cp -p` sets the time of modification back. The inode's own time cannot be set.
+        file.metadata().is_ok_and(|now| {
+            contents(&now) != contents(before)
+                || (inode_time(&now) != inode_time(before) && attributes(&now) == attributes(before))
+        })
+    }
 }
 
 impl FitsFile {
@@ -26,15 +47,14 @@ impl FitsFile {
                 if kind.is_dir() { "it is a folder, not a file" } else { "not a regular file" }
             ));
         }
-        let file = File::open(path)?;
-        let mut magic = [0; 2];
-        file.read_at(&mut magic, 0)?;
-        if magic != [0x1f, 0x8b] {
-            return Ok(Self { hdus: read_hdus(&mut &file)?, bytes: Arc::new(file) });
-        }
-        let mut inflater = Inflater::new(&file, control)?;
+        let file = Arc::new(File::open(path)?);
+        let original = Original(file.clone(), file.metadata()?);
+        let Some(compression) = Compression::of(&file)? else {
+            return Ok(Self { hdus: read_hdus(&mut &*file)?, bytes: file, original });
+        };
+        let mut inflater = Inflater::new(&file, compression, control)?;
         let hdus = read_hdus(&mut inflater)?;
-        Ok(Self { hdus, bytes: Arc::new(inflater.finish()?) })
+        Ok(Self { hdus, bytes: Arc::new(inflater.finish()?), original })
     }
 
     pub fn named(&self, name: &str) -> impl Iterator<Item = &Hdu> {

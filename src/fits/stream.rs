@@ -1,11 +1,11 @@
-//! Walking through a file's HDUs from start to end, gzipped or not.
+//! Walking through a file's HDUs from start to end, compressed or not.
 
 use super::card::CARD_BYTES;
+use super::compression::Compression;
 use super::{Card, Hdu, Header, RECORD};
 use crate::Result;
 use crate::error::{Context, bad};
 use crate::observer::Control;
-use flate2::read::MultiGzDecoder;
 use std::fs::File;
 use std::io::{Read, Seek, Write};
 
@@ -13,8 +13,6 @@ use std::io::{Read, Seek, Write};
 const MAX_HEADER_BYTES: u64 = 16 << 20;
 /// A 65,536² float64 image is half of this.
 const MAX_UNPACKED_BYTES: u64 = 64 << 30;
-/// Deflate cannot pack tighter.
-const MAX_DEFLATE_RATIO: u64 = 1032;
 /// Some writers leave padding after the last HDU, but none this much.
 const MAX_TRAILING_BYTES: u64 = 1 << 20;
 
@@ -34,7 +32,7 @@ pub(super) fn read_hdus(stream: &mut impl Stream) -> Result<Vec<Hdu>> {
         if number == 0 && record.is_empty() {
             return Err(bad!("the file is empty"));
         } else if number == 0 && !record.starts_with(b"SIMPLE  =") {
-            return Err(bad!("not a FITS file, plain or gzipped"));
+            return Err(bad!("not a FITS file, plain or compressed with gzip, bzip2 or xz"));
         } else if number > 0
             && (record.is_empty() || !b"XTENSION".starts_with(&record[..record.len().min(8)]))
         {
@@ -94,7 +92,8 @@ impl Stream for &File {
 
 /// Inflates only as far as the headers lead, so that a bomb is refused and not unpacked.
 pub(super) struct Inflater<'a> {
-    decoder: MultiGzDecoder<&'a File>,
+    compression: Compression,
+    decoder: Box<dyn Read + 'a>,
     most_bytes: u64,
     position: u64,
     buffer: Vec<u8>,
@@ -103,10 +102,11 @@ pub(super) struct Inflater<'a> {
 }
 
 impl<'a> Inflater<'a> {
-    pub fn new(file: &'a File, control: Control<'a>) -> Result<Self> {
+    pub fn new(file: &'a File, compression: Compression, control: Control<'a>) -> Result<Self> {
         Ok(Self {
-            decoder: MultiGzDecoder::new(file),
-            most_bytes: file.metadata()?.len().saturating_mul(MAX_DEFLATE_RATIO),
+            compression,
+            decoder: compression.decoder(file),
+            most_bytes: compression.most_unpacked(file.metadata()?.len()),
             position: 0,
             buffer: vec![0; 1 << 18],
             unpacked: temporary_file()?,
@@ -114,10 +114,10 @@ impl<'a> Inflater<'a> {
         })
     }
 
-    /// Reads on to the end, where gzip's own checksum is tested.
+    /// Reads on to the end, where the stream's own checksum is tested.
     pub fn finish(mut self) -> Result<File> {
         if self.skip(MAX_TRAILING_BYTES)? {
-            return Err(bad!("the gzip stream goes on far past the last HDU"));
+            return Err(bad!("the {} stream goes on far past the last HDU", self.compression));
         }
         Ok(self.unpacked)
     }
@@ -130,7 +130,7 @@ impl<'a> Inflater<'a> {
             match self
                 .decoder
                 .read(&mut self.buffer[filled..room])
-                .about("the gzip stream is truncated or damaged")?
+                .about(format_args!("the {} stream is truncated or damaged", self.compression))?
             {
                 0 => break,
                 count => filled += count,

@@ -1,4 +1,4 @@
-//! Just enough of FITS units to convert exposures and energies.
+//! Just enough of FITS units to convert exposures and energies, and to tell a rate from counts.
 
 use std::collections::BTreeMap;
 
@@ -60,6 +60,15 @@ impl Unit {
         }
         unit.powers.retain(|_, power| *power != 0);
         unit
+    }
+
+    /// False if it has a scale, or a unit of time, length, energy or angle. Headers call counts many things.
+    pub fn may_be_counts(&self) -> bool {
+        const PHYSICAL: [&str; 16] = [
+            "s", "sec", "second", "seconds", "minute", "hr", "hour", "day", "hz", "m", "ev", "sr", "deg",
+            "degree", "arcmin", "arcsec",
+        ];
+        self.scale == 1.0 && !self.powers.keys().any(|base| PHYSICAL.contains(&base.as_str()))
     }
 
     /// How many of `other` this is, if they measure the same thing.

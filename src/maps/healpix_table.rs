@@ -15,8 +15,33 @@ use std::sync::Arc;
 const MAX_PLANES: usize = 998;
 
 pub(super) fn is_healpix(hdu: &Hdu) -> bool {
+    hdu.is_table() && names_healpix(hdu)
+}
+
+fn names_healpix(hdu: &Hdu) -> bool {
     let has = |keyword| hdu.header.text(keyword).is_some();
-    hdu.is_table() && (hdu.header.word("PIXTYPE") == "HEALPIX" || (has("NSIDE") && has("ORDERING")))
+    hdu.header.word("PIXTYPE") == "HEALPIX" || has("ORDERING") && (has("NSIDE") || hdu.is_image())
+}
+
+/// The grid and the planes of an image that holds whole HEALPix skies: one in each row, or one in all rows.
+/// A projected image may have kept the cards of the sky that it was made from.
+pub(super) fn healpix_image(hdu: &Hdu) -> Result<Option<(Healpix, usize)>> {
+    if !names_healpix(hdu) || hdu.header.word("CTYPE2").contains('-') {
+        return Ok(None);
+    }
+    let axes = hdu.image_axes()?;
+    let (pixels, stated) = (count_pixels(&axes)?, hdu.header.integer("NSIDE")?);
+    let fits = |&nside: &usize| stated.is_none_or(|stated| stated == nside as i64);
+    match [axes[0], pixels].into_iter().filter_map(Healpix::nside_of).find(fits) {
+        Some(nside) => {
+            let grid = Healpix::new(&hdu.header, Some(nside))?;
+            Ok(Some((grid.clone(), check_planes(pixels / grid.sky_pixels())?)))
+        }
+        None if axes.len() == 1 => {
+            Err(bad!("its header says HEALPix, but its {pixels} values are no whole sky"))
+        }
+        None => Ok(None),
+    }
 }
 
 pub(super) struct HealpixTable {
@@ -46,7 +71,10 @@ impl Request<'_> {
         let (map, bands, planes) = match self.hdu.header.word("INDXSCHM").as_str() {
             "SPARSE" => self.sparse(&table)?,
             "EXPLICIT" => self.dense(&table, true)?,
-            "" | "IMPLICIT" => self.dense(&table, self.hdu.header.word("OBJECT") == "PARTIAL")?,
+            "IMPLICIT" => self.dense(&table, false)?,
+            "" => {
+                self.dense(&table, self.hdu.header.word("OBJECT") == "PARTIAL" && table.columns.len() > 1)?
+            }
             other => return Err(bad!("the HEALPix indexing scheme '{other}' is not supported")),
         };
         if count_pixels(&[map.grid.pixels(), planes])? == 0 {
@@ -69,7 +97,9 @@ impl Request<'_> {
         let values = self.select_columns(table, numbers)?;
         let planes = check_planes(values.len())?;
         let bands = Bands::find(self.file, self.hdu, Some(planes))?;
-        let mut grid = Healpix::new(&self.hdu.header, bands.nside)?;
+        // gammapy may give NSIDE in the table of bands alone, and some writers leave it to a whole sky's length.
+        let of_length = Healpix::nside_of(values[0].len).filter(|_| numbers.is_none());
+        let mut grid = Healpix::new(&self.hdu.header, bands.nside.or(of_length))?;
         let expected = numbers.map_or(grid.sky_pixels(), |numbers| numbers.len);
         if let Some(column) = values.iter().find(|column| column.len != expected) {
             return Err(bad!("column {} holds {} values for {expected} pixels", column.name, column.len));

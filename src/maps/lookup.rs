@@ -3,28 +3,17 @@
 use super::Block;
 use super::healpix_table::HealpixTable;
 use crate::Result;
-use crate::error::Context;
-use crate::fits::Sample;
+use crate::fits::{PageCache, Sample};
 use crate::sky::Healpix;
-use memmap2::Mmap;
-use std::fs::File;
 
 pub(super) struct Lookup {
     pub table: HealpixTable,
-    target: Healpix,
-    /// Mapped, not read: a few pixels of a large map then cost only the pages that hold them.
-    file: Mmap,
+    pub target: Healpix,
+    /// A few pixels of a large map cost only the pages that hold them.
+    pub file: PageCache,
 }
 
 impl Lookup {
-    pub fn new(table: HealpixTable, target: Healpix, file: &File) -> Result<Self> {
-        // SAFETY: sound unless another program changes the input during the job, which no call can
-        // prevent. The bytes are only copied out, so that would give other values, or SIGBUS if the
-        // file shrinks.
-        let file = unsafe { Mmap::map(file) }.about("cannot map it into memory to match its pixels")?;
-        Ok(Self { table, target, file })
-    }
-
     pub fn read<T: Sample>(&self, block: &Block, raw: &mut Vec<u8>, out: &mut [T]) -> Result<()> {
         let HealpixTable { grid, columns, sparse, .. } = &self.table;
         let is_range =

@@ -3,13 +3,13 @@
 use super::MapSpec;
 use super::bands::{Bands, MAX_PLANES};
 use super::geometry::{Geometry, Sky};
-use super::healpix_table::{HealpixTable, Request};
+use super::healpix_table::{HealpixTable, Request, healpix_image};
 use super::lookup::Lookup;
 use super::reader::{Reader, Source};
 use super::select::{Role, select_hdu};
 use crate::Result;
 use crate::error::{Context, bad};
-use crate::fits::{FitsFile, Hdu, TiledImage};
+use crate::fits::{FitsFile, Hdu, PageCache, TiledImage, Unit};
 use crate::observer::Control;
 use crate::sky::{Wcs, axis_of_card};
 use std::sync::Arc;
@@ -50,6 +50,9 @@ impl<'a> Map<'a> {
             (geometry, Some(table))
         } else if spec.column.is_some() {
             return Err(bad!("{spec}: an image has no columns"));
+        } else if let Some((grid, planes)) = healpix_image(hdu).about(spec)? {
+            let plane_axes = if planes > 1 { vec![planes] } else { vec![] };
+            (Geometry { sky: Sky::Healpix(grid), plane_axes, bands: Bands::default(), cards: vec![] }, None)
         } else {
             (image_geometry(file, hdu).about(spec)?, None)
         };
@@ -58,6 +61,11 @@ impl<'a> Map<'a> {
             .text("BUNIT")
             .or_else(|| table.as_ref().map(|table| table.unit.clone()))
             .unwrap_or_default();
+        if role.is_counts() && !Unit::parse(&unit).may_be_counts() {
+            return Err(bad!(
+                "{spec}: its unit is '{unit}', but --{role} needs counts, not a rate or a flux"
+            ));
+        }
         Ok(Self { spec: spec.clone(), geometry, unit, file, hdu, table })
     }
 
@@ -71,20 +79,37 @@ impl<'a> Map<'a> {
                 .warn(&format!("{spec}: its {keyword} is wrong, so the file has been edited or damaged"));
         }
         let source = || -> Result<Source> {
-            Ok(match (table, &target.sky) {
-                (Some(table), Sky::Healpix(target)) => {
-                    if table.sparse.is_none() && table.grid.is_in_step_with(target) {
-                        Source::Columns(file.bytes.clone(), table.columns)
-                    } else {
-                        Source::Lookup(Box::new(Lookup::new(table, target.clone(), &file.bytes)?))
-                    }
-                }
-                _ if hdu.is_tiled_image() => {
+            let image = || -> Result<_> {
+                Ok(if hdu.is_tiled_image() {
                     let (unpacked, array) = TiledImage::new(file, hdu)?.unpack(control)?;
-                    Source::Image(Arc::new(unpacked), array)
+                    (Arc::new(unpacked), array)
+                } else {
+                    (file.bytes.clone(), hdu.image_array()?)
+                })
+            };
+            let (Sky::Healpix(grid), Sky::Healpix(target)) = (&geometry.sky, &target.sky) else {
+                return image().map(|(bytes, array)| Source::Image(bytes, array));
+            };
+            let (bytes, table) = match table {
+                Some(table) if table.sparse.is_none() && grid.is_in_step_with(target) => {
+                    return Ok(Source::Columns(file.bytes.clone(), table.columns));
                 }
-                _ => Source::Image(file.bytes.clone(), hdu.image_array()?),
-            })
+                Some(table) => (file.bytes.clone(), table),
+                None => {
+                    let (bytes, array) = image()?;
+                    if grid.is_in_step_with(target) {
+                        return Ok(Source::Image(bytes, array));
+                    }
+                    let columns =
+                        (0..geometry.planes()).map(|plane| array.skip(plane * grid.pixels())).collect();
+                    (bytes, HealpixTable { grid: grid.clone(), columns, unit: String::new(), sparse: None })
+                }
+            };
+            Ok(Source::Lookup(Box::new(Lookup {
+                table,
+                target: target.clone(),
+                file: PageCache::new(bytes)?,
+            })))
         };
         let source = source().about(&spec)?;
         Ok(Reader { spec, source, planes: geometry.planes(), plane_pixels: target.plane_pixels() })

@@ -2,11 +2,11 @@
 
 use super::geometry::{Sky, image_shape};
 use super::{Block, Geometry};
-use crate::Result;
 use crate::fits::Sample;
 use crate::observer::Control;
 use crate::parallel::chunks;
-use crate::sky::{Adjacency, Position, Radius, Surface, View};
+use crate::sky::{Adjacency, Frame, Position, Radius, Surface, View};
+use crate::{Error, Result};
 use std::ops::Range;
 
 impl Geometry {
@@ -20,6 +20,21 @@ impl Geometry {
             Sky::Image { wcs, .. } => wcs.as_ref().filter(|wcs| wcs.chart().is_some()).map(|wcs| wcs.frame()),
             Sky::Healpix(grid) => grid.frame(),
         }
+    }
+
+    /// For HEALPix that states no frame, or this one.
+    pub fn set_frame(&mut self, frame: Frame) -> Result<()> {
+        match &mut self.sky {
+            Sky::Healpix(grid) => grid.set_frame(frame),
+            Sky::Image { .. } => {
+                Err(Error::Usage("--frame is for HEALPix maps; an image's frame is in its WCS".into()))
+            }
+        }
+    }
+
+    /// What makes an image's WCS meaningless.
+    pub fn coordinate_fault(&self) -> Option<String> {
+        if let Sky::Image { wcs: Some(wcs), .. } = &self.sky { wcs.fault() } else { None }
     }
 
     /// False for an image with no WCS at all.

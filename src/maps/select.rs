@@ -38,9 +38,8 @@ impl Role {
         }
     }
 
-    /// Whether one plane may stand for all of a cube's. Counts never do.
-    pub fn spans_planes(self) -> bool {
-        !matches!(self, Self::On | Self::Off | Self::Background)
+    pub fn is_counts(self) -> bool {
+        matches!(self, Self::On | Self::Off | Self::Background)
     }
 
     /// The role that is easily given in this one's place, with numbers that look right and are not.

@@ -7,6 +7,21 @@ pub(super) const GALACTIC: &str = "Galactic";
 pub(super) const ECLIPTIC: &str = "ecliptic";
 pub(super) const SUPERGALACTIC: &str = "supergalactic";
 
+/// The frames that a user may give to a map that states none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Frame {
+    /// Right ascension and declination
+    Icrs,
+    /// Galactic longitude and latitude
+    Galactic,
+}
+
+impl Frame {
+    pub(super) fn name(self) -> &'static str {
+        if self == Self::Icrs { ICRS } else { GALACTIC }
+    }
+}
+
 const GALACTIC_TO_ICRS: Rotation = Rotation { pole: [192.85948, 27.12825], lonpole: 122.93192 };
 /// The mean ecliptic of J2000.
 const ECLIPTIC_TO_ICRS: Rotation = Rotation { pole: [270.0, 66.560_720_6], lonpole: 90.0 };

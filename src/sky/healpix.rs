@@ -1,6 +1,6 @@
 //! A HEALPix grid, and the part of it that a map covers.
 
-use super::frame::{ECLIPTIC, GALACTIC, ICRS};
+use super::frame::{ECLIPTIC, Frame, GALACTIC, ICRS};
 use super::rings::Ring;
 use super::wcs::{Direction, direction};
 use super::{PixelList, require_same};
@@ -32,8 +32,13 @@ pub struct Healpix {
 }
 
 impl Healpix {
-    /// The whole sky. gammapy may give NSIDE in the table of bands alone.
-    pub fn new(header: &Header, nside_of_bands: Option<usize>) -> Result<Self> {
+    /// The NSIDE of a whole sky of so many pixels.
+    pub fn nside_of(pixels: usize) -> Option<usize> {
+        Some((pixels / 12).isqrt()).filter(|nside| 12 * nside * nside == pixels)
+    }
+
+    /// The whole sky. `implied_nside` serves if the header has none.
+    pub fn new(header: &Header, implied_nside: Option<usize>) -> Result<Self> {
         let ordering = match header.word("ORDERING").as_str() {
             "RING" => Ordering::Ring,
             "NESTED" | "NEST" => Ordering::Nested,
@@ -42,7 +47,7 @@ impl Healpix {
         };
         let nside_of_order =
             header.integer("ORDER")?.filter(|order| (0..30).contains(order)).map(|order| 1 << order);
-        let nside = header.size("NSIDE", nside_of_bands.or(nside_of_order))?;
+        let nside = header.size("NSIDE", implied_nside.or(nside_of_order))?;
         if !(1..=MAX_NSIDE).contains(&nside) {
             return Err(bad!("NSIDE {nside} is outside the limits of 1 to {MAX_NSIDE}"));
         } else if ordering == Ordering::Nested && !nside.is_power_of_two() {
@@ -92,6 +97,12 @@ impl Healpix {
 
     pub fn frame(&self) -> Option<&str> {
         self.frame.as_deref()
+    }
+
+    /// Fails if it states another.
+    pub fn set_frame(&mut self, frame: Frame) -> Result<()> {
+        let (given, own) = (frame.name(), self.frame.get_or_insert(frame.name().into()));
+        require_same(own == given, "the frame", own, format_args!("--frame {given}"))
     }
 
     /// The side of a square as large as a pixel, in radians.

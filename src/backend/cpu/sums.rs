@@ -30,6 +30,7 @@ impl<B: Backend + ?Sized> Summer for SimdSummer<'_, B> {
         }
         for (discs, outcome) in band.discs.iter().zip(outcomes) {
             self.sum(discs, window, band.planes(true), sums);
+            band.control.proceed()?;
             outcome.combine_digits(band, window, sums);
             let (pixels, significances) = outcome.for_evaluation();
             self.backend.evaluate(pixels, significances)?;

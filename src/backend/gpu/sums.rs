@@ -126,7 +126,7 @@ impl<'a> GpuSummer<'a> {
                 let bindings = [uniform, page, &self.row_starts, patches, runs, sums];
                 device.dispatch(&mut encoder, Shader::Sums, &bindings, [list.centres, planes.len()]);
                 if outcome.is_ok() {
-                    outcome = device.run(encoder, &[]);
+                    outcome = self.band.control.proceed().and_then(|()| device.run(encoder, &[]));
                 }
             }
             list.clear();

@@ -8,6 +8,10 @@ use std::borrow::Cow;
 
 /// The header may follow so many lines of titles and comments.
 const MAX_TITLE_LINES: usize = 200;
+/// Any other word in brackets, such as `rel` or `Hz`, may change what the numbers mean.
+const PLAIN_UNITS: &str = "count counts ct cts cnt cnts event events evt evts ev photon photons ph n no num number of \
+                           raw total observed obs measured expected estimated abs absolute stat ratio none unitless \
+                           dimensionless";
 
 #[derive(Clone, Copy, PartialEq, strum::Display)]
 #[strum(serialize_all = "snake_case")]
@@ -23,20 +27,29 @@ pub(super) enum Role {
 impl Role {
     pub const COUNT: usize = 6;
 
-    /// Case, spaces, punctuation and a unit in brackets do not count, unless they scale the value.
-    fn of(name: &str) -> Option<Self> {
-        let is_scaled = name.contains(|character: char| "/*^%".contains(character) || character.is_numeric());
-        let name = name.split(['(', '[']).next().unwrap_or_default().to_lowercase();
-        match name.chars().filter(|character| character.is_alphanumeric()).collect::<String>().as_str() {
-            _ if is_scaled => None,
-            "non" | "on" | "oncounts" | "countson" => Some(Self::NOn),
-            "noff" | "off" | "offcounts" | "countsoff" => Some(Self::NOff),
-            "alpha" | "α" => Some(Self::Alpha),
-            "tau" | "τ" => Some(Self::Tau),
-            "background" => Some(Self::Background),
-            "backgrounderror" => Some(Self::BackgroundError),
-            _ => None,
-        }
+    /// Case, spaces, punctuation and a unit in brackets do not count. It also says whether the name leaves the
+    /// values as they are.
+    fn of(name: &str) -> Option<(Self, bool)> {
+        let name = name.to_lowercase();
+        let (bare, unit) = name.split_once(['(', '[']).unwrap_or((&name, ""));
+        let role =
+            match bare.chars().filter(|character| character.is_alphanumeric()).collect::<String>().as_str() {
+                "non" | "on" | "oncounts" | "countson" => Self::NOn,
+                "noff" | "off" | "offcounts" | "countsoff" => Self::NOff,
+                "alpha" | "α" => Self::Alpha,
+                "tau" | "τ" => Self::Tau,
+                "background" => Self::Background,
+                "backgrounderror" => Self::BackgroundError,
+                _ => return None,
+            };
+        let is_scaled =
+            name.contains(|character: char| "/*^%‰×".contains(character) || character.is_numeric());
+        let mut words = unit.split(|character: char| !character.is_alphabetic());
+        Some((
+            role,
+            !is_scaled
+                && words.all(|word| PLAIN_UNITS.split(' ').any(|plain| plain == word) || word.is_empty()),
+        ))
     }
 }
 
@@ -45,6 +58,8 @@ pub(super) struct Header {
     pub names: Vec<String>,
     /// Those that are used, with their columns.
     pub roles: Vec<(Role, usize)>,
+    /// Those that say again what the used ones do, and must agree with them.
+    pub repeats: Vec<(Role, usize)>,
     /// The cells that a row may have, if those beyond the names are empty.
     pub most_cells: usize,
     /// The byte after its line.
@@ -136,11 +151,32 @@ impl Header {
 
     /// `None` if the row does not name n_on.
     fn new(row: &StringRecord, delimiter: u8, end: usize) -> Result<Option<Self>> {
-        let mut roles: Vec<_> =
-            row.iter().enumerate().filter_map(|(column, name)| Some((Role::of(name)?, column))).collect();
+        let named = |wanted: bool| {
+            let roles = row.iter().enumerate().filter_map(|(column, name)| Some((Role::of(name)?, column)));
+            roles
+                .filter(move |&((_, is_plain), _)| is_plain == wanted)
+                .map(|((role, _), column)| (role, column))
+        };
+        let roles: Vec<_> = named(true).collect();
         let count =
             |roles: &[(Role, usize)], wanted| roles.iter().filter(|&&(role, _)| role == wanted).count();
         let has = |wanted| count(&roles, wanted) > 0;
+        // Without its error, a background would pass for better known than the table says.
+        let is_needed = |role| match role {
+            Role::NOn | Role::BackgroundError => true,
+            Role::NOff | Role::Background => !has(Role::NOff) && !has(Role::Background),
+            Role::Alpha | Role::Tau => !has(Role::Alpha) && !has(Role::Tau) && !has(Role::BackgroundError),
+        };
+        let is_header = row.len() > 1
+            && (has(Role::NOn) || named(false).any(|(role, _)| role == Role::NOn) && !roles.is_empty());
+        if let Some((role, column)) =
+            named(false).find(|&(role, _)| is_header && !has(role) && is_needed(role))
+        {
+            return Err(bad!(
+                "the unit of '{}' may change its meaning; give {role} unscaled, under that name",
+                row[column].trim()
+            ));
+        }
         let wanted: &[Role] =
             match (has(Role::NOff), has(Role::Background), has(Role::Alpha) || has(Role::Tau)) {
                 _ if !has(Role::NOn) || row.len() < 2 => return Ok(None),
@@ -152,7 +188,7 @@ impl Header {
                 (false, false, _) => return Err(bad!("there is no column n_off or background")),
                 _ => return Err(bad!("there is no column alpha or tau that holds them unscaled")),
             };
-        roles.retain(|(role, _)| wanted.contains(role));
+        let (roles, repeats): (Vec<_>, _) = roles.into_iter().partition(|(role, _)| wanted.contains(role));
         if let Some(role) = wanted.iter().find(|&&role| count(&roles, role) > 1) {
             return Err(bad!("several columns are named {role}"));
         }
@@ -161,7 +197,7 @@ impl Header {
         // If the last column may be empty, an extra cell could be a number's stray comma.
         let ends_with_number = roles.iter().any(|&(_, column)| column + 1 == names.len());
         let most_cells = if ends_with_number || delimiter != b',' { usize::MAX } else { row.len() };
-        Ok(Some(Self { delimiter, names, roles, most_cells, end }))
+        Ok(Some(Self { delimiter, names, roles, repeats, most_cells, end }))
     }
 
     /// Skips empty rows and repeats of the header. The text must be without comments.

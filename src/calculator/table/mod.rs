@@ -13,6 +13,7 @@ use crate::error::{Context, bad};
 use csv::StringRecord;
 use header::{Header, Role};
 use numbers::Style;
+use std::borrow::Cow;
 
 /// Measurements, with all the cells of their rows.
 pub struct Table {
@@ -98,6 +99,11 @@ impl Table {
         }
         let background = Background::from_parts([n_off, alpha, tau, estimate, error]);
         let measurement = background.measurement(n_on.unwrap_or(0.0))?;
+        for &(role, column) in &header.repeats {
+            style
+                .parse(row[column].trim())
+                .map_or(Ok(()), |stated| require_agreement(role, stated, measurement))?;
+        }
         let is_total = |label: &str| {
             ["total", "sum"].iter().any(|word| {
                 label.as_bytes().windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes()))
@@ -113,6 +119,31 @@ impl Table {
         self.measurements.push(measurement);
         Ok(())
     }
+}
+
+/// `stated` is a value and its text, which may have been rounded.
+fn require_agreement(role: Role, (stated, text): (f64, Cow<str>), measurement: Measurement) -> Result<()> {
+    let Measurement { n_on, n_off, alpha } = measurement;
+    let implied = match role {
+        Role::NOn => n_on,
+        Role::NOff => n_off,
+        Role::Alpha => alpha,
+        Role::Tau => alpha.recip(),
+        Role::Background => alpha * n_off,
+        Role::BackgroundError => alpha * n_off.sqrt(),
+    };
+    let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((&text, "0"));
+    let decimals = digits.split_once('.').map_or(0, |(_, decimals)| decimals.len());
+    let last_digit = 10_f64.powf(exponent.parse().unwrap_or(0.0) - decimals as f64);
+    // The other columns have been rounded too, and an error more than the rest.
+    let slack = if role == Role::Background { 0.02 } else { 0.05 };
+    if (stated - implied).abs() <= last_digit / 2.0 + slack * implied {
+        return Ok(());
+    }
+    Err(bad!(
+        "{role} is {stated}, but the other columns make it {}; keep one way of giving the background",
+        implied as f32
+    ))
 }
 
 /// The line, from 1, of the first character at or after this byte that ends no line.

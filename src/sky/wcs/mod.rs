@@ -34,7 +34,8 @@ pub struct Wcs {
     /// Degrees for a step of one pixel: `matrix[world][pixel]`.
     matrix: [[f64; 2]; 2],
     lonpole: f64,
-    /// `LATPOLE` only chooses between a northern and a southern solution.
+    /// `LATPOLE` mostly only chooses between a northern and a southern solution.
+    latpole: f64,
     southern_pole: bool,
     /// Projection and distortion parameters that are not at their defaults, by keyword.
     parameters: BTreeMap<String, f64>,
@@ -88,7 +89,9 @@ impl Wcs {
             (latitude.abs() > 90.0 + 1e-6)
                 .then(|| format!("its reference point is at a latitude of {latitude} degrees"))
         };
-        Ok(Some(Self {
+        // Where both solutions are as near, WCSLIB takes the one that depends on LONPOLE like this.
+        let is_south = latpole < 0.0 || (latpole == 0.0 && lonpole.to_radians().cos() > 0.0);
+        let wcs = Self {
             doubt,
             frame: match longitude_frame(&first).or(longitude_frame(&second)) {
                 Some(ICRS) => equatorial_frame(header),
@@ -104,9 +107,45 @@ impl Wcs {
             reference_value,
             matrix,
             lonpole,
-            southern_pole: !zenithal && latpole <= 0.0 && latitude.abs() < 90.0,
+            latpole,
+            southern_pole: !zenithal && is_south && latitude.abs() < 90.0,
             parameters,
-        }))
+        };
+        Ok(Some(if wcs.projection == "GLS" { wcs.gls_as_sfl() } else { wcs }))
+    }
+
+    /// The old GLS is SFL that is never oblique: its reference point only shifts the plane north or south.
+    fn gls_as_sfl(mut self) -> Self {
+        let ([[a, b], [c, d]], latitude) = (self.matrix, self.reference_value[self.latitude_axis]);
+        let to_north = if self.latitude_axis == 1 { [-b, a] } else { [d, -c] };
+        for (reference, step) in self.reference_pixel.iter_mut().zip(to_north) {
+            *reference -= latitude * step / (a * d - b * c);
+        }
+        self.reference_value[self.latitude_axis] = 0.0;
+        // Off the equator its poles' cards refer to the shifted point, and WCSLIB writes them so.
+        let (lonpole, southern_pole) =
+            if latitude == 0.0 { (self.lonpole, self.southern_pole) } else { (0.0, false) };
+        Self { projection: "SFL".into(), lonpole, southern_pole, ..self }
+    }
+
+    /// What makes a WCS with celestial axes meaningless.
+    pub fn fault(&self) -> Option<String> {
+        let [longitude, latitude] =
+            [1 - self.latitude_axis, self.latitude_axis].map(|axis| &self.coordinates[axis]);
+        let is_celestial = |name: &String| is_latitude(name) || longitude_frame(name).is_some();
+        let partner = if longitude == "RA" { "DEC".into() } else { longitude.replace("LON", "LAT") };
+        let [[a, b], [c, d]] = self.matrix;
+        if !self.coordinates.iter().any(is_celestial) {
+            None
+        } else if *latitude != partner || longitude == latitude {
+            Some(format!(
+                "its axes, {}, are no longitude and latitude of one frame",
+                self.coordinates.join(" and ")
+            ))
+        } else {
+            let is_singular = (a * d - b * c).abs() <= 1e-9 * a.hypot(b) * c.hypot(d);
+            is_singular.then(|| "its matrix of CD, PC or CDELT cards is singular".into())
+        }
     }
 
     /// In degrees on the plane of projection, from the reference point.
