@@ -35,9 +35,9 @@ class Skymap:
         # Counts that are no sky fail the background check. Tests on real ones assert that they do not.
         checks = [self.summary, *self.summary["radii"]]
         self.alarms = [check["null"]["alarm"] for check in checks if check["null"]["alarm"]]
-        said = [
-            line for line in result.stderr.splitlines() if not any(alarm in line for alarm in self.alarms)
-        ]
+        is_weighted = self.summary["peak"] and not self.summary["global"]
+        known = self.alarms + (["no exact test"] if is_weighted else [])
+        said = [line for line in result.stderr.splitlines() if not any(words in line for words in known)]
         assert any(warning in line for line in said) if warning else said == []
         report = subprocess.run(["fitsverify", self.output], capture_output=True, text=True, check=False)
         assert "found 0 warning(s) and 0 error(s)" in report.stdout, report.stdout + report.stderr

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+COUNTED = ("ct", "ph", "pix", "bin")
+
 
 def is_a(value: object, module: str, *names: str) -> bool:
     """Imports nothing: with no module there can be no instance."""
@@ -44,6 +46,8 @@ def numbers(name: str, values: Any) -> tuple[NDArray[Any], NDArray[np.bool_] | N
         array = np.asarray(array.astype(np.float64) * unit.to(""))
     elif unit is not None and name in ("alpha", "tau"):
         raise ValueError(f"{name} must have no unit, not {unit}")
+    elif unit is not None and name in ("n_on", "n_off") and any(base not in COUNTED for base in unit.bases):
+        raise ValueError(f"{name} must be counts, not a rate or a flux in {unit}")
     return array if mask is None else np.where(mask, np.nan, array), mask
 
 

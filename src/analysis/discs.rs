@@ -1,6 +1,7 @@
 //! A job's options for discs and rings, and how they must go together.
 
-use super::{Alpha, Counts, Factor, Job};
+use super::inputs::Inputs;
+use super::{Counts, Factor, Job};
 use crate::backend::sums::Rule;
 use crate::sky::Radius;
 use crate::{Error, Result};
@@ -88,16 +89,12 @@ impl Job {
         matters.then_some(self.off_pixels.unwrap_or(OffPixels::Independent))
     }
 
-    pub(super) fn rule(&self, scalar_alpha: Option<f64>) -> Rule {
-        match (self.off_pixels_in_force(), &self.counts) {
-            (None, _) => Rule::OwnRing,
-            (Some(OffPixels::Independent), _) => scalar_alpha.map_or(Rule::VaryingAlpha, Rule::OneAlpha),
-            (Some(OffPixels::Ring), Counts::Maps { alpha, .. })
-                if !matches!(**alpha, Alpha::Acceptances(..)) =>
-            {
-                Rule::RingSumsWithAlpha
-            }
-            (Some(OffPixels::Ring), _) => Rule::RingSumsWithAcceptances,
+    pub(super) fn rule(&self, inputs: &Inputs) -> Rule {
+        match self.off_pixels_in_force() {
+            None => Rule::OwnRing,
+            Some(OffPixels::Independent) => inputs.scalar_alpha().map_or(Rule::VaryingAlpha, Rule::OneAlpha),
+            Some(OffPixels::Ring) if inputs.sums_acceptance => Rule::RingSumsWithAcceptances,
+            Some(OffPixels::Ring) => Rule::RingSumsWithAlpha,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::findings::Findings;
 use super::watch::Picture;
-use super::{Job, Null, Summary};
+use super::{Job, Null, Post, Summary};
 use crate::maps::Geometry;
 use crate::plot::{Maxima, SkyFigure};
 use std::io;
@@ -27,14 +27,16 @@ pub(super) fn figure_png(
         .then(|| format!(", with alpha known to {}%", (job.alpha_systematic * 100.0) as f32));
 
     let mut notes = vec![];
-    notes.extend(summary.peak.zip(summary.global).map(|(peak, global)| {
+    notes.extend(summary.peak.map(|peak| {
         let is_approximate = summary.trials.as_ref().is_some_and(|trials| trials.approximate);
         // Where no sky reaches the peak, the bound from the number of tests may say more.
-        let post = peak.post.filter(|post| !(post.post_is_bound && global.p_at_most < post.p_post));
+        let says_more = |post: &Post| summary.global.is_some_and(|global| global.p_at_most < post.p_post);
+        let post = peak.post.filter(|post| !(post.post_is_bound && says_more(post)));
         let simulated =
             post.map(|post| format!("{post}{}", if is_approximate { " (approximate)" } else { "" }));
         let global =
-            simulated.unwrap_or(global.to_string()).replace("<=", "≤").replace(">=", "≥").replace("+-", "±");
+            simulated.or(summary.global.map(|global| global.to_string())).unwrap_or("p unknown".into());
+        let global = global.replace("<=", "≤").replace(">=", "≥").replace("+-", "±");
         let (count, threshold) = (summary.hot_spot_count, summary.threshold);
         let spots = format!("{count} hot spot{} of {threshold}σ or more", if count == 1 { "" } else { "s" });
         format!(

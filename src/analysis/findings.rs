@@ -2,17 +2,24 @@
 
 use super::exclusion::Excluded;
 use super::flow::Results;
+use super::source::Source;
 use super::summary::{AtRadius, GlobalBound, RingSummary};
 use super::trials::Distribution;
-use super::watch::{Picture, Relief, Search, Spot, Spread, Strip, Surveyor, Tally, check_background};
-use super::{Job, Null, Peak, Summary, TrialsSummary, Verification};
-use crate::backend::{Backend, Measurement, Outcomes, Reference};
+use super::watch::{
+    Inspector, Picture, Relief, Search, Spot, Spread, Strip, Surveyor, Tally, check_background, holes_alarm,
+    off_pixels_alarm,
+};
+use super::{Flag, Flags, Job, Null, Peak, Summary, TrialsSummary, Verification};
+use crate::backend::{Backend, Measurement, Outcomes, Reference, is_noise};
 use crate::maps::Geometry;
 use crate::observer::Control;
 use crate::{Result, stats};
+use rustc_hash::FxHashMap;
 
 /// The hot spots that a summary lists.
 const LISTED: usize = 10;
+/// Those whose flags can raise the alarm, whether or not a table wants the rest.
+const JUDGED: usize = 100;
 
 /// One thread's.
 #[derive(Default)]
@@ -86,6 +93,9 @@ pub(super) struct Findings {
     hot_spot_count: usize,
     /// Strongest first.
     pub hot_spots: Vec<Spot>,
+    /// Those of the hot spots, and of the highest pixel at each radius, by index and radius.
+    flags: FxHashMap<(usize, u32), Flags>,
+    has_whole_counts: bool,
     /// Once the null skies have been simulated.
     pub maxima: Option<Distribution>,
 }
@@ -94,10 +104,10 @@ impl Findings {
     /// Keeps at most so many hot spots.
     pub fn new(
         job: &Job,
+        source: Source,
         watchers: Vec<Watchers>,
         reliefs: &[Relief],
         keep: usize,
-        control: Control,
     ) -> Result<Self> {
         let mut all = Watchers::default();
         all.spreads.resize_with(job.radius_count(), Spread::default);
@@ -115,36 +125,65 @@ impl Findings {
         let searches: Vec<_> = reliefs
             .iter()
             .zip(all.surveyors)
-            .map(|(relief, surveyor)| Search::new(relief, surveyor.entries, control))
+            .map(|(relief, surveyor)| Search::new(relief, surveyor.entries, source.control))
             .collect();
-        let (hot_spot_count, hot_spots) = searches[0].hot_spots(job.threshold, job.prominence, keep)?;
+        let (hot_spot_count, hot_spots) =
+            searches[0].hot_spots(job.threshold, job.prominence, keep.max(JUDGED))?;
 
-        let radii =
-            || (0..job.radius_count()).map(|radius| reliefs[0].geometry.in_pixels(job.radius(radius)));
-        let margin = (radii().fold(0.0, f64::max).ceil() as usize).saturating_add(2);
-        let surroundings = if job.has_exclusion() {
-            Default::default()
-        } else {
-            searches[searches.len() - 1].surroundings(margin, all.tally.valid)?
+        let radii: Vec<_> =
+            (0..job.radius_count()).map(|radius| source.geometry.in_pixels(job.radius(radius))).collect();
+        let largest = radii.iter().copied().fold(0.0, f64::max);
+        let surroundings = searches[searches.len() - 1].surroundings(source, largest, all.tally.valid)?;
+        let inspector = Inspector::new(job, source, &surroundings);
+        let spots: Vec<_> = hot_spots.iter().chain(all.tally.highest.iter().flatten()).copied().collect();
+        let flags =
+            spots.iter().map(|spot| (spot.index, spot.radius)).zip(inspector.flags(&spots)?).collect();
+        let on_counts =
+            all.spreads[0].on_counts().chain(spots.iter().take(JUDGED).map(|spot| spot.measurement[0]));
+        // A sum over a disc also adds up what an FFT left on whole counts.
+        let has_whole_counts =
+            { on_counts }.all(|count| stats::is_whole(count) || is_noise((count - count.round()).abs()));
+
+        let check = |(spread, radius): (Spread, f64)| {
+            let area = (std::f64::consts::PI * radius * radius).max(1.0);
+            let left_out = (!job.has_exclusion()).then_some(&surroundings);
+            let null = check_background(spread, left_out, area, source.geometry)?;
+            let misread = job
+                .off_pixels
+                .and(job.off_pixels_in_force())
+                .and_then(|kind| off_pixels_alarm(kind, inspector.off_sample(), area));
+            Ok(Null { alarm: misread.or(null.alarm), ..null })
         };
-        let areas = radii().map(|radius| (std::f64::consts::PI * radius * radius).max(1.0));
-        let nulls = all
-            .spreads
-            .into_iter()
-            .zip(areas)
-            .map(|(spread, area)| check_background(spread, &surroundings, area, reliefs[0].geometry));
-        let nulls = nulls.collect::<Result<_>>()?;
-        let Watchers { tally, verification, pixels_with_data, excluded, .. } = all;
-        Ok(Self {
+        let Watchers { tally, spreads, verification, pixels_with_data, excluded, .. } = all;
+        let mut findings = Self {
             tally,
             verification,
             pixels_with_data,
             excluded,
-            nulls,
+            nulls: spreads.into_iter().zip(radii).map(check).collect::<Result<_>>()?,
             hot_spot_count,
             hot_spots,
+            flags,
+            has_whole_counts,
             maxima: None,
-        })
+        };
+        findings.report_holes(source.geometry);
+        Ok(findings)
+    }
+
+    fn flags_of(&self, spot: &Spot) -> Flags {
+        self.flags.get(&(spot.index, spot.radius)).copied().unwrap_or_default()
+    }
+
+    fn report_holes(&mut self, geometry: &Geometry) {
+        let judged = self.hot_spots.iter().take(JUDGED).copied().chain(self.peak());
+        let in_holes: Vec<_> =
+            judged.filter(|spot| self.flags_of(spot).contains(Flag::NoOffCounts)).collect();
+        // A hole explains whatever else the check found, and the strongest is named last.
+        for spot in in_holes.into_iter().rev() {
+            let plane = geometry.locate((spot.index / geometry.plane_pixels(), 0)).plane;
+            self.nulls.iter_mut().for_each(|null| null.raise(holes_alarm(), plane));
+        }
     }
 
     /// The pixels with data, in all planes and at all radii.
@@ -186,7 +225,9 @@ impl Findings {
             pixels: geometry.whole().len(),
             valid_pixels: self.tally.valid,
             peak: peak.map(|spot| self.describe(&spot, job, geometry)),
-            global: peak.map(|peak| GlobalBound::new(peak.z_bi, self.tests())),
+            global: peak
+                .filter(|_| self.has_whole_counts)
+                .map(|peak| GlobalBound::new(peak.z_bi, self.tests())),
             trials,
             threshold: job.threshold,
             hot_spot_count: self.hot_spot_count,
@@ -218,7 +259,14 @@ impl Findings {
 
     pub fn describe(&self, spot: &Spot, job: &Job, geometry: &Geometry) -> Peak {
         let ([n_on, n_off, alpha], pixels) = (spot.measurement, geometry.plane_pixels());
+        let z_rescaled = self.nulls[spot.radius as usize].rescale(spot.z_bi);
+        let p_post = |maxima: &Distribution| {
+            if z_rescaled.is_nan() { f64::NAN } else { maxima.post(z_rescaled).p_post }
+        };
         Peak {
+            z_rescaled,
+            p_post_rescaled: self.maxima.as_ref().map(p_post),
+            flags: self.flags_of(spot),
             location: geometry.locate((spot.index / pixels, spot.index % pixels)),
             position: geometry.position(spot.index % pixels),
             radius: job.radius(spot.radius as usize),

@@ -40,7 +40,7 @@ impl<'a> Flow<'a> {
         let discs = job.radii.iter().map(|&radius| flow.draw(surface, None, radius));
         let mut discs = discs.collect::<Result<Vec<_>>>()?;
         discs.extend(discs.is_empty().then_some(Discs::CENTRES));
-        let rule = job.rule(source.inputs.scalar_alpha());
+        let rule = job.rule(source.inputs);
         flow.sweep = Some(Sweep::new(rule, &surface.rows, discs, flow.rings()?, source.control)?);
         Ok(flow)
     }

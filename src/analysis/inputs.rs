@@ -1,7 +1,7 @@
 //! Reading a block of every input, and cleaning it into n_on, n_off and alpha.
 
 use super::Factor;
-use super::limits::{Fault, Field, first_fault};
+use super::limits::{Fault, Field, first_fault, has_no_off_exposure, may_lack_off_exposure};
 use crate::backend::sums::Summands;
 use crate::backend::{Pixels, Values};
 use crate::error::{bad, try_resize};
@@ -9,6 +9,7 @@ use crate::fits::Sample;
 use crate::maps::{Block, Geometry, Reader};
 use crate::{Error, Result};
 use fearless_simd::{Level, dispatch};
+use std::ops::RangeInclusive;
 
 pub(super) struct Inputs {
     pub geometry: Geometry,
@@ -20,9 +21,17 @@ pub(super) struct Inputs {
     pub alpha: [Factor<Reader>; 2],
     /// What their units leave over, such as 3600 for hours over seconds.
     pub alpha_scale: f64,
+    /// Whether they are acceptances, and not alpha or tau.
+    pub has_acceptances: bool,
+    /// For each of them, the values that are rounding noise round 0.
+    pub acceptance_noise: [Option<RangeInclusive<f64>>; 2],
+    /// For every pixel of every plane, the alpha that stands in for a lost one, or 0. Empty if none is lost.
+    pub restored_alphas: Vec<f32>,
+    /// What each plane's acceptance is multiplied by when planes are summed. Empty if all are 1.
+    pub plane_weights: Vec<f64>,
     pub masks: Vec<Reader>,
     pub exclusion: Option<Reader>,
-    /// Whether the numerator of alpha is wanted for itself.
+    /// Whether the numerator of alpha is the background's shape, and so is summed for itself.
     pub sums_acceptance: bool,
 }
 
@@ -54,41 +63,7 @@ impl Inputs {
 
     pub fn read<'a>(&self, block: &Block, buffers: &'a mut ReadBuffers) -> Result<Summands<'a>> {
         let ReadBuffers { raw, on, off, alpha, acceptance, spare, usable } = buffers;
-        let n_on = if self.on.fits_f32() {
-            Values::F32(self.read_masked_on(block, raw, on, spare, usable)?)
-        } else {
-            Values::F64(self.read_masked_on(block, raw, on, spare, usable)?)
-        };
-        let (acceptance, alpha) = match &self.alpha {
-            [Factor::Number(_), _] if self.off.is_none() => (Values::Scalar(1.0), Values::Scalar(1.0)),
-            &[Factor::Number(numerator), Factor::Number(denominator)] => {
-                (Values::Scalar(numerator), Values::Scalar(numerator / denominator))
-            }
-            [Factor::Map(map), _] if self.off.is_none() => {
-                let (acceptances, ones) =
-                    (read_as(map, block, raw, acceptance)?, try_resize(alpha, block.len())?);
-                // What is no data or at fault in an acceptance is so in an alpha too.
-                update(
-                    ones,
-                    acceptances,
-                    |_, value: f64| if value > 0.0 && value.is_finite() { 1.0 } else { value },
-                );
-                (Values::F64(acceptances), Values::F64(ones))
-            }
-            [Factor::Map(map), Factor::Number(1.0)] if self.alpha_scale == 1.0 => {
-                let values = read_values(map, block, raw, alpha)?;
-                (values, values)
-            }
-            [numerator, denominator] => {
-                let tops = read_factor(numerator, block, raw, acceptance)?;
-                let ratios = read_factor(denominator, block, raw, alpha)?;
-                // Two negative factors must not pass for a good alpha.
-                update(ratios, tops, |bottom, top| {
-                    (top / bottom * self.alpha_scale).copysign(top.min(bottom))
-                });
-                (Values::F64(tops), Values::F64(ratios))
-            }
-        };
+        let (acceptance, alpha) = self.read_alpha(block, raw, acceptance, alpha)?;
         let n_off = match &self.off {
             None => Values::Scalar(0.0),
             Some(background) if self.off_is_background => {
@@ -98,11 +73,16 @@ impl Inputs {
                 update(
                     counts,
                     alphas,
-                    |background, alpha| if alpha == 0.0 { f64::NAN } else { background / alpha },
+                    |background, alpha| if background == 0.0 { 0.0 } else { background / alpha },
                 );
                 Values::F64(counts)
             }
             Some(counts) => read_values(counts, block, raw, off)?,
+        };
+        let n_on = if self.on.fits_f32() {
+            Values::F32(self.read_masked_on(block, [n_off, alpha], (raw, on, spare), usable)?)
+        } else {
+            Values::F64(self.read_masked_on(block, [n_off, alpha], (raw, on, spare), usable)?)
         };
 
         let pixels = Pixels { n_on, n_off, alpha };
@@ -110,17 +90,94 @@ impl Inputs {
         first_fault(pixels, block.len()).map_or(Ok(summands), |fault| Err(self.blame(fault, block)))
     }
 
+    /// The on acceptance, and alpha.
+    fn read_alpha<'a>(
+        &self,
+        block: &Block,
+        raw: &mut Vec<u8>,
+        acceptance: &'a mut Vec<f64>,
+        alpha: &'a mut Vec<f64>,
+    ) -> Result<(Values<'a>, Values<'a>)> {
+        let is_as_stored =
+            self.alpha_scale == 1.0 && !self.has_acceptances && self.restored_alphas.is_empty();
+        Ok(match &self.alpha {
+            [Factor::Number(_), _] if self.off.is_none() => (Values::Scalar(1.0), Values::Scalar(1.0)),
+            &[Factor::Number(numerator), Factor::Number(denominator)] => {
+                (Values::Scalar(numerator), Values::Scalar(numerator / denominator))
+            }
+            _ if self.off.is_none() => {
+                let (acceptances, ones) =
+                    (self.read_factor(0, block, raw, acceptance)?, try_resize(alpha, block.len())?);
+                // What is no data or at fault in an acceptance is so in an alpha too.
+                update(
+                    ones,
+                    acceptances,
+                    |_, value: f64| if value > 0.0 && value.is_finite() { 1.0 } else { value },
+                );
+                (Values::F64(acceptances), Values::F64(ones))
+            }
+            [Factor::Map(map), Factor::Number(1.0)] if is_as_stored => {
+                let values = read_values(map, block, raw, alpha)?;
+                (values, values)
+            }
+            _ => {
+                let tops = self.read_factor(0, block, raw, acceptance)?;
+                let ratios = self.read_factor(1, block, raw, alpha)?;
+                // Two negative factors must not pass for a good alpha.
+                update(ratios, tops, |bottom, top| {
+                    (top / bottom * self.alpha_scale).copysign(top.min(bottom))
+                });
+                for (plane, ratios) in block.planes.clone().zip(ratios.chunks_mut(block.pixels.len())) {
+                    let first = plane * self.geometry.plane_pixels() + block.pixels.start;
+                    let restored = self.restored_alphas.get(first..).unwrap_or_default();
+                    update(
+                        ratios,
+                        restored,
+                        |own, restored| if restored > 0.0 { restored.into() } else { own },
+                    );
+                }
+                (Values::F64(tops), Values::F64(ratios))
+            }
+        })
+    }
+
+    /// The numerator or the denominator of alpha, by its place.
+    pub fn read_factor<'a>(
+        &self,
+        place: usize,
+        block: &Block,
+        raw: &mut Vec<u8>,
+        buffer: &'a mut Vec<f64>,
+    ) -> Result<&'a mut [f64]> {
+        let values = try_resize(buffer, block.len())?;
+        match &self.alpha[place] {
+            Factor::Map(map) => map.read(block, raw, values)?,
+            Factor::Number(number) => values.fill(*number),
+        }
+        if let Some((least, most)) = self.acceptance_noise[place].clone().map(RangeInclusive::into_inner) {
+            dispatch!(Level::new(), _ => for value in values.iter_mut() {
+                *value = if (*value >= least) & (*value <= most) { 0.0 } else { *value };
+            });
+        }
+        Ok(values)
+    }
+
     /// No data in one input is no data in all, so the masks need only mark the on counts.
     fn read_masked_on<'a, T: Sample>(
         &self,
         block: &Block,
-        raw: &mut Vec<u8>,
-        on: &'a mut Vec<f64>,
-        spare: &mut Vec<f64>,
+        [n_off, alpha]: [Values; 2],
+        (raw, on, spare): (&mut Vec<u8>, &'a mut Vec<f64>, &mut Vec<f64>),
         usable: &mut Vec<bool>,
     ) -> Result<&'a [T]> {
         let counts = read_as::<T>(&self.on, block, raw, on)?;
         self.geometry.blank_off_sky(block, counts);
+        if self.off.is_some() && may_lack_off_exposure(alpha) {
+            for (index, count) in counts.iter_mut().enumerate() {
+                *count =
+                    if has_no_off_exposure(n_off.get(index), alpha.get(index)) { T::nan() } else { *count };
+            }
+        }
         for mask in &self.masks {
             if mask.fits_f32() {
                 update(counts, read_as::<f32>(mask, block, raw, spare)?, masked);
@@ -188,22 +245,6 @@ fn read_values<'a>(
     } else {
         Values::F64(read_as(map, block, raw, buffer)?)
     })
-}
-
-fn read_factor<'a>(
-    factor: &Factor<Reader>,
-    block: &Block,
-    raw: &mut Vec<u8>,
-    buffer: &'a mut Vec<f64>,
-) -> Result<&'a mut [f64]> {
-    match factor {
-        Factor::Map(map) => read_as(map, block, raw, buffer),
-        Factor::Number(number) => {
-            let values = try_resize(buffer, block.len())?;
-            values.fill(*number);
-            Ok(values)
-        }
-    }
 }
 
 fn masked<T: Sample, Mask: Sample>(count: T, mask: Mask) -> T {

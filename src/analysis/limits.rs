@@ -1,6 +1,6 @@
 //! The values that are refused. A pixel with no data in some input is never at fault.
 
-use crate::backend::{MAX_ALPHA, MAX_COUNT, MIN_ALPHA, Pixels, Values};
+use crate::backend::{MAX_ALPHA, MAX_COUNT, MIN_ALPHA, Pixels, Values, is_noise};
 use crate::error::bad;
 use crate::maps::{Block, Geometry};
 use crate::{Error, Result};
@@ -9,6 +9,8 @@ use std::fmt;
 
 /// Less negative counts are noise from an FFT or lossy compression.
 const NEGATIVE_FROM: f64 = -0.5;
+/// Beside a fraction of an off count, a larger alpha is an acceptance over noise.
+const ALPHA_OVER_NOISE: f64 = 100.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Field {
@@ -59,6 +61,33 @@ pub(crate) fn check_scalar_alpha(alpha: f64) -> Result<()> {
 
 fn alpha_outside_limits(alpha: f64) -> Error {
     bad!("alpha = {} is outside the limits of {MIN_ALPHA:e} to {MAX_ALPHA:e}", Shortest(alpha))
+}
+
+/// Where a whole ring is excluded, gammapy's FFT leaves noise of either sign in the off counts and in their
+/// acceptance, and its map of alpha has the largest float in place of infinity.
+pub(super) fn has_no_off_exposure(n_off: f64, alpha: f64) -> bool {
+    if n_off == 0.0 {
+        !(-ALPHA_OVER_NOISE..=MAX_ALPHA).contains(&alpha) && !alpha.is_nan()
+    } else {
+        (n_off.abs() < -NEGATIVE_FROM && alpha.abs() > ALPHA_OVER_NOISE)
+            || (is_noise(n_off.abs()) && alpha < 0.0)
+    }
+}
+
+/// A pass with no branches, which clears nearly every block.
+pub(super) fn may_lack_off_exposure(alpha: Values) -> bool {
+    #[inline(always)]
+    fn any<T: crate::fits::Sample>(alphas: &[T]) -> bool {
+        let is_odd = |alpha: T| {
+            (alpha < T::zero()) | (alpha > T::from_f64(ALPHA_OVER_NOISE)) & (alpha < T::infinity())
+        };
+        alphas.iter().fold(false, |any, &alpha| any | is_odd(alpha))
+    }
+    dispatch!(Level::new(), _ => match alpha {
+        Values::Scalar(_) => false,
+        Values::F32(alphas) => any(alphas),
+        Values::F64(alphas) => any(alphas),
+    })
 }
 
 /// Sums can exceed the limits that their terms kept.

@@ -19,6 +19,7 @@ mod record;
 mod source;
 mod sources;
 mod summary;
+mod survey;
 mod sweep;
 mod systematic;
 mod trials;
@@ -33,7 +34,7 @@ pub use job::{Alpha, Counts, Factor, Job, Off, Planes};
 pub use quantity::Quantity;
 pub use summary::{AtRadius, GlobalBound, Null, Peak, RingSummary, Summary};
 pub use trials::{Needed, Post, SkyRange, Trials, TrialsSummary};
-pub use watch::{Difference, Verification};
+pub use watch::{Difference, Flag, Flags, Verification};
 
 use crate::backend::{Backend, Choice, Cpu, Work};
 use crate::observer::Control;
@@ -69,6 +70,9 @@ pub fn run_on<B: Deref<Target = dyn Backend>>(
     let source = Source { inputs, summed: summed.as_ref(), geometry: &geometry, excluded: &[], control };
     outputs.sources.iter().try_for_each(|sources| sources.check(source))?;
     let flow = Flow::new(job, source, surface.as_ref())?;
+    if let Some(fault) = geometry.coordinate_fault() {
+        observer.warn(&format!("{}: {fault}, so its pixels have no sky coordinates", inputs.on.spec));
+    }
     let pass = Pass { job, flow: &flow, stored: &output, outputs: &outputs, originals };
 
     let summary = match open(flow.work()).and_then(|backend| pass.run(&*backend)) {

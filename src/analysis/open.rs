@@ -2,7 +2,8 @@
 
 use super::inputs::Inputs;
 use super::limits::check_scalar_alpha;
-use super::{Alpha, Counts, Factor, Job, Off, OffPixels};
+use super::survey::survey;
+use super::{Alpha, Counts, Factor, Job, Off};
 use crate::Result;
 use crate::error::{Context, bad};
 use crate::fits::{FitsFile, Original, Unit};
@@ -84,10 +85,6 @@ impl Opened {
         let exclusion = job.exclusion.as_ref().map(|spec| find(spec, Role::Exclusion)).transpose()?;
 
         job.frame.map_or(Ok(()), |frame| sky.geometry.set_frame(frame)).about(&sky.source)?;
-        if let Some(fault) = sky.geometry.coordinate_fault() {
-            control.observer.warn(&format!("{}: {fault}, so its pixels have no sky coordinates", sky.source));
-        }
-
         let stored = sky.geometry;
         let (in_rows, surface) = job.has_sums().then(|| stored.in_rows(control)).transpose()?.unzip();
         let geometry = in_rows.unwrap_or_else(|| stored.clone());
@@ -96,17 +93,22 @@ impl Opened {
             Factor::Number(number) => Ok(Factor::Number(number)),
             Factor::Map(map) => reader(map).map(Factor::Map),
         };
-        let inputs = Inputs {
+        let mut inputs = Inputs {
             on: reader(on)?,
             off: off.map(reader).transpose()?,
             off_is_background,
             alpha: [factor(numerator)?, factor(denominator)?],
             alpha_scale,
+            has_acceptances: matches!(alpha, Alpha::Acceptances(..)),
+            acceptance_noise: [None, None],
+            restored_alphas: vec![],
+            plane_weights: vec![],
             masks: masks.into_iter().map(reader).collect::<Result<_>>()?,
             exclusion: exclusion.map(reader).transpose()?,
-            sums_acceptance: job.ring().is_some() || job.off_pixels_in_force() == Some(OffPixels::Ring),
+            sums_acceptance: false,
             geometry,
         };
+        survey(job, &mut inputs, control)?;
         let originals = job.paths().into_iter().map(|path| (path.into(), files[path].original.clone()));
         Ok(Self { inputs, stored, surface, originals: Originals(originals.collect()) })
     }

@@ -1,8 +1,8 @@
 //! From evaluated pixels to the layers of the output file.
 
-use super::Quantity;
 use super::quantity::Widened;
 use super::watch::Evaluated;
+use super::{Job, Quantity};
 use crate::error::try_resize;
 use crate::fits::Sample;
 use crate::maps::{Block, Reorder, Writer};
@@ -28,8 +28,7 @@ pub(super) struct Outlet<'a> {
     pub maps: &'a [Quantity],
     /// Those that are float64.
     pub wide: &'a [Quantity],
-    pub has_mask: bool,
-    pub limit_sigma: f64,
+    pub job: &'a Job,
 }
 
 /// One thread's memory for writing.
@@ -63,12 +62,12 @@ impl Outlet<'_> {
                     Quantity::ZBi => layers.write(evaluated.z_bi)?,
                     _ if self.wide.contains(&quantity) => {
                         let values = try_resize(wide, block.len())?;
-                        widened.derive(quantity, self.limit_sigma, values);
+                        widened.derive(quantity, self.job, values);
                         layers.write(values)?;
                     }
                     _ => {
                         let values = try_resize(narrow, block.len())?;
-                        if !widened.derive(quantity, self.limit_sigma, values) && quantity.is_count() {
+                        if !widened.derive(quantity, self.job, values) && quantity.is_count() {
                             return Err(Stop::NeedsWide(quantity));
                         }
                         layers.write(values)?;
@@ -76,7 +75,7 @@ impl Outlet<'_> {
                 }
             }
         }
-        if self.has_mask {
+        if self.job.iteration().is_some() {
             layers.write(&usable.iter().copied().map(f32::from).collect::<Vec<_>>())?;
         }
         Ok(())

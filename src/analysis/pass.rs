@@ -59,8 +59,7 @@ impl<'a> Pass<'a> {
             reorder: job.has_sums().then(|| Reorder::new(geometry, self.stored, layers.len())).flatten(),
             maps: &maps,
             wide,
-            has_mask: job.iteration().is_some(),
-            limit_sigma: job.limit_sigma,
+            job,
         };
         let relief = |_| Relief::new(geometry, [job.threshold, job.prominence], &self.outputs.maps);
         // The background check finds its own sources at the nominal alpha, unless it is told what to exclude.
@@ -86,7 +85,7 @@ impl<'a> Pass<'a> {
         )?;
         let watchers = states.into_iter().map(|(watchers, _)| watchers).collect();
         let keep = if self.outputs.sources.is_empty() { MAX_MARKS } else { usize::MAX };
-        let mut findings = Findings::new(job, watchers, &reliefs, keep, control)?;
+        let mut findings = Findings::new(job, source, watchers, &reliefs, keep)?;
         // The long work comes last, when little else can fail.
         let (mut staged, mut trials) = (vec![], None);
         if let Some(simulation) = simulation.filter(|_| findings.verifies()) {

@@ -97,10 +97,11 @@ impl PlaneSums {
             scalar_alpha = summands.pixels.scalar_alpha();
             self.part.fill(summands.pixels, part.len());
             let to = part.pixels.start - block.pixels.start..part.pixels.end - block.pixels.start;
-            for from in chunks(0..part.len(), to.len()) {
+            for (plane, from) in part.planes.clone().zip(chunks(0..part.len(), to.len())) {
                 dispatch!(Level::new(), _ => self.add_plane(from.clone(), to.clone()));
                 if inputs.sums_acceptance || inputs.exclusion.is_some() {
-                    self.add_for_rings(summands, from, to.start);
+                    let weight = inputs.plane_weights.get(plane).copied().unwrap_or(1.0);
+                    self.add_for_rings(summands, weight, from, to.start);
                 }
             }
         }
@@ -127,11 +128,11 @@ impl PlaneSums {
         Ok(Summands { pixels, acceptance, usable: &self.usable })
     }
 
-    fn add_for_rings(&mut self, summands: Summands, from: Range<usize>, to: usize) {
+    fn add_for_rings(&mut self, summands: Summands, weight: f64, from: Range<usize>, to: usize) {
         for (from, to) in from.zip(to..).filter(|&(from, _)| Measurement::at(summands.pixels, from).is_some())
         {
             if let Some(acceptance) = self.acceptance.get_mut(to) {
-                *acceptance += summands.acceptance.get(from);
+                *acceptance += weight * summands.acceptance.get(from);
             }
             if let Some(usable) = self.usable.get_mut(to) {
                 *usable &= summands.usable[from];

@@ -1,5 +1,6 @@
 //! The maps that can be written.
 
+use super::Job;
 use crate::backend::grid::{GRID_PIXELS, Grid};
 use crate::backend::{Measurement, Pixels};
 use crate::fits::Sample;
@@ -86,36 +87,43 @@ impl Widened {
     }
 
     /// Fills `out` with a quantity that is no significance, and says whether `T` held it exactly.
-    pub fn derive<T: Sample>(&mut self, quantity: Quantity, limit_sigma: f64, out: &mut [T]) -> bool {
+    pub fn derive<T: Sample>(&mut self, quantity: Quantity, job: &Job, out: &mut [T]) -> bool {
         dispatch!(Level::new(), _ => match quantity {
             Quantity::Excess => self.each(out, |pixel| stats::excess(pixel.n_on, pixel.n_off, pixel.alpha)),
             Quantity::Background => self.each(out, |pixel| pixel.alpha * pixel.n_off),
             Quantity::NOn => self.each(out, |pixel| pixel.n_on),
             Quantity::NOff => self.each(out, |pixel| pixel.n_off),
             Quantity::Alpha => self.each(out, |pixel| pixel.alpha),
-            Quantity::ErrLo => self.profile(out, 0, -1.0),
-            Quantity::ErrHi => self.profile(out, 1, 1.0),
-            Quantity::UpperLimit => self.profile(out, LIMIT, limit_sigma),
+            Quantity::ErrLo => self.profile(out, 0, -1.0, job.alpha_systematic),
+            Quantity::ErrHi => self.profile(out, 1, 1.0, job.alpha_systematic),
+            Quantity::UpperLimit => self.profile(out, LIMIT, job.limit_sigma, job.alpha_systematic),
             Quantity::ZPl | Quantity::ZBi => self.each(out, |_| f64::NAN),
         })
     }
 
+    /// With a systematic, the likelihood is level over the allowed alphas. So a higher signal is judged at the
+    /// lowest of them, and a lower one at the highest.
     #[inline(always)]
-    fn profile<T: Sample>(&mut self, out: &mut [T], which: usize, sigmas: f64) -> bool {
+    fn profile<T: Sample>(&mut self, out: &mut [T], which: usize, sigmas: f64, systematic: f64) -> bool {
+        let factor = 1.0 - systematic.copysign(sigmas);
+        // From the nominal excess to that at this alpha, as a share of the background there.
+        let shift = systematic / factor;
         for (part, out) in chunks(0..out.len(), TILE).zip(out.chunks_mut(TILE)) {
             let mut tile = [[f64::NAN; TILE]; 3];
             for (index, [n_on, n_off, alpha]) in self.iter(part).enumerate().take(TILE) {
                 let pixel = Measurement::new(n_on, n_off, alpha);
                 [tile[0][index], tile[1][index], tile[2][index]] =
-                    pixel.map_or([f64::NAN; 3], |pixel| [pixel.n_on, pixel.n_off, pixel.alpha]);
+                    pixel.map_or([f64::NAN; 3], |pixel| [pixel.n_on, pixel.n_off, factor * pixel.alpha]);
             }
             let distances = match &mut self.known {
                 Some((grid, known)) => remembered(*grid, &mut known[which], &tile, sigmas),
                 None => stats::profile_distances(tile, sigmas),
             };
             for (index, (out, distance)) in out.iter_mut().zip(distances).enumerate() {
-                let excess = stats::excess(tile[0][index], tile[1][index], tile[2][index]);
-                *out = T::from_f64(if which == LIMIT { excess + distance } else { distance });
+                let [n_on, n_off, alpha] = [tile[0][index], tile[1][index], tile[2][index]];
+                let start =
+                    if which == LIMIT { stats::excess(n_on, n_off, alpha) } else { shift * alpha * n_off };
+                *out = T::from_f64(start + distance);
             }
         }
         false

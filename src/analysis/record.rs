@@ -86,11 +86,6 @@ pub(super) fn layers(job: &Job, maps: &[Quantity], wide: &[Quantity]) -> Vec<Lay
                 (map == Quantity::UpperLimit)
                     .then(|| Card::real("UL_SIGMA", job.limit_sigma, "--limit-sigma")),
             );
-            if map.is_interval() && job.alpha_systematic > 0.0 {
-                cards.push(Card::from_bytes(
-                    b"COMMENT This map is at the nominal alpha. It leaves the systematic out.",
-                ));
-            }
             layers.push(Layer { name: map.to_string(), wide: wide.contains(&map), cards });
         }
     }

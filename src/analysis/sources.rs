@@ -1,7 +1,7 @@
 //! The table of hot spots, in each of its formats.
 
 use super::source::Source;
-use super::{Job, Peak, Post, Radius};
+use super::{Flags, Job, Peak, Post, Radius};
 use crate::error::bad;
 use crate::fits::{Card, NewHdu, Output, Table};
 use crate::maps::Geometry;
@@ -20,19 +20,55 @@ enum Format {
     Regions,
 }
 
-#[derive(Clone, Copy)]
-enum Kind {
-    Whole,
-    Single,
-    Double,
-    Flag,
+/// How to get a column's value, by its type.
+enum Value<'a> {
+    Whole(fn(&Peak) -> u64),
+    Single(fn(&Peak) -> f32),
+    Double(Box<dyn Fn(&Peak) -> f64 + 'a>),
+    Logical(fn(&Peak) -> bool),
+    /// With its greatest length.
+    Words(fn(&Peak) -> String, usize),
+}
+
+impl Value<'_> {
+    /// In ECSV, and as a `TFORM`.
+    fn types(&self) -> (&'static str, String) {
+        match self {
+            Self::Whole(_) => ("int64", "K".into()),
+            Self::Single(_) => ("float32", "E".into()),
+            Self::Double(_) => ("float64", "D".into()),
+            Self::Logical(_) => ("bool", "L".into()),
+            Self::Words(_, len) => ("string", format!("{len}A")),
+        }
+    }
+
+    fn text(&self, peak: &Peak) -> String {
+        match self {
+            Self::Whole(value) => value(peak).to_string(),
+            Self::Single(value) => format!("{:?}", value(peak)),
+            Self::Double(value) => format!("{:?}", value(peak)),
+            Self::Logical(value) => if value(peak) { "True" } else { "False" }.into(),
+            Self::Words(value, _) => format!("\"{}\"", value(peak)),
+        }
+    }
+
+    fn store(&self, peak: &Peak, data: &mut Vec<u8>) {
+        match self {
+            Self::Whole(value) => data.extend(value(peak).to_be_bytes()),
+            Self::Single(value) => data.extend(value(peak).to_be_bytes()),
+            Self::Double(value) => data.extend(value(peak).to_be_bytes()),
+            Self::Logical(value) => data.push(if value(peak) { b'T' } else { b'F' }),
+            Self::Words(value, len) => {
+                data.extend(value(peak).bytes().chain(std::iter::repeat(0)).take(*len))
+            }
+        }
+    }
 }
 
 struct Column<'a> {
     name: &'static str,
     unit: &'static str,
-    kind: Kind,
-    value: Box<dyn Fn(&Peak) -> f64 + 'a>,
+    value: Value<'a>,
 }
 
 pub(super) struct Sources {
@@ -92,9 +128,9 @@ impl Sources {
             Format::Csv => self.target.stage_with(|out| write_rows(&columns, peaks, ",", out)),
             Format::Ecsv => self.target.stage_with(|out| {
                 writeln!(out, "# %ECSV 1.0\n# ---\n# datatype:")?;
-                for Column { name, unit, kind, .. } in &columns {
+                for Column { name, unit, value } in &columns {
                     let unit = if unit.is_empty() { String::new() } else { format!(" unit: {unit},") };
-                    writeln!(out, "# - {{name: {name},{unit} datatype: {}}}", ["int64", "float32", "float64", "bool"][*kind as usize])?;
+                    writeln!(out, "# - {{name: {name},{unit} datatype: {}}}", value.types().0)?;
                 }
                 let (threshold, prominence) = (job.threshold, job.prominence);
                 writeln!(out, "# meta: {{threshold: {threshold}, prominence: {prominence}, note: '{LOCAL}'}}\n# schema: astropy-2.0")?;
@@ -110,10 +146,8 @@ impl Sources {
         record: &[Card],
         control: Control,
     ) -> Result<Staged<'_>> {
-        let formats: Vec<_> = columns
-            .iter()
-            .map(|column| (column.name.into(), ['K', 'E', 'D', 'L'][column.kind as usize]))
-            .collect();
+        let formats: Vec<_> =
+            columns.iter().map(|column| (column.name.into(), column.value.types().1)).collect();
         let mut cards = Table::cards(&formats, peaks.len());
         let with_units = (1..).zip(columns).filter(|(_, column)| !column.unit.is_empty());
         cards.extend(
@@ -123,16 +157,8 @@ impl Sources {
         cards.extend_from_slice(record);
         let mut data = vec![];
         for peak in peaks {
-            data.try_reserve(size_of::<f64>() * columns.len())?;
-            for column in columns {
-                let value = (column.value)(&peak);
-                match column.kind {
-                    Kind::Whole => data.extend((value as i64).to_be_bytes()),
-                    Kind::Single => data.extend((value as f32).to_be_bytes()),
-                    Kind::Double => data.extend(value.to_be_bytes()),
-                    Kind::Flag => data.push(if value == 0.0 { b'F' } else { b'T' }),
-                }
-            }
+            data.try_reserve(size_of::<f64>() * columns.len() + 64)?;
+            columns.iter().for_each(|column| column.value.store(&peak, &mut data));
         }
         let hdus = vec![NewHdu::image(true, &[], false), NewHdu { cards, data_bytes: data.len() as u64 }];
         let output = Output::create(&self.target, hdus)?;
@@ -142,60 +168,64 @@ impl Sources {
 }
 
 fn columns<'a>(job: &Job, geometry: &'a Geometry) -> Vec<Column<'a>> {
-    let column =
-        |name, unit, kind, value: fn(&Peak) -> f64| Column { name, unit, kind, value: Box::new(value) };
+    let plain = |name, value| Column { name, unit: "", value };
+    let double =
+        |name, unit, value: fn(&Peak) -> f64| Column { name, unit, value: Value::Double(Box::new(value)) };
     let mut columns = if geometry.is_healpix() {
-        vec![column("pixel", "", Kind::Whole, |peak| peak.location.pixel.unwrap_or(0) as f64)]
+        vec![plain("pixel", Value::Whole(|peak| peak.location.pixel.unwrap_or(0)))]
     } else {
         vec![
-            column("x", "", Kind::Whole, |peak| peak.location.x.unwrap_or(0) as f64),
-            column("y", "", Kind::Whole, |peak| peak.location.y.unwrap_or(0) as f64),
+            plain("x", Value::Whole(|peak| peak.location.x.unwrap_or(0) as u64)),
+            plain("y", Value::Whole(|peak| peak.location.y.unwrap_or(0) as u64)),
         ]
     };
     columns.extend(
         (geometry.planes() > 1)
-            .then(|| column("plane", "", Kind::Whole, |peak| peak.location.plane.unwrap_or(1) as f64)),
+            .then(|| plain("plane", Value::Whole(|peak| peak.location.plane.unwrap_or(1) as u64))),
     );
     // One column has one unit.
     let radius =
         if !job.radii.is_empty() && job.radii.iter().all(|radius| matches!(radius, Radius::Pixels(_))) {
-            column("radius", "pix", Kind::Double, |peak| peak.radius.value())
+            double("radius", "pix", |peak| peak.radius.value())
         } else {
             Column {
                 name: "radius",
                 unit: "deg",
-                kind: Kind::Double,
-                value: Box::new(|peak| geometry.in_degrees(peak.radius)),
+                value: Value::Double(Box::new(|peak| geometry.in_degrees(peak.radius))),
             }
         };
     columns.extend([
-        column("ra", "deg", Kind::Double, |peak| peak.position.ra),
-        column("dec", "deg", Kind::Double, |peak| peak.position.dec),
-        column("glon", "deg", Kind::Double, |peak| peak.position.glon),
-        column("glat", "deg", Kind::Double, |peak| peak.position.glat),
+        double("ra", "deg", |peak| peak.position.ra),
+        double("dec", "deg", |peak| peak.position.dec),
+        double("glon", "deg", |peak| peak.position.glon),
+        double("glat", "deg", |peak| peak.position.glat),
         radius,
-        column("n_on", "", Kind::Double, |peak| peak.measurement.n_on),
-        column("n_off", "", Kind::Double, |peak| peak.measurement.n_off),
-        column("alpha", "", Kind::Double, |peak| peak.measurement.alpha),
-        column("excess", "", Kind::Double, |peak| peak.excess),
-        column("z_pl", "", Kind::Single, |peak| peak.z_pl.into()),
-        column("z_bi", "", Kind::Single, |peak| peak.z_bi.into()),
+        double("n_on", "", |peak| peak.measurement.n_on),
+        double("n_off", "", |peak| peak.measurement.n_off),
+        double("alpha", "", |peak| peak.measurement.alpha),
+        double("excess", "", |peak| peak.excess),
+        plain("z_pl", Value::Single(|peak| peak.z_pl)),
+        plain("z_bi", Value::Single(|peak| peak.z_bi)),
     ]);
     if job.trials.is_some() {
-        let post = |name, kind, value: fn(Post) -> f64| Column {
-            name,
-            unit: "",
-            kind,
-            value: Box::new(move |peak| peak.post.map_or(f64::NAN, value)),
+        let post = |name, value: fn(Post) -> f64| {
+            plain(name, Value::Double(Box::new(move |peak| peak.post.map_or(f64::NAN, value))))
         };
         columns.extend([
-            post("p_post", Kind::Double, |post| post.p_post),
-            post("z_post", Kind::Double, |post| post.z_post),
-            post("p_post_err", Kind::Double, |post| post.p_post_err),
-            post("z_post_err", Kind::Double, |post| post.z_post_err),
-            post("post_is_bound", Kind::Flag, |post| post.post_is_bound.into()),
+            post("p_post", |post| post.p_post),
+            post("z_post", |post| post.z_post),
+            post("p_post_err", |post| post.p_post_err),
+            post("z_post_err", |post| post.z_post_err),
+            plain("post_is_bound", Value::Logical(|peak| peak.post.is_some_and(|post| post.post_is_bound))),
         ]);
     }
+    columns.push(plain("z_rescaled", Value::Single(|peak| peak.z_rescaled)));
+    columns.extend(
+        job.trials
+            .as_ref()
+            .map(|_| double("p_post_rescaled", "", |peak| peak.p_post_rescaled.unwrap_or(f64::NAN))),
+    );
+    columns.push(plain("flags", Value::Words(|peak| peak.flags.to_string(), Flags::most_bytes())));
     columns
 }
 
@@ -207,12 +237,7 @@ fn write_rows(
 ) -> io::Result<()> {
     writeln!(out, "{}", columns.iter().map(|column| column.name).collect::<Vec<_>>().join(separator))?;
     for peak in peaks {
-        let cell = |column: &Column| match (column.kind, (column.value)(&peak)) {
-            (Kind::Whole, value) => format!("{value}"),
-            (Kind::Single, value) => format!("{:?}", value as f32),
-            (Kind::Double, value) => format!("{value:?}"),
-            (Kind::Flag, value) => if value == 0.0 { "False" } else { "True" }.into(),
-        };
+        let cell = |column: &Column| column.value.text(&peak);
         writeln!(out, "{}", columns.iter().map(cell).collect::<Vec<_>>().join(separator))?;
     }
     Ok(())
@@ -230,7 +255,7 @@ fn write_regions(
         "# Region file format: DS9 version 4.1\nglobal color=cyan\n{}",
         if on_sky { "icrs" } else { "image" }
     )?;
-    for (rank, Peak { location, position, radius, z_bi, post, .. }) in (1..).zip(peaks) {
+    for (rank, Peak { location, position, radius, z_bi, post, flags, .. }) in (1..).zip(peaks) {
         let [x, y] = [location.x, location.y].map(|place| place.unwrap_or(0) as f64 + 1.0);
         let [x, y, size] = if on_sky {
             [position.ra, position.dec, geometry.in_degrees(radius)]
@@ -244,7 +269,8 @@ fn write_regions(
         };
         let plane = location.plane.map(|plane| format!(" in plane {plane}")).unwrap_or_default();
         let post = post.map(|post| format!(", {post}")).unwrap_or_default();
-        writeln!(out, "{shape} text={{{rank}: local Z_Bi {z_bi:.1}{plane}{post}}}")?;
+        let flags = if flags.is_empty() { String::new() } else { format!(" ({flags})") };
+        writeln!(out, "{shape} text={{{rank}: local Z_Bi {z_bi:.1}{plane}{post}{flags}}}")?;
     }
     Ok(())
 }

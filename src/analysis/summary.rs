@@ -1,6 +1,6 @@
 //! What a job found.
 
-use super::{OffPixels, Post, Quantity, TrialsSummary, Verification};
+use super::{Flags, OffPixels, Post, Quantity, TrialsSummary, Verification};
 use crate::backend::{Kind, Measurement};
 use crate::maps::Location;
 use crate::sky::{Position, Radius};
@@ -22,7 +22,7 @@ pub struct Summary {
     pub valid_pixels: usize,
     /// The highest Z_Bi at any radius; `None` if no pixel has an on count.
     pub peak: Option<Peak>,
-    /// What the peak is worth over the whole map.
+    /// What the peak is worth over the whole map; `None` if the on counts are not whole.
     pub global: Option<GlobalBound>,
     /// If there were null skies.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -80,6 +80,9 @@ impl Summary {
         if self.valid_pixels == 0 && warnings.is_empty() {
             warnings.push("no pixel has data in every input".into());
         }
+        if self.peak.is_some() && self.global.is_none() {
+            warnings.push("the on counts are not whole. Weighted, smoothed or scaled counts have no exact test, so Z_Bi is only a guide and there is no global p-value".into());
+        }
         let is_unguarded = self.ring.is_some_and(|ring| ring.excluded == 0) && self.hot_spot_count > 0;
         let hint = if is_unguarded {
             ". A source in the rings does this too; give --exclusion or --exclude-above"
@@ -119,6 +122,14 @@ pub struct Peak {
     /// What that is worth over the whole map, if there were null skies.
     #[serde(flatten)]
     pub post: Option<Post>,
+    /// Z_Bi after allowing for the mean and the width that the background check measured, and never more than
+    /// Z_Bi. NaN if it measured none.
+    pub z_rescaled: f32,
+    /// The `p_post` of that, if there were null skies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub p_post_rescaled: Option<f64>,
+    /// Why it may be no source.
+    pub flags: Flags,
 }
 
 /// The chance that an empty sky reaches a Z_Bi anywhere is at most the number of tests times p_Bi.
@@ -163,10 +174,29 @@ pub struct Null {
     pub expected_mean: f32,
     /// The same for the standard deviation.
     pub expected_std: f32,
+    /// Whether the mean or the width is more than 3 standard errors from that.
+    pub is_off: bool,
     /// What is wrong and its likely cause, if the background cannot be trusted.
     pub alarm: Option<String>,
     /// Those of a cube that fail when checked alone, from 1.
     pub failed_planes: Vec<usize>,
+}
+
+impl Null {
+    /// What this would have been, had the background the expected mean and width. A background that came out
+    /// low or narrow is no reason to claim more.
+    pub(super) fn rescale(&self, z: f32) -> f32 {
+        let rescaled = self.expected_mean + (z - self.mean) * (self.expected_std / self.std).min(1.0);
+        if rescaled > z { z } else { rescaled }
+    }
+
+    /// In place of any earlier alarm. The plane is that of a cube.
+    pub(super) fn raise(&mut self, alarm: String, plane: Option<usize>) {
+        self.alarm = Some(plane.map(|plane| format!("in plane {plane}, {alarm}")).unwrap_or(alarm));
+        self.failed_planes.extend(plane);
+        self.failed_planes.sort_unstable();
+        self.failed_planes.dedup();
+    }
 }
 
 /// What was found at one radius.

@@ -16,6 +16,7 @@ pub use choice::{Choice, Work};
 pub use cpu::Cpu;
 pub use gpu::{Adapter, Gpu, Resident, Shader};
 pub use pixels::{MAX_ALPHA, MAX_COUNT, MIN_ALPHA, Pixels, Significances, Values};
+pub(crate) use reference::is_noise;
 pub use reference::{Measurement, Reference, TOLERANCE, relative_error};
 
 pub use crate::sky::Window;

@@ -4,6 +4,7 @@ use crate::analysis::{
     AtRadius, Needed, Null, OffPixels, Peak, Position, Quantity, Radius, RingSummary, Summary,
 };
 use crate::backend::Measurement;
+use crate::stats::PValue;
 use std::fmt::{self, Formatter};
 
 /// The hot spots that are printed.
@@ -69,11 +70,8 @@ impl Summary {
             )?;
         }
         if self.alpha_systematic > 0.0 {
-            let intervals = if self.maps.iter().copied().any(Quantity::is_interval) {
-                "; errors and limits leave that out"
-            } else {
-                ""
-            };
+            let has_intervals = self.maps.iter().copied().any(Quantity::is_interval);
+            let intervals = if has_intervals { "; errors and limits allow for that" } else { "" };
             writeln!(
                 f,
                 "systematic  alpha is known to {}%{intervals}",
@@ -84,7 +82,7 @@ impl Summary {
     }
 
     fn write_peak(&self, f: &mut Formatter) -> fmt::Result {
-        let Some((peak, global)) = self.peak.zip(self.global) else {
+        let Some(peak) = self.peak else {
             return writeln!(f, "peak        none: no pixel with data has an on count");
         };
         writeln!(
@@ -101,11 +99,30 @@ impl Summary {
         let Measurement { n_on, n_off, alpha } = peak.measurement;
         let [n_on, n_off, alpha, excess] = [n_on, n_off, alpha, peak.excess].map(brief);
         writeln!(f, "            n_on {n_on}, n_off {n_off}, alpha {alpha}, excess {excess}")?;
-        writeln!(f, "            global {global} ({} tests x p_Bi)", global.tests)?;
-        peak.post.map_or(Ok(()), |post| {
+        if let Some(global) = self.global {
+            writeln!(f, "            global {global} ({} tests x p_Bi)", global.tests)?;
+        }
+        if let Some(post) = peak.post {
             let note = if post.post_is_bound { " (a bound: no null sky reached it)" } else { "" };
-            writeln!(f, "            {post}{note}")
-        })
+            writeln!(f, "            {post}{note}")?;
+        }
+        if let Some(rescaled) = self.rescaled(&peak) {
+            writeln!(f, "            {rescaled}, for the background's measured mean and width")?;
+        }
+        if !peak.flags.is_empty() {
+            writeln!(f, "            flags {}", peak.flags)?;
+        }
+        Ok(())
+    }
+
+    /// If the background at its radius is not as expected.
+    fn rescaled(&self, peak: &Peak) -> Option<String> {
+        let null = self.radii.iter().find(|at| at.radius == peak.radius).map_or(&self.null, |at| &at.null);
+        let after_trials = peak.post.zip(peak.p_post_rescaled).map(|(post, chance)| {
+            let sign = if post.post_is_bound && chance == post.p_post { "<= " } else { "" };
+            format!(", p_post_rescaled {sign}{}", PValue { log10: chance.log10() })
+        });
+        null.is_off.then(|| format!("z_rescaled {:.2}{}", peak.z_rescaled, after_trials.unwrap_or_default()))
     }
 
     fn write_hot_spots(&self, f: &mut Formatter) -> fmt::Result {
@@ -118,8 +135,11 @@ impl Summary {
         for (rank, spot) in (1..=SHOWN).zip(&self.hot_spots) {
             let Position { ra, dec, .. } = spot.position;
             let sky = if ra.is_finite() { format!("RA {ra:8.4}, Dec {dec:8.4}  ") } else { String::new() };
-            let post = spot.post.map(|post| format!("; {post}")).unwrap_or_default();
-            writeln!(f, "            {rank}  Z_Bi {:6.2}  {sky}{}{post}", spot.z_bi, self.place(spot))?;
+            let flags = (!spot.flags.is_empty()).then(|| format!("flags {}", spot.flags));
+            let notes =
+                [Some(self.place(spot)), spot.post.map(|post| post.to_string()), self.rescaled(spot), flags];
+            let notes: Vec<_> = notes.into_iter().flatten().collect();
+            writeln!(f, "            {rank}  Z_Bi {:6.2}  {sky}{}", spot.z_bi, notes.join("; "))?;
         }
         Ok(())
     }
@@ -164,10 +184,13 @@ impl Summary {
 fn write_null(f: &mut Formatter, radius: &str, null: &Null) -> fmt::Result {
     let Null { pixels, near_sources, mean, std, expected_mean, expected_std, alarm, .. } = null;
     if *pixels == 0 {
-        return writeln!(
-            f,
-            "background  {radius}not checked: no pixel with counts is clear of hot spots and exclusion"
-        );
+        return match alarm {
+            Some(alarm) => writeln!(f, "background  {radius}ALARM: {alarm}"),
+            None => writeln!(
+                f,
+                "background  {radius}not checked: no pixel with counts is clear of hot spots and exclusion"
+            ),
+        };
     }
     write!(f, "background  {radius}Z_PL has mean {mean:.3} and width {std:.3} over {pixels} pixels")?;
     if expected_mean.is_finite() {

@@ -4,6 +4,7 @@ use super::encoding::{Encoding, Format};
 use super::{Array, Card, FitsFile, Hdu};
 use crate::Result;
 use crate::error::{bad, try_resize};
+use std::fmt::Display;
 
 pub struct Table {
     pub rows: usize,
@@ -65,9 +66,13 @@ impl Table {
         Ok(Self { rows, row_bytes, columns })
     }
 
-    /// The cards that open a table with these names and `TFORM` codes, one number in each.
-    pub fn cards(columns: &[(String, char)], rows: usize) -> Vec<Card> {
-        let row_bytes = columns.iter().filter_map(|&(_, code)| number_format(code)).map(Format::bytes).sum();
+    /// The cards that open a table with these names and `TFORM`s.
+    pub fn cards(columns: &[(String, impl Display)], rows: usize) -> Vec<Card> {
+        let row_bytes = columns
+            .iter()
+            .filter_map(|(_, form)| parse_form(&form.to_string()))
+            .map(|(.., bytes)| bytes)
+            .sum();
         let mut cards = vec![Card::word("XTENSION", "BINTABLE", "")];
         let sizes = [
             ("BITPIX", 8),

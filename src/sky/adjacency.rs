@@ -1,9 +1,12 @@
 //! Which pixels touch, by a side or a corner, also across an all-sky map's seam.
 
+use super::far_pole::FarPole;
 use super::rings::Ring;
 use super::wcs::{Plane, Projection};
 use super::{Healpix, Ordering, Wcs};
 use std::f64::consts::{PI, TAU};
+use std::ops::Range;
+use std::sync::OnceLock;
 
 pub struct Adjacency<'a> {
     plane_pixels: usize,
@@ -15,16 +18,19 @@ enum Grid<'a> {
     Image {
         size: [usize; 2],
         plane: Option<Plane>,
+        far_pole: OnceLock<FarPole>,
     },
     Healpix(&'a Healpix),
 }
 
 impl<'a> Adjacency<'a> {
     pub fn image(size: [usize; 2], wcs: Option<&Wcs>) -> Self {
-        let has_seam =
-            |plane: &Plane| plane.projection == Projection::Ait || plane.projection.parallel(0.0).is_some();
+        let has_seam = |plane: &Plane| match plane.projection {
+            Projection::Zea => FarPole::is_in(plane, size),
+            other => other == Projection::Ait || other.parallel(0.0).is_some(),
+        };
         let plane = wcs.and_then(|wcs| wcs.plane().ok()).filter(has_seam);
-        Self { plane_pixels: size[0] * size[1], grid: Grid::Image { size, plane } }
+        Self { plane_pixels: size[0] * size[1], grid: Grid::Image { size, plane, far_pole: OnceLock::new() } }
     }
 
     pub fn healpix(grid: &'a Healpix) -> Self {
@@ -47,7 +53,7 @@ impl<'a> Adjacency<'a> {
         let first = if index < self.plane_pixels { 0 } else { index - index % self.plane_pixels };
         let (index, mut visit) = (index - first, |other| visit(first + other));
         match self.grid {
-            Grid::Image { size: [width, height], plane } => {
+            Grid::Image { size: [width, height], plane, ref far_pole } => {
                 let mut around = |[x, y]: [isize; 2]| {
                     for row in (y - 1).max(0)..(y + 2).min(height as isize) {
                         for column in (x - 1).max(0)..(x + 2).min(width as isize) {
@@ -61,6 +67,11 @@ impl<'a> Adjacency<'a> {
                     for point in along_seam(&plane, pixel, [width, height]) {
                         around(plane.pixel(point).map(|place| place.round().clamp(-1e15, 1e15) as isize));
                     }
+                    if FarPole::is_near(&plane, pixel) {
+                        far_pole
+                            .get_or_init(|| FarPole::new(plane, [width, height]))
+                            .each_neighbour(pixel, visit);
+                    }
                 }
             }
             Grid::Healpix(grid) => {
@@ -72,6 +83,75 @@ impl<'a> Adjacency<'a> {
             }
         }
     }
+}
+
+impl Adjacency<'_> {
+    /// Whether the sky goes on beyond a side of the pixel, and the image does not.
+    pub fn is_at_border(&self, index: usize) -> bool {
+        let Some([width, height]) = self.image_size() else { return false };
+        let (index, (column, row)) = (index % self.plane_pixels, (index % width, index / width % height));
+        (column == 0 || row == 0 || column + 1 == width || row + 1 == height) && self.within(index, 1.0).1
+    }
+
+    /// The runs of a plane's pixels within so many pixels of one, and whether that circle leaves the map. On an
+    /// image it is a circle on the grid, which stops at a seam.
+    pub fn within(&self, index: usize, reach: f64) -> (Vec<Range<usize>>, bool) {
+        match self.grid {
+            Grid::Image { size, plane, .. } => circle_on_image(size, plane, index, reach),
+            Grid::Healpix(grid) => {
+                let numbers = grid.disc(grid.numbers(index..index + 1)[0], reach * grid.spacing());
+                let indices: Vec<_> = match &grid.listed {
+                    None => numbers.iter().map(|&number| number as usize).collect(),
+                    Some(listed) => numbers.iter().copied().filter_map(listed.finder()).collect(),
+                };
+                let runs =
+                    indices.chunk_by(|one, next| one + 1 == *next).map(|run| run[0]..run[0] + run.len());
+                (runs.collect(), indices.len() < numbers.len())
+            }
+        }
+    }
+}
+
+fn circle_on_image(
+    [width, height]: [usize; 2],
+    plane: Option<Plane>,
+    index: usize,
+    reach: f64,
+) -> (Vec<Range<usize>>, bool) {
+    let (x, y) = ((index % width) as isize, (index / width) as isize);
+    let is_on_sky =
+        |column: isize, row: isize| plane.is_none_or(|plane| plane.is_on_sky(column as f64, row as f64));
+    let is_inside = |[column, row]: [f64; 2]| {
+        (-0.5..width as f64 - 0.5).contains(&column) && (-0.5..height as f64 - 0.5).contains(&row)
+    };
+    // What is off the sky, or comes round again on a cylinder, is not missing.
+    let is_missing = |column: isize, row: isize| {
+        let turned = |plane: Plane, turn: f64| {
+            let [x, y] = plane.point(column as f64, row as f64);
+            is_inside(plane.pixel([x + turn, y]))
+        };
+        !is_inside([column as f64, row as f64])
+            && is_on_sky(column, row)
+            && !plane.is_some_and(|plane| turned(plane, TAU) || turned(plane, -TAU))
+    };
+    let (mut runs, mut is_cut, rows) = (vec![], false, reach.min((width + height) as f64) as isize);
+    for row in (y - rows).max(-1)..=(y + rows).min(height as isize) {
+        let half = ((reach * reach - ((row - y) as f64).powi(2)).sqrt()).min(width as f64) as isize;
+        is_cut |= is_missing((x - half).max(-1), row) || is_missing((x + half).min(width as isize), row);
+        let mut columns = (x - half).max(0)..(x + half + 1).min(width as isize);
+        while !columns.is_empty() && !is_on_sky(columns.start, row) {
+            columns.start += 1;
+        }
+        while !columns.is_empty() && !is_on_sky(columns.end - 1, row) {
+            columns.end -= 1;
+        }
+        if (0..height as isize).contains(&row) {
+            runs.push(
+                row as usize * width + columns.start as usize..row as usize * width + columns.end as usize,
+            );
+        }
+    }
+    (runs, is_cut)
 }
 
 /// For a pixel at the seam, the places beyond it and further along it.

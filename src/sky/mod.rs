@@ -2,6 +2,7 @@
 
 mod adjacency;
 mod discs;
+mod far_pole;
 mod frame;
 mod healpix;
 mod pixel_list;

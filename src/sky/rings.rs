@@ -4,7 +4,8 @@ use super::{Healpix, Ordering, PixelList};
 use crate::Result;
 use crate::observer::Control;
 use crate::parallel::{chunks, try_fold};
-use std::f64::consts::{FRAC_PI_2, TAU};
+use std::f64::consts::{FRAC_PI_2, PI, TAU};
+use std::iter::successors;
 use std::ops::Range;
 
 #[derive(Clone, Copy)]
@@ -70,6 +71,34 @@ impl Healpix {
             })?;
         rings.listed = Some(PixelList::from_ranges(&self.join(parts.concat()))?.into());
         Ok(rings)
+    }
+
+    /// The numbers, in this grid's ordering, of the pixels within an angle of one, in radians.
+    pub(super) fn disc(&self, number: u64, radius: f64) -> Vec<u64> {
+        let mut numbers = vec![number];
+        self.renumber(&mut numbers, Ordering::Ring);
+        let own = Ring::of(self.nside, numbers[0]);
+        let longitude = own.longitude(numbers.remove(0));
+        let ring_at = |number: u64| (number < self.sky_pixels() as u64).then(|| Ring::of(self.nside, number));
+        let is_near = |ring: &Ring| (ring.latitude - own.latitude).abs() <= radius;
+        let north = successors(Some(own), |ring| ring_at(ring.first.wrapping_sub(1))).take_while(is_near);
+        let south = successors(ring_at(own.end()), |ring| ring_at(ring.end())).take_while(is_near);
+        let haversine = |angle: f64| (angle.min(PI) / 2.0).sin().powi(2);
+        for ring in north.chain(south) {
+            let left = haversine(radius) - haversine((ring.latitude - own.latitude).abs());
+            let half =
+                2.0 * (left / (ring.latitude.cos() * own.latitude.cos())).clamp(0.0, 1.0).sqrt().asin();
+            let column = |longitude: f64| longitude / TAU * ring.len as f64 - ring.shift;
+            let columns = (column(longitude - half) - 1e-6).ceil() as i64
+                ..=(column(longitude + half) + 1e-6).floor() as i64;
+            numbers.extend(
+                columns
+                    .take(ring.len as usize)
+                    .map(|column| ring.first + column.rem_euclid(ring.len as i64) as u64),
+            );
+        }
+        self.in_ordering(Ordering::Ring).renumber(&mut numbers, self.ordering);
+        numbers
     }
 
     fn join(&self, mut parts: Vec<Range<u64>>) -> Vec<Range<u64>> {

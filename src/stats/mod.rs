@@ -34,3 +34,8 @@ fn exp_rest(x: f64) -> f64 {
     let inverse_factorials = [2.0, 6.0, 24.0, 120.0, 720.0, 5040.0].map(f64::recip);
     x * x * inverse_factorials.iter().rev().fold(0.0, |sum, c| sum * x + c)
 }
+
+/// Whether it is a count of events, though float32 may have rounded it. NaN passes, as no data.
+pub(crate) fn is_whole(count: f64) -> bool {
+    (count - count.round()).abs() <= 1e-5 + 3e-7 * count || count.is_nan()
+}

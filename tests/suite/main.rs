@@ -30,14 +30,12 @@ static CPUS: LazyLock<Vec<Cpu>> = LazyLock::new(Cpu::all);
 
 fn main() -> std::process::ExitCode {
     let mut trials = vec![];
-    for &(name, test) in kernel::ON_EVERY_BACKEND
-        .iter()
-        .chain(sums::ON_EVERY_BACKEND)
-        .chain(trials::ON_EVERY_BACKEND)
-        .copied()
-        .flatten()
-    {
+    let on_every_backend =
+        [kernel::ON_EVERY_BACKEND, sums::ON_EVERY_BACKEND, trials::ON_EVERY_BACKEND].concat().concat();
+    for &(name, test) in &on_every_backend {
         trials.push(trial(format!("{name}::reference"), move || test(&Reference)));
+    }
+    for &(name, test) in on_every_backend.iter().chain(trials::AGAINST_THE_REFERENCE) {
         trials.extend(CPUS.iter().map(|cpu| trial(format!("{name}::{}", cpu.device()), move || test(cpu))));
         trials.push(gpu_trial(format!("{name}::gpu"), move || test(&*GPU)));
     }

@@ -6,6 +6,7 @@ use crate::analysis::{Position, Radius};
 use crate::backend::sums::Summand;
 use crate::error::bad;
 use crate::parallel::{chunks, try_map};
+use crate::stats::is_whole;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 impl Null<'_> {
@@ -79,9 +80,4 @@ impl Null<'_> {
             count as f32
         )
     }
-}
-
-/// float32 rounds a background before it is divided by alpha. NaN passes, as no data.
-fn is_whole(count: f64) -> bool {
-    (count - count.round()).abs() <= 1e-5 + 3e-7 * count || count.is_nan()
 }

@@ -1,7 +1,8 @@
 //! The background check: is Z_PL spread as it would be on an empty sky with these counts?
 
 use super::Spread;
-use super::cause::{ZEROS, likely_cause};
+use super::cause::{too_wide_alarm, with_cause};
+use super::patches::Patches;
 use super::prediction::{OffCounts, Prediction, kind, predict};
 use super::surroundings::Surroundings;
 use crate::Result;
@@ -12,6 +13,8 @@ use std::f64::consts::FRAC_1_SQRT_2;
 
 /// Standard errors beyond which a difference is no accident.
 const SIGNIFICANT: f64 = 5.0;
+/// Those beyond which it is worth allowing for.
+const NOTICEABLE: f64 = 3.0;
 /// What is large enough to matter: a shift of the mean; a smaller one if it means that alpha is wrong by
 /// this fraction, since larger discs would magnify it; and a change of the width by this fraction.
 const MEAN_MATTERS: f64 = 0.25;
@@ -23,22 +26,26 @@ const NOISELESS_BELOW: f64 = 0.3;
 const MOST_WITH_MARGINS: f64 = 0.8;
 /// Fewer pixels in the sample say nothing, and nor do fewer independent discs about a share or a width.
 const FEWEST: f64 = 30.0;
-/// `area` is that of a disc, in pixels. The figures are for all planes together.
+
+/// There are no `surroundings` if an exclusion map says all that is to be left out. `area` is that of a disc, in
+/// pixels. The figures are for all planes together.
 pub(in crate::analysis) fn check_background(
     mut spread: Spread,
-    surroundings: &Surroundings,
+    surroundings: Option<&Surroundings>,
     area: f64,
     geometry: &Geometry,
 ) -> Result<Null> {
     // The order must not depend on which thread brought each.
     spread.samples.sort_unstable_by_key(|&(_, pixel)| (kind(pixel), pixel.n_on.to_bits()));
-    let check = Check { spread: &spread, is_near: &|cell| surroundings.touch(cell), area };
-    if geometry.planes() > 1 && !surroundings.cover_most {
+    let is_near = |cell| surroundings.is_some_and(|regions| regions.touch(cell));
+    let check = Check { spread: &spread, is_near: &is_near, surroundings, geometry, area };
+    let cover_most = surroundings.is_some_and(|regions| regions.cover_most);
+    if geometry.planes() > 1 && !cover_most {
         // Faults of different planes can cancel or blur each other, and a small plane's can hide.
-        return super::by_plane::check(check, geometry);
+        return super::by_plane::check(check);
     }
-    let null = check.compare(surroundings.cover_most || check.covers_most())?;
-    Ok(Null { alarm: null.alarm.or_else(|| check.find_holes()), ..null })
+    let null = check.compare(cover_most || check.covers_most())?;
+    Ok(Null { alarm: null.alarm.or_else(|| check.find_too_wide()), ..null })
 }
 
 #[derive(Clone, Copy)]
@@ -46,6 +53,8 @@ pub(super) struct Check<'a> {
     pub spread: &'a Spread,
     /// Whether a cell is left out for being near a source.
     pub is_near: &'a dyn Fn(u32) -> bool,
+    pub surroundings: Option<&'a Surroundings>,
+    pub geometry: &'a Geometry,
     pub area: f64,
 }
 
@@ -67,8 +76,23 @@ impl Check<'_> {
         near > MOST_WITH_MARGINS * all && all >= FEWEST * self.area
     }
 
-    /// If hot spots cover most, the rest is the low end of the distribution, so nothing is left out.
+    /// A background that fails is tried again without the patches that may be faint sources.
     pub fn compare(self, cover_most: bool) -> Result<Null> {
+        let null = self.compare_kept(cover_most)?;
+        if null.alarm.is_none() || cover_most || self.surroundings.is_none() {
+            return Ok(null);
+        }
+        let kept = self.spread.cells.iter().flatten().filter(|cell| !(self.is_near)(cell.number));
+        let Some(patches) = Patches::find(kept, null.expected_mean.into(), self.area, self.geometry) else {
+            return Ok(null);
+        };
+        let rest = Check { is_near: &|cell| (self.is_near)(cell) || patches.touch(cell), ..self }
+            .compare_kept(false)?;
+        Ok(if rest.alarm.is_none() { rest } else { null })
+    }
+
+    /// If hot spots cover most, the rest is the low end of the distribution, so nothing is left out.
+    fn compare_kept(self, cover_most: bool) -> Result<Null> {
         let is_kept = |cell: u32| cover_most || !(self.is_near)(cell);
         let ([pixels, sum, squares], sample) = (self.sums(is_kept), self.sample(is_kept));
         let (mean, std) = (sum / pixels, (squares / pixels - (sum / pixels).powi(2)).abs().sqrt());
@@ -97,9 +121,9 @@ impl Check<'_> {
                 )
             })
         };
-        let alarm = fault.filter(|_| samples >= FEWEST).map(|fault| {
-            format!("{fault}. Likely cause: {}", likely_cause(&sample, found.is_shifted_from(&expected)))
-        });
+        let is_shifted = found.is_shifted_from(&expected);
+        let alarm = fault.filter(|_| samples >= FEWEST).map(|fault| with_cause(fault, &sample, is_shifted));
+        let is_off = samples >= FEWEST && found.is_noticeably_off(&expected, self.area);
         let [mean, std, expected_mean, expected_std] =
             [mean, std, expected.mean, expected.std()].map(|value| value as f32);
         let (pixels, near_sources) = (pixels as usize, self.sums(|cell| !is_kept(cell))[0] as usize);
@@ -110,22 +134,17 @@ impl Check<'_> {
             std,
             expected_mean,
             expected_std,
+            is_off,
             alarm,
             failed_planes: vec![],
         })
     }
 
-    /// A source adds on counts, but takes no off counts away.
-    pub fn find_holes(self) -> Option<String> {
-        let (near, others) = (self.sample(self.is_near), self.sample(|cell| !(self.is_near)(cell)));
-        let zeros = |pixels: &[Measurement]| {
-            pixels.iter().filter(|pixel| pixel.n_off == 0.0).count() as f64 / pixels.len() as f64
-        };
-        let is_hole = near.len() > self.spread.samples.len() / 100 && zeros(&near) > 0.25 + zeros(&others);
-        // On a sparse map zeros are the rule, and only seem rare among discs with counts.
-        let is_sparse = others.iter().map(|pixel| pixel.n_off).sum::<f64>() < 3.0 * others.len() as f64;
-        (is_hole && !is_sparse && near.len().min(others.len()) as f64 >= FEWEST)
-            .then(|| format!("hot spots lie where there are no off counts. Likely cause: {ZEROS}"))
+    /// What was left out as a source must look like one.
+    pub fn find_too_wide(self) -> Option<String> {
+        let is_wide = |cell| self.surroundings.is_some_and(|regions| regions.is_wide_in(cell));
+        let (wide, all) = (self.sums(is_wide)[0], self.sums(|_| true)[0]);
+        (wide > 0.0).then(|| too_wide_alarm(wide / all, &self.sample(is_wide)))
     }
 }
 
@@ -140,22 +159,40 @@ struct Found {
 }
 
 impl Found {
-    fn is_shifted_from(&self, expected: &Prediction) -> bool {
-        let shift = (self.mean - expected.mean).abs();
+    /// Whether the mean is beyond so many standard errors.
+    fn mean_is_beyond(&self, errors: f64, expected: &Prediction) -> bool {
         // Where on counts are rare, a few more than expected are many standard errors.
         let few_counts = 4.0 * (expected.fourth_power / expected.square).sqrt() / self.discs;
-        (shift > MEAN_MATTERS || shift / expected.slope.abs() > ALPHA_MATTERS)
-            && shift > SIGNIFICANT * self.error * expected.std() + few_counts
+        (self.mean - expected.mean).abs() > errors * self.error * expected.std() + few_counts
     }
 
-    fn differs_from(&self, expected: &Prediction) -> bool {
+    /// The width's change as a fraction, and in standard errors.
+    fn change_of_width(&self, expected: &Prediction) -> (f64, f64) {
         // There a few of them also make most of the width, which is then less certain.
         let scatter =
             (expected.fourth_power - expected.square.powi(2)).sqrt() / (2.0 * expected.std().powi(2));
-        let allowed = WIDTH_MATTERS.max(SIGNIFICANT * self.error * scatter.max(FRAC_1_SQRT_2));
+        let change = (self.std / expected.std() - 1.0).abs();
+        (change, change / (self.error * scatter.max(FRAC_1_SQRT_2)))
+    }
+
+    fn is_shifted_from(&self, expected: &Prediction) -> bool {
+        let shift = (self.mean - expected.mean).abs();
+        (shift > MEAN_MATTERS || shift / expected.slope.abs() > ALPHA_MATTERS)
+            && self.mean_is_beyond(SIGNIFICANT, expected)
+    }
+
+    fn differs_from(&self, expected: &Prediction) -> bool {
+        let (change, errors) = self.change_of_width(expected);
         let is_misshapen = self.discs >= FEWEST
             && self.std > NOISELESS_BELOW
-            && (self.std / expected.std() - 1.0).abs() > allowed;
+            && change > WIDTH_MATTERS
+            && errors > SIGNIFICANT;
         is_misshapen || self.is_shifted_from(expected)
+    }
+
+    fn is_noticeably_off(&self, expected: &Prediction, area: f64) -> bool {
+        // The squares of Z in overlapping discs are correlated over only half a disc's area.
+        let errors = self.change_of_width(expected).1 * if area > 1.0 { 1.4 } else { 1.0 };
+        (self.discs >= FEWEST && errors > NOTICEABLE) || self.mean_is_beyond(NOTICEABLE, expected)
     }
 }

@@ -4,11 +4,11 @@ use super::background::Check;
 use super::spread::{cell_bits, planes_in_part};
 use crate::Result;
 use crate::analysis::Null;
-use crate::maps::Geometry;
 use crate::parallel::chunks;
 
 /// The figures are the whole cube's. The alarm is that of the first plane that fails, or else the whole's.
-pub(super) fn check(whole: Check, geometry: &Geometry) -> Result<Null> {
+pub(super) fn check(whole: Check) -> Result<Null> {
+    let geometry = whole.geometry;
     let (plane_pixels, bits) = (geometry.plane_pixels(), cell_bits(geometry.whole().len()));
     let ends = |cell: u32| [0, (1 << bits) - 1].map(|end| ((cell as usize) << bits) + end);
     let together = planes_in_part(geometry);
@@ -35,7 +35,7 @@ pub(super) fn check(whole: Check, geometry: &Geometry) -> Result<Null> {
     for ((spread, covered), planes) in parts.iter().zip(covered).zip(groups.clone()) {
         let own = Check { spread, ..whole };
         let compared = Check { is_near: &is_near_any, ..own }.compare(covered)?;
-        if let Some(alarm) = compared.alarm.or_else(|| own.find_holes()) {
+        if let Some(alarm) = compared.alarm.or_else(|| own.find_too_wide()) {
             let place = match planes.len() {
                 1 => format!("plane {}", planes.end),
                 _ => format!("planes {} to {}", planes.start + 1, planes.end),

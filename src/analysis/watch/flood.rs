@@ -1,6 +1,7 @@
 //! Spreading over a stored relief from pixel to neighbouring pixel.
 
 use super::heights::Heights;
+use super::page::set_bits;
 use super::relief::{Entry, Relief};
 use crate::Result;
 use crate::observer::Control;
@@ -26,12 +27,38 @@ impl<'a> Search<'a> {
     }
 }
 
+/// A bit for each pixel, by 64s.
+#[derive(Default)]
+pub(super) struct PixelSet(FxHashMap<usize, u64>);
+
+impl PixelSet {
+    /// Whether it is new.
+    #[inline]
+    pub fn insert(&mut self, index: usize) -> bool {
+        let (word, bit) = (self.0.entry(index / 64).or_default(), 1 << (index % 64));
+        std::mem::replace(word, *word | bit) & bit == 0
+    }
+
+    pub fn contains(&self, index: usize) -> bool {
+        self.0.get(&(index / 64)).is_some_and(|word| word & 1 << (index % 64) != 0)
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        other.0.iter().for_each(|(&number, word)| *self.0.entry(number).or_default() |= word);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = usize> {
+        self.0
+            .iter()
+            .flat_map(|(number, word)| set_bits(std::array::from_ref(word)).map(move |bit| 64 * number + bit))
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Explorer {
     pub heights: Heights,
-    /// A bit for each pixel, by 64s.
-    pub seen: FxHashMap<usize, u64>,
-    pub queue: VecDeque<usize>,
+    pub seen: PixelSet,
+    queue: VecDeque<usize>,
 }
 
 pub(super) enum Step {
@@ -43,16 +70,14 @@ pub(super) enum Step {
 impl Explorer {
     pub fn forget(&mut self) {
         // Clearing takes as long as the map has ever been large.
-        self.seen.clear();
-        self.seen.shrink_to(64);
+        self.seen.0.clear();
+        self.seen.0.shrink_to(64);
         self.queue.clear();
     }
 
     #[inline]
     pub fn offer(&mut self, index: usize) {
-        let word = self.seen.entry(index / 64).or_default();
-        if *word & 1 << (index % 64) == 0 {
-            *word |= 1 << (index % 64);
+        if self.seen.insert(index) {
             self.queue.push_back(index);
         }
     }

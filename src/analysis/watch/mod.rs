@@ -5,10 +5,13 @@
 mod background;
 mod by_plane;
 mod cause;
+mod flags;
 mod flood;
 mod heights;
 mod hot_spots;
+mod neighbourhood;
 mod page;
+mod patches;
 mod picture;
 mod prediction;
 mod relief;
@@ -20,6 +23,9 @@ mod verify;
 mod vicinity;
 
 pub(super) use background::check_background;
+pub(super) use cause::{holes_alarm, off_pixels_alarm};
+pub(super) use flags::Inspector;
+pub use flags::{Flag, Flags};
 pub(super) use flood::Search;
 pub(super) use picture::Picture;
 pub(super) use relief::{Relief, Spot, Surveyor};

@@ -68,6 +68,10 @@ impl Spread {
         }
     }
 
+    pub fn on_counts(&self) -> impl Iterator<Item = f64> {
+        self.samples.iter().map(|(_, pixel)| pixel.n_on)
+    }
+
     pub fn merge(&mut self, other: Self) {
         self.cells.extend(other.cells);
         self.samples.extend(other.samples);

@@ -1,17 +1,33 @@
-//! What the background check leaves out round sources.
+//! The high regions round sources: what the background check leaves out, and which are too wide to be sources.
 
-use super::flood::{Explorer, Search, Step};
-use super::page::set_bits;
+use super::flood::{Explorer, PixelSet, Search, Step};
+use super::neighbourhood::Neighbourhood;
 use super::spread::cell_bits;
 use super::summits::{FOOT, SOURCE};
 use crate::Result;
-use std::collections::VecDeque;
+use crate::analysis::source::Source;
 
-/// The cells of a spread that sources and their surroundings touch.
+/// A region is too wide if it is level and covers this share of its plane's data. A source falls off all round,
+/// so less will do for one that runs into the edge of the data. See [`Region::levelness`].
+const WIDE_IF_ENCLOSED: Limits = Limits { share: 0.2, levelness: 0.9 };
+const WIDE_AT_EDGE: Limits = Limits { share: 0.1, levelness: 0.75 };
+/// A bright point covers four discs, so a region must have this many, and this many pixels.
+const FEWEST_DISCS: f64 = 10.0;
+const FEWEST_PIXELS: f64 = 100.0;
+
+struct Limits {
+    share: f64,
+    levelness: f64,
+}
+
 #[derive(Default)]
 pub(in crate::analysis) struct Surroundings {
+    /// The cells of a spread that the regions and their margins touch.
     cells: Vec<bool>,
-    /// If so, no cell is marked.
+    /// The regions that are too wide, and their cells.
+    wide: PixelSet,
+    wide_cells: Vec<bool>,
+    /// If so, nothing is marked.
     pub(super) cover_most: bool,
 }
 
@@ -19,48 +35,113 @@ impl Surroundings {
     pub(super) fn touch(&self, cell: u32) -> bool {
         self.cells.get(cell as usize) == Some(&true)
     }
+
+    pub(super) fn is_wide_in(&self, cell: u32) -> bool {
+        self.wide_cells.get(cell as usize) == Some(&true)
+    }
+
+    pub(super) fn is_too_wide(&self, index: usize) -> bool {
+        self.cover_most || self.wide.contains(index)
+    }
+}
+
+/// Connected pixels above the foot.
+#[derive(Default)]
+struct Region {
+    pixels: usize,
+    sum: f64,
+    sum_of_squares: f64,
+    /// Its lower neighbours.
+    rim: Vec<usize>,
+}
+
+impl Region {
+    /// The square of the mean Z over the mean square: 1 for a plateau, and 0.6 for a Gaussian of 40 sigma.
+    fn levelness(&self) -> f64 {
+        self.sum * self.sum / self.sum_of_squares / self.pixels as f64
+    }
+
+    fn is_too_wide(&self, source: Source, seen: &PixelSet, plane_data: f64, disc_area: f64) -> Result<bool> {
+        let exceeds = |limits: Limits| {
+            self.pixels as f64 > (limits.share * plane_data).max(FEWEST_DISCS * disc_area).max(FEWEST_PIXELS)
+                && self.levelness() > limits.levelness
+        };
+        if exceeds(WIDE_IF_ENCLOSED) || !exceeds(WIDE_AT_EDGE) {
+            return Ok(exceeds(WIDE_IF_ENCLOSED));
+        }
+        let (adjacency, mut neighbourhood) = (source.geometry.adjacency(), Neighbourhood::new(source));
+        let mut is_at_edge = seen.iter().any(|index| adjacency.is_at_border(index));
+        // An edge that matters is long enough for a sample to meet it.
+        for &index in self.rim.iter().step_by(self.rim.len() / 1000 + 1) {
+            is_at_edge = is_at_edge || neighbourhood.within(index, 1.0)?.is_cut;
+        }
+        Ok(is_at_edge)
+    }
 }
 
 impl Search<'_> {
-    /// The high ground round each source, and so many pixels more.
-    pub fn surroundings(&self, margin: usize, valid_pixels: usize) -> Result<Surroundings> {
+    /// The high ground round each source, and the radius of a disc and 2 pixels more.
+    pub fn surroundings(&self, source: Source, radius: f64, valid_pixels: usize) -> Result<Surroundings> {
+        let cover_most = || Ok(Surroundings { cover_most: true, ..Surroundings::default() });
         if 2 * self.entries.iter().map(|entry| entry.source_pixels).sum::<usize>() > valid_pixels {
-            return Ok(Surroundings { cells: vec![], cover_most: true });
-        }
-        let (mut explorer, mut covered, mut rim) = (Explorer::default(), 0, VecDeque::new());
-        for entry in self.with_summits() {
-            for summit in self.relief.summits(entry)?.into_iter().filter(|summit| summit.z_bi >= SOURCE) {
-                explorer.offer(summit.index);
-            }
-            let leaves_most = explorer.flood(self, |z, index| {
-                covered += usize::from(z > FOOT);
-                rim.extend((z <= FOOT).then_some(index));
-                if 2 * covered > valid_pixels {
-                    Step::Stop
-                } else if z > FOOT {
-                    Step::Enter
-                } else {
-                    Step::Skip
-                }
-            })?;
-            if !leaves_most {
-                return Ok(Surroundings { cells: vec![], cover_most: true });
-            }
+            return cover_most();
         }
         let geometry = self.relief.geometry;
-        for _ in 1..margin {
-            rim.drain(..).for_each(|index| self.relief.adjacency.each(index, |other| explorer.offer(other)));
-            std::mem::swap(&mut rim, &mut explorer.queue);
+        let (plane_data, disc_area) =
+            (valid_pixels as f64 / geometry.planes() as f64, std::f64::consts::PI * radius * radius);
+        let (mut explorer, mut covered, mut rim) = (Explorer::default(), 0, vec![]);
+        let (mut all, mut wide) = (PixelSet::default(), PixelSet::default());
+        for entry in self.with_summits() {
+            for summit in self.relief.summits(entry)? {
+                if summit.z_bi < SOURCE || all.contains(summit.index) {
+                    continue;
+                }
+                let Some(mut region) =
+                    self.region(&mut explorer, summit.index, valid_pixels / 2 - covered)?
+                else {
+                    return cover_most();
+                };
+                if region.is_too_wide(source, &explorer.seen, plane_data, disc_area)? {
+                    wide.add(&explorer.seen);
+                }
+                all.add(&explorer.seen);
+                covered += region.pixels;
+                rim.append(&mut region.rim);
+            }
+        }
+        for _ in 0..=radius.ceil() as usize {
+            for index in std::mem::take(&mut rim) {
+                self.relief.adjacency.each(index, |other| rim.extend(all.insert(other).then_some(other)));
+            }
             self.control.proceed()?;
             if rim.is_empty() {
                 break;
             }
         }
         let (pixels, bits) = (geometry.whole().len(), cell_bits(geometry.whole().len()));
-        let mut cells = vec![false; pixels.div_ceil(1 << bits)];
-        for (number, word) in explorer.seen {
-            set_bits(&[word]).for_each(|bit| cells[(64 * number + bit) >> bits] = true);
-        }
-        Ok(Surroundings { cells, cover_most: false })
+        let [cells, wide_cells] = [&all, &wide].map(|set| {
+            let mut cells = vec![false; pixels.div_ceil(1 << bits)];
+            set.iter().for_each(|index| cells[index >> bits] = true);
+            cells
+        });
+        Ok(Surroundings { cells, wide, wide_cells, cover_most: false })
+    }
+
+    /// `None` if it has more than `most` pixels. The explorer is left having seen it and its rim.
+    fn region(&self, explorer: &mut Explorer, summit: usize, most: usize) -> Result<Option<Region>> {
+        let mut region = Region::default();
+        explorer.forget();
+        explorer.offer(summit);
+        let is_whole = explorer.flood(self, |z, index| {
+            if z <= FOOT {
+                region.rim.push(index);
+                return Step::Skip;
+            }
+            region.pixels += 1;
+            region.sum += f64::from(z);
+            region.sum_of_squares += f64::from(z).powi(2);
+            if region.pixels > most { Step::Stop } else { Step::Enter }
+        })?;
+        Ok(is_whole.then_some(region))
     }
 }

@@ -51,7 +51,7 @@ impl Measurement {
 
 /// Compared in f32, as the kernels do, so that all agree on a count at the very edge.
 #[inline(always)]
-pub(super) fn is_noise(count: f64) -> bool {
+pub(crate) fn is_noise(count: f64) -> bool {
     (count as f32) < NOISE_BELOW
 }
 

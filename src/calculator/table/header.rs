@@ -9,7 +9,7 @@ use std::borrow::Cow;
 /// The header may follow so many lines of titles and comments.
 const MAX_TITLE_LINES: usize = 200;
 /// Any other word in brackets, such as `rel` or `Hz`, may change what the numbers mean.
-const PLAIN_UNITS: &str = "count counts ct cts cnt cnts event events evt evts ev photon photons ph n no num number of \
+const PLAIN_UNITS: &str = "count counts ct cts cnt cnts event events evt evts photon photons ph n no num number of \
                            raw total observed obs measured expected estimated abs absolute stat ratio none unitless \
                            dimensionless";
 

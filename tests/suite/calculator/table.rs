@@ -49,6 +49,7 @@ fn other_spellings_give_the_same_values(folder: &Folder) {
         "on,off,alpha,tau\r\"1,234\",\"5,000.5\",0.2,5\r# a comment\ron,off,alpha,tau\r5,0,0.125,8\r",
         "# n_on n_off alpha\n# mirror \"B moved\n1234 5000,5 0,2\n5 0 0,125\n",
         "run,n_on,background,alpha\n#1,1234,1000.1,.2\n# old,1,1,1\n#2,5,0,.125\n",
+        "n_on,n_off,alpha,background,background_error,background (Hz)\n1234,5000.5,0.2,1000,14,3\n5,0,0.125,0,,3\n",
         "sep=;\nn_on;n_off;α\n1.234;5\u{a0}000,5;2,0E-1\n5;0;0,125\n",
         "# %ECSV 1.0\nn_on   n_off  alpha\n1234  5000.5  0.2\n   5       0  0.125\n",
     ];
@@ -78,6 +79,15 @@ fn a_bad_or_ambiguous_row_is_named_by_its_line(folder: &Folder) {
         (b"n_on n_off alpha\n1 x 0.2\nn_on n_off alpha\n3 4 0.2\n", ["line 2", "'x'"]),
         (b"n_on,n_off\n1,2\nn_on,n_off,alpha\n3,4,0.2\n", ["line 1", "no column alpha"]),
         (b"n_on,n_off,alpha (%)\n1,2,20\n", ["line 1", "unscaled"]),
+        (b"n_on,background,background_error (rel)\n1200,1000,0.05\n", ["line 1", "(rel)"]),
+        (b"n_on,background,background_error [%],alpha\n1200,1000,5,0.2\n", ["line 1", "[%]"]),
+        (b"n_on,n_off [Hz],alpha\n1,2,0.2\n", ["line 1", "[Hz]"]),
+        (
+            b"n_on,n_off,alpha,background,background_error\n130,505,0.2,101,30\n",
+            ["line 2", "background_error is 30"],
+        ),
+        (b"n_on,n_off,alpha,background\n130,505,0.2,90\n", ["line 2", "background is 90"]),
+        (b"n_on,tau,background,background_error\n130,5,101,30\n", ["line 2", "tau is 5"]),
         (b"n_on,n_off,tau,note\n1,2,2,5,\n", ["line 2", "5 cells"]),
         (b"n_on\tn_off\ttau\n1.234\t2\t5\n", ["line 2", "1.234 may have"]),
         (b"1,2,0.2\n", ["no line names", "n_on"]),

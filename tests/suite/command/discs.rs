@@ -95,12 +95,23 @@ fn angles_need_a_known_projection(folder: &Folder) {
         ("CTYPE2='DEC--SIN'", "two projections"),
         ("CRVAL2=120.0", "latitude of 120"),
         ("A_ORDER=2", "SIP"),
-        ("CDELT1=0.0", "no proper size"),
         ("CTYPE1='RA---CAR'; CTYPE2='DEC--CAR'; CDELT1=500.0", "720 degrees"),
     ] {
         folder.put_fits("on.fits", &[image(8, &[3, 3], &[1.0; 9]).with(TAN).with(cards)]);
         folder.refuse(&format!("{job} 0.1 --overwrite"), &["on.fits", words, "5px"]);
         assert_eq!(folder.succeed(&format!("{job} 1px")).image("N_ON")[4], 5.0);
+    }
+    for (cards, words) in [
+        ("CDELT1=0.0", "singular"),
+        ("CD1_1=0.01; CD1_2=0.02; CD2_1=0.02; CD2_2=0.04", "singular"),
+        ("CTYPE2='GLAT-TAN'", "RA and GLAT"),
+        ("CTYPE2='RA---TAN'", "RA and RA"),
+    ] {
+        folder.put_fits("on.fits", &[image(8, &[3, 3], &[1.0; 9]).with(TAN).with(cards)]);
+        folder.refuse(&format!("{job} 0.1 --overwrite"), &["on.fits", words, "5px"]);
+        let output = folder.run(&format!("{job} 1px --overwrite"));
+        let [summary, warning] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+        assert!(summary.contains("peak") && !summary.contains("RA ") && warning.contains(words), "{cards}");
     }
 }
 

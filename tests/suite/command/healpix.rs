@@ -12,6 +12,9 @@ tests!(Folder:
     sparse_pixels_are_zero,
     a_partial_map_costs_its_own_pixels,
     logical_masks,
+    careless_headers,
+    an_image_may_hold_healpix,
+    a_frame_can_be_given,
     forms_left_out_are_named,
 );
 
@@ -215,4 +218,73 @@ fn long_lists_of_pixels(folder: &Folder) {
         on.iter().map(|&number| if covered.contains(&number.to_bits()) { number } else { NAN }).collect();
     assert_close(&written.column("N_OFF", "CHANNEL1"), &expected, 0.0);
     assert_eq!(written.column("N_OFF", "PIX"), on);
+}
+
+fn careless_headers(folder: &Folder) {
+    let values = counts(1, 48, 50);
+    for cards in ["NSIDE=", "INDXSCHM='IMPLICIT'; OBJECT='PARTIAL'", "OBJECT='PARTIAL'"] {
+        folder.put_fits("map.fits", &healpix(48, &[("TFLOAT", 'E', &values)], cards));
+        assert_eq!(
+            folder.succeed("--on map.fits --off map.fits --alpha 1 --maps n_on").column("N_ON", "CHANNEL1"),
+            values
+        );
+    }
+}
+
+fn an_image_may_hold_healpix(folder: &Folder) {
+    let [on, off] = [1, 2].map(|seed| counts(seed, 96, 50));
+    let nested: Vec<_> = (0..96).map(|index| off[index / 48 * 48 + RING_OF_NESTED[index % 48]]).collect();
+    for planes in [1, 2] {
+        let sums = || {
+            let written =
+                folder.succeed(&format!("{PAIR} --radius 1.5px --off-pixels independent --maps excess"));
+            written.column("EXCESS", &format!("CHANNEL{planes}"))
+        };
+        for (name, values) in [("on.fits", &on), ("off.fits", &off)] {
+            folder.put_fits(
+                name,
+                &healpix(
+                    48,
+                    &[("CHANNEL1", 'E', &values[..48]), ("CHANNEL2", 'E', &values[48..])][..planes],
+                    "",
+                ),
+            );
+        }
+        let exact = sums();
+        for (name, values, cards) in [
+            ("on.fits", &on, "PIXTYPE='HEALPIX'; ORDERING='RING'"),
+            ("off.fits", &nested, "NSIDE=2; ORDERING='NESTED'"),
+        ] {
+            folder.put_fits(name, &[image(-32, &[48, planes][..planes], &values[..48 * planes]).with(cards)]);
+        }
+        assert_eq!(sums(), exact);
+    }
+    folder.put_fits("on.fits", &[image(-32, &[47], &on[..47]).with("PIXTYPE='HEALPIX'; ORDERING='RING'")]);
+    folder.refuse(&format!("{PAIR} --overwrite"), &["on.fits", "no whole sky"]);
+    // Made from HEALPix, with its cards left in.
+    folder.put_fits(
+        "on.fits",
+        &[image(-32, &[48, 2], &on).with(crate::support::TAN).with("NSIDE=2; ORDERING='RING'")],
+    );
+    assert_eq!(folder.read_back("on.fits"), on);
+}
+
+fn a_frame_can_be_given(folder: &Folder) {
+    let job = "--on map.fits --off map.fits --alpha 1";
+    let put = |cards| folder.put_fits("map.fits", &healpix(48, &[("T", 'E', &counts(1, 48, 500))], cards));
+    for (frame, system) in [("icrs", "COORDSYS='C'"), ("galactic", "COORDSYS='G'")] {
+        put(system);
+        let stated = folder.succeed(job).json["peak"].clone();
+        put("");
+        let given = folder.succeed(&format!("{job} --frame {frame}"));
+        assert!(
+            stated["ra"].is_number()
+                && given.json["peak"] == stated
+                && given.card("Z_BI", "COORDSYS").is_some()
+        );
+    }
+    put("COORDSYS='G'");
+    folder.refuse(&format!("{job} --frame icrs --overwrite"), &["Galactic against --frame ICRS"]);
+    folder.put_pair(&[3, 3]);
+    folder.misuse(&format!("{PAIR} --frame icrs"), "--frame is for HEALPix");
 }

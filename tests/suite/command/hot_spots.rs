@@ -13,6 +13,7 @@ tests!(Folder:
     a_plateau_is_marked_at_its_middle,
     a_source_on_the_seam_is_one,
     a_source_on_a_sheared_rim_is_one,
+    a_source_at_the_far_pole_is_one,
     healpix_sources_are_found_once,
     the_global_bound_counts_every_test,
     high_ground_everywhere_needs_little_memory,
@@ -235,6 +236,30 @@ fn a_source_on_a_sheared_rim_is_one(folder: &Folder) {
         });
         for radius in ["", "--radius 3"] {
             assert_eq!(rows(folder, &format!("{job} {radius}"), &["x"]).0.len(), 1, "{source} {radius}");
+        }
+    }
+}
+
+fn a_source_at_the_far_pole_is_one(folder: &Folder) {
+    let cards = "CTYPE1='GLON-ZEA'; CTYPE2='GLAT-ZEA'; CRVAL2=90; CDELT1=-1.0; CDELT2=1.0; CRPIX1=116.5; CRPIX2=116.5";
+    // Each source's distance from the far pole, on either side of it.
+    for sources in [&[0.0][..], &[4.0], &[11.0], &[22.0], &[-12.0, 12.0]] {
+        let job = put_heights(folder, &[232, 232], cards, |index| {
+            let [x, y] = [index % 232, index / 232].map(|place| (place as f64 - 115.5).to_radians());
+            let from_pole = 2.0 * (x.hypot(y) / 2.0).min(1.0).acos();
+            let height = |&source: &f64| {
+                let (sin, cos) = source.to_radians().sin_cos();
+                let cosine = from_pole.cos() * cos + from_pole.sin() * sin * (y.atan2(x) - 0.3).cos();
+                40.0 * (800.0 * (cosine - 1.0)).exp()
+            };
+            sources.iter().map(height).sum()
+        });
+        for radius in ["", "--radius 3"] {
+            assert_eq!(
+                rows(folder, &format!("{job} {radius}"), &["x"]).0.len(),
+                sources.len(),
+                "{sources:?} {radius}"
+            );
         }
     }
 }

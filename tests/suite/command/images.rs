@@ -4,6 +4,7 @@ use crate::support::{Folder, Hdu, TAN, assert_close, counts, empty_primary, imag
 use fitsio::FitsFile;
 use fitsio::images::{ImageDescription, ImageType};
 use std::ffi::OsStr;
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
 tests!(Folder:
@@ -11,6 +12,7 @@ tests!(Folder:
     scaled_and_unsigned_integers,
     marks_of_no_data,
     gzip_whatever_its_name,
+    bzip2_xz_and_padded_gzip,
     tile_compression_as_cfitsio_reads_it,
     axes_of_length_one,
     harmless_irregularities,
@@ -79,6 +81,26 @@ fn gzip_whatever_its_name(folder: &Folder) {
     folder.put("members.fits.gz", &[folder.get("first"), folder.get("second")].concat());
     assert_eq!(folder.read_back("members.fits.gz"), values);
     folder.refuse("--on members.fits --off map.fits --alpha 1 --overwrite", &["members.fits: No such file"]);
+}
+
+fn bzip2_xz_and_padded_gzip(folder: &Folder) {
+    let values = counts(1, 20_000, 50);
+    let bytes = Hdu::file(&[image(32, &[200, 100], &values)]);
+    let mut bzip2 = bzip2::write::BzEncoder::new(vec![], bzip2::Compression::fast());
+    let mut xz = lzma_rust2::XzWriter::new(vec![], lzma_rust2::XzOptions::with_preset(1)).unwrap();
+    bzip2.write_all(&bytes).and(xz.write_all(&bytes)).unwrap();
+    folder.put_gzipped("map", &bytes);
+    let gzip = folder.get("map");
+    for padding in [1, 512] {
+        folder.put("map", &[gzip.clone(), vec![0; padding]].concat());
+        assert_eq!(folder.read_back("map"), values);
+    }
+    for (name, packed) in [("bzip2", bzip2.finish().unwrap()), ("xz", xz.finish().unwrap())] {
+        folder.put("map", &packed);
+        assert_eq!(folder.read_back("map"), values);
+        folder.put("map", &packed[..packed.len() - 5]);
+        folder.refuse("--on map --off map --alpha 1 --overwrite", &[name, "truncated or damaged"]);
+    }
 }
 
 /// Has CFITSIO compress an image as `how` says, and returns what CFITSIO reads back from it.

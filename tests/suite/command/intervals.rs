@@ -7,7 +7,8 @@ use skymap::stats::profile_distance;
 tests!(Folder:
     maps_have_the_published_values,
     distances_match_a_search_of_the_likelihood,
-    the_limit_takes_its_sigma_and_leaves_the_systematic_out,
+    the_limit_takes_its_sigma,
+    a_systematic_widens_errors_and_limits,
 );
 
 fn maps_have_the_published_values(folder: &Folder) {
@@ -66,7 +67,7 @@ fn distances_match_a_search_of_the_likelihood(_: &Folder) {
     }
 }
 
-fn the_limit_takes_its_sigma_and_leaves_the_systematic_out(folder: &Folder) {
+fn the_limit_takes_its_sigma(folder: &Folder) {
     folder.put_pair(&[7, 9]);
     let job = format!("{PAIR} --maps excess,err_hi,upper_limit --limit-sigma 1");
     let written = folder.succeed(&job);
@@ -78,12 +79,31 @@ fn the_limit_takes_its_sigma_and_leaves_the_systematic_out(folder: &Folder) {
         .collect();
     assert_close(&written.image("UPPER_LIMIT"), &sums, 2e-6);
     assert_eq!(written.card("UPPER_LIMIT", "UL_SIGMA").unwrap(), "1.0");
+    folder.misuse(&format!("{PAIR} --limit-sigma 3"), "--limit-sigma has no effect");
+}
 
-    let (nominal, null) = (written.image("UPPER_LIMIT"), written.json["null"].clone());
-    let job = format!("{job} --alpha-systematic 0.1");
-    let with_systematic = folder.succeed(&job);
-    assert_eq!((with_systematic.image("UPPER_LIMIT"), &with_systematic.json["null"]), (nominal, &null));
-    assert!(
-        String::from_utf8_lossy(&folder.run(&format!("{job} --overwrite")).stdout).contains("leave that out")
-    );
+/// Against the furthest signal that any of the allowed alphas reaches.
+fn a_systematic_widens_errors_and_limits(folder: &Folder) {
+    let [on, off] = folder.put_pair(&[5, 4]);
+    folder.put_image("alpha.fits", &[5, 4], &[0.2; 20]);
+    let furthest = |sigmas: f64| -> Vec<f64> {
+        let from_nominal = |n_on, n_off, alpha: f64| {
+            sigmas.signum() * (0.2 - alpha) * n_off + searched_distance(n_on, n_off, alpha, sigmas)
+        };
+        let alphas = [0.14, 0.17, 0.2, 0.23, 0.26];
+        let most = |(&n_on, &n_off)| {
+            alphas.map(|alpha| from_nominal(n_on, n_off, alpha)).into_iter().fold(0.0, f64::max)
+        };
+        on.iter().zip(&off).map(most).collect()
+    };
+    for alpha in ["0.2", "alpha.fits"] {
+        let written = folder.succeed(&format!(
+            "--on on.fits --off off.fits --alpha {alpha} --alpha-systematic 0.3 --maps all"
+        ));
+        let limits: Vec<_> =
+            written.image("EXCESS").iter().zip(furthest(2.0)).map(|(excess, rise)| excess + rise).collect();
+        assert_close(&written.image("ERR_LO"), &furthest(-1.0), 1e-6);
+        assert_close(&written.image("ERR_HI"), &furthest(1.0), 1e-6);
+        assert_close(&written.image("UPPER_LIMIT"), &limits, 2e-6);
+    }
 }

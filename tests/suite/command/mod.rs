@@ -6,14 +6,18 @@ mod cubes;
 mod damaged;
 mod discs;
 mod engine;
+mod false_sources;
+mod flags;
 pub mod gpu;
 mod healpix;
 mod hot_spots;
 mod images;
 mod intervals;
+mod lost_alphas;
 mod main_job;
 mod mutations;
 mod outputs;
+mod released;
 mod safety;
 mod same_sky;
 
@@ -29,6 +33,10 @@ pub const ON_THE_HOST: &[&[Test<Folder>]] = &[
     discs::TESTS,
     hot_spots::TESTS,
     background_check::TESTS,
+    flags::TESTS,
+    false_sources::TESTS,
+    lost_alphas::TESTS,
+    released::TESTS,
     intervals::TESTS,
     outputs::TESTS,
     healpix::TESTS,

@@ -5,9 +5,9 @@ mod precision;
 mod rules;
 mod systematic;
 
-use crate::support::{Folder, Written, assert_close};
+use crate::support::{Folder, Written, assert_close, run_only_on};
 use crate::{AnyBackend, Test};
-use skymap::analysis::{Alpha, Counts, Factor, Job, MapSpec, Off, OffPixels, Quantity, Radius, Ring, run_on};
+use skymap::analysis::{Alpha, Counts, Factor, Job, MapSpec, Off, OffPixels, Quantity, Radius, Ring};
 use skymap::stats::{z_bi, z_pl};
 
 pub const ON_EVERY_BACKEND: &[&[Test<AnyBackend>]] =
@@ -176,7 +176,7 @@ impl Sky {
 
 fn run(folder: &Folder, backend: &AnyBackend, job: Job) -> Written {
     let maps = vec![Quantity::ZPl, Quantity::ZBi, Quantity::NOn, Quantity::NOff, Quantity::Alpha];
-    let summary = run_on(&Job { maps, ..job }, &(), |_| Ok(backend)).unwrap();
+    let summary = run_only_on(backend, Job { maps, ..job });
     Written::open(&folder.path("significance.fits"), serde_json::to_value(summary).unwrap())
 }
 

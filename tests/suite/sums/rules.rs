@@ -49,8 +49,9 @@ fn noise_is_judged_after_summing(backend: &AnyBackend) {
     let written = sky.assert_direct_sums(backend, Mode::OneAlpha(0.2), 1.0);
     assert_same(&written.image("N_ON"), &[0.0016, 0.0016, NAN, 2.75, 2.75, NAN, 0.0, 0.0, NAN, 0.0, 0.0]);
 
-    let sky =
-        Sky::new([20, 3], |x, y| [(x + y) as f64, [-1e-7, 0.0, 4.0, 7.5, 2e-8][x / 4], 1.0, 9.0 + x as f64]);
+    let sky = Sky::new([20, 3], |x, y| {
+        [(x + y) as f64, [-1e-7, 0.0, 4.0, 7.5, 2e-8][x / 4], 1.0 + 0.01 * x as f64, 9.0 + x as f64]
+    });
     for mode in [Mode::RingSumsWithAcceptances, Mode::RingSumsWithAlpha] {
         sky.assert_direct_sums(backend, mode, 2.0);
     }

@@ -1,6 +1,6 @@
 //! A test's own folder, and the command run in it.
 
-use super::{Hdu, TAN, Written, counts, image};
+use super::{Hdu, TAN, Written, counts, image, poisson};
 use skymap::analysis::{Alpha, Counts, Factor, Job, MapSpec, Off};
 use std::io::Write;
 use std::path::PathBuf;
@@ -49,6 +49,19 @@ impl Folder {
         })
     }
 
+    /// Poisson counts with these means, or NaN where the mean is. It returns them.
+    pub fn put_poisson(
+        &self,
+        name: &str,
+        axes: &[usize],
+        seed: u64,
+        mean: impl Fn(usize) -> f64,
+    ) -> Vec<f64> {
+        let counts = poisson(seed, axes.iter().product(), mean);
+        self.put_image(name, axes, &counts);
+        counts
+    }
+
     /// An image of zeros that takes no room on the disk.
     pub fn put_hollow(&self, name: &str, side: u64) {
         self.put_fits(name, &[image(8, &[side as usize; 2], &[])]);
@@ -70,9 +83,12 @@ impl Folder {
 
     /// on.fits and off.fits at alpha = 0.2, into significance.fits.
     pub fn job(&self) -> Job {
+        self.job_with(Factor::Number(0.2))
+    }
+
+    pub fn job_with(&self, alpha: Factor) -> Job {
         let [on, off] = ["on.fits", "off.fits"].map(|name| MapSpec::parse(self.path(name)));
-        let counts =
-            Counts::Maps { on, off: Off::Counts(off), alpha: Box::new(Alpha::Alpha(Factor::Number(0.2))) };
+        let counts = Counts::Maps { on, off: Off::Counts(off), alpha: Box::new(Alpha::Alpha(alpha)) };
         Job { output: self.path("significance.fits"), overwrite: true, ..Job::new(counts) }
     }
 
@@ -93,7 +109,7 @@ impl Folder {
     }
 
     /// Runs a job that must succeed, and opens what it wrote. Most tests' counts are no sky, so the
-    /// background check may raise its alarm. That one line is all that may be said.
+    /// background check may raise its alarm, and fractions may have no global p-value. Nothing else may be said.
     #[track_caller]
     pub fn succeed(&self, arguments: &str) -> Written {
         let output = self.run(&format!("{arguments} --json --overwrite"));
@@ -101,12 +117,12 @@ impl Folder {
         assert!(output.status.success(), "{arguments}: {message}");
         let json: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
         let mut checks = json["radii"].as_array().unwrap().iter().chain(std::iter::once(&json));
-        match checks.find_map(|check| check["null"]["alarm"].as_str()) {
-            Some(alarm) => {
-                assert!(message.lines().count() == 1 && message.contains(alarm), "{arguments}: {message}")
-            }
-            None => assert_eq!(message, "", "{arguments}"),
-        }
+        let alarm = checks.find_map(|check| check["null"]["alarm"].as_str());
+        let weighted = (json["global"].is_null() && !json["peak"].is_null()).then_some("no exact test");
+        let expected: Vec<_> = weighted.into_iter().chain(alarm).collect();
+        let is_as_expected = message.lines().count() == expected.len()
+            && message.lines().zip(expected).all(|(line, words)| line.contains(words));
+        assert!(is_as_expected, "{arguments}: {message}");
         Written::open(&self.path("significance.fits"), json)
     }
 
@@ -120,6 +136,14 @@ impl Folder {
     #[track_caller]
     pub fn refuse(&self, arguments: &str, words: &[&str]) {
         self.refuse_after("", arguments, words);
+    }
+
+    /// Runs a job that must fail with status 2 and these words.
+    #[track_caller]
+    pub fn misuse(&self, arguments: &str, words: &str) {
+        let output = self.run(&format!("{arguments} --overwrite"));
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(2) && message.contains(words), "{arguments}: {message}");
     }
 
     #[track_caller]

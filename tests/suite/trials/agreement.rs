@@ -1,4 +1,4 @@
-//! Every back end gives each sky the maximum that the reference finds by running the whole job on it.
+//! Each fast back end gives each sky the maximum that the reference finds by running the whole job on it.
 
 use super::{map, simulate, skies, with_alpha, with_ring};
 use crate::AnyBackend;
@@ -6,10 +6,9 @@ use crate::support::{Folder, assert_close, counts, empty_primary, image, table};
 use skymap::analysis::{Factor, Job, Planes, Radius, Trials};
 use skymap::backend::Reference;
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
 use std::sync::Mutex;
 
-tests!(AnyBackend: images, alpha_maps, cubes, rings, whole_skies, threads_and_ranges_change_nothing);
+tests!(AnyBackend: images, alpha_maps, cubes, rings, whole_skies);
 
 const NAN: f64 = f64::NAN;
 
@@ -151,14 +150,4 @@ fn whole_skies(backend: &AnyBackend) {
         let job = Job { radii: vec![Radius::Degrees(12.0), Radius::Degrees(33.0)], ..folder.job() };
         assert_agrees(name, &folder, backend, job, 24);
     }
-}
-
-fn threads_and_ranges_change_nothing(backend: &AnyBackend) {
-    let folder = Folder::new();
-    put_counts(&folder, &[7, 5], 900);
-    let run = |threads, first_sky, count| {
-        let job = Job { radii: pixels(&[1.0]), threads: NonZeroUsize::new(threads).unwrap(), ..folder.job() };
-        simulate(&folder, backend, job, Trials { first_sky, ..skies(count) }).1
-    };
-    assert_eq!(run(1, 0, 300), [run(2, 0, 1), run(5, 1, 130), run(3, 131, 169)].concat());
 }

@@ -51,9 +51,9 @@ fn assert_calibrated(folder: &Folder, job: Job, means: &[(&str, &[f64])], least:
     for level in [1.0 / 128.0, 1.0 / 32.0, 0.125, 0.5] {
         let (found, expected) =
             (chances.iter().filter(|&&chance| chance <= level).count() as f64, level * MAPS as f64);
-        let slack = 3.0 * (expected * (1.0 - level)).sqrt();
+        let slack = |share: f64| 3.0 * (share * expected * (1.0 - share * level)).sqrt();
         assert!(
-            (least * expected - slack..expected + slack).contains(&found),
+            (least * expected - slack(least)..expected + slack(1.0)).contains(&found),
             "{found} at {level}, not {expected}"
         );
     }
@@ -106,13 +106,16 @@ fn with_a_sparse_ring(folder: &Folder) {
     assert_calibrated(folder, job, &[("on.fits", &means)], 0.5);
 }
 
-/// In some patches the acceptance is too low by the whole systematic.
+/// In some patches the acceptance is too low by the whole systematic. The rings there are partly so too, which
+/// makes the test cautious, and the more so the larger the systematic is.
 fn with_a_ring_and_a_systematic(folder: &Folder) {
     let (job, means) = ring_job(folder, 100.0);
-    let ripple =
-        field(1, |x, y, _| if (x * 3.0).fract() < 0.6 && (y * 3.0).fract() < 0.6 { 1.03 } else { 1.0 });
-    let means: Vec<_> = means.iter().zip(ripple).map(|(mean, ripple)| mean * ripple).collect();
-    assert_calibrated(folder, Job { alpha_systematic: 0.03, ..job }, &[("on.fits", &means)], 0.0);
+    let patches = field(1, |x, y, _| f64::from((x * 3.0).fract() < 0.6 && (y * 3.0).fract() < 0.6));
+    for (alpha_systematic, least) in [(0.002, 0.5), (0.03, 0.1)] {
+        let means: Vec<_> =
+            means.iter().zip(&patches).map(|(mean, patch)| mean * (1.0 + alpha_systematic * patch)).collect();
+        assert_calibrated(folder, Job { alpha_systematic, ..job.clone() }, &[("on.fits", &means)], least);
+    }
 }
 
 fn a_source_does_not_haunt_the_rings(folder: &Folder) {

@@ -10,6 +10,7 @@ tests!(Folder:
     split_runs_merge_to_the_single_run,
     foreign_and_overlapping_maxima_are_refused,
     what_cannot_be_simulated_is_explained,
+    a_seed_needs_skies,
     rounded_backgrounds_are_whole,
     an_empty_map_has_no_maxima,
 );
@@ -41,9 +42,9 @@ fn hot_spots_get_their_chances(folder: &Folder) {
 
     let (spots, maxima) = (written.json["hot_spots"].as_array().unwrap(), maxima(folder, "maxima.fits"));
     let table = String::from_utf8(folder.get("spots.csv")).unwrap();
-    assert!(
-        table.lines().next().unwrap().ends_with("z_bi,p_post,z_post,p_post_err,z_post_err,post_is_bound")
-    );
+    assert!(table.lines().next().unwrap().ends_with(
+        "z_bi,p_post,z_post,p_post_err,z_post_err,post_is_bound,z_rescaled,p_post_rescaled,flags"
+    ));
     for ((spot, local), line) in spots.iter().zip(local_spots.as_array().unwrap()).zip(table.lines().skip(1))
     {
         assert!(local.as_object().unwrap().iter().all(|(key, value)| spot[key] == *value));
@@ -54,7 +55,7 @@ fn hot_spots_get_their_chances(folder: &Folder) {
             (spot["p_post"].as_f64().unwrap() / chance - 1.0).abs() < 1e-15
                 && line.contains(&format!(",{chance:?},"))
         );
-        assert_eq!((&spot["post_is_bound"], line.ends_with("True")), (&json!(reaching == 0), reaching == 0));
+        assert_eq!((&spot["post_is_bound"], line.contains(",True,")), (&json!(reaching == 0), reaching == 0));
         assert_eq!(spot["p_post_err"].is_null(), reaching == 0);
     }
     assert_eq!([&spots[0]["post_is_bound"], &spots[1]["post_is_bound"]], [true, false]);
@@ -199,5 +200,11 @@ fn an_empty_map_has_no_maxima(folder: &Folder) {
             folder.succeed(&format!("{job} --trials 8000 --save-maxima maxima.fits --plot map.png"));
         assert!(written.json["peak"].is_null() && written.json["trials"]["effective_trials"].is_null());
         assert_eq!(maxima(folder, "maxima.fits"), [f64::NEG_INFINITY; 8000]);
+    }
+}
+
+fn a_seed_needs_skies(folder: &Folder) {
+    for options in ["--seed 3", "--seed 3 --merge-maxima maxima.fits"] {
+        folder.misuse(&format!("{JOB} {options}"), "--trials");
     }
 }

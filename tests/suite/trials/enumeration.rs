@@ -6,7 +6,7 @@ use crate::support::Folder;
 use skymap::analysis::{Factor, Job, Radius, Summary};
 use skymap::stats::{PValue, z_bi};
 
-tests!(AnyBackend: one_pixel_gives_p_bi, ties_count, a_tiny_map_gives_the_exact_chance);
+tests!(AnyBackend: one_pixel_gives_p_bi, ties_count, a_tiny_map_gives_the_exact_chance, threads_and_ranges_change_nothing);
 
 #[track_caller]
 fn assert_chance(summary: &Summary, exact: f64) {
@@ -92,4 +92,16 @@ fn a_tiny_map_gives_the_exact_chance(backend: &AnyBackend) {
         };
         assert_chance(&simulate(&folder, backend, job, skies(affordable(backend, 100_000))).0, exact);
     }
+}
+
+fn threads_and_ranges_change_nothing(backend: &AnyBackend) {
+    let folder = Folder::new();
+    folder.put_poisson("on.fits", &[7, 5], 1, |index| if index % 11 == 0 { f64::NAN } else { 400.0 });
+    folder.put_poisson("off.fits", &[7, 5], 2, |_| 2000.0);
+    let run = |threads, first_sky, count| {
+        let threads = std::num::NonZeroUsize::new(threads).unwrap();
+        let job = Job { radii: vec![Radius::Pixels(1.0)], threads, ..folder.job() };
+        simulate(&folder, backend, job, skymap::analysis::Trials { first_sky, ..skies(count) }).1
+    };
+    assert_eq!(run(1, 0, 300), [run(2, 0, 1), run(5, 1, 130), run(3, 131, 169)].concat());
 }

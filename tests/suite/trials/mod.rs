@@ -6,20 +6,19 @@ mod command;
 mod enumeration;
 mod samplers;
 
-use crate::support::{Folder, Written};
+use crate::support::{Folder, Written, run_only_on};
 use crate::{AnyBackend, Test};
-use skymap::analysis::{
-    Alpha, Counts, Factor, Job, MapSpec, Off, OffPixels, Radius, Ring, Summary, Trials, run_on,
-};
+use skymap::analysis::{Counts, Factor, Job, MapSpec, OffPixels, Radius, Ring, Summary, Trials};
 use skymap::backend::Kind;
 
-pub const ON_EVERY_BACKEND: &[&[Test<AnyBackend>]] = &[samplers::TESTS, enumeration::TESTS, agreement::TESTS];
+pub const ON_EVERY_BACKEND: &[&[Test<AnyBackend>]] = &[samplers::TESTS, enumeration::TESTS];
+pub const AGAINST_THE_REFERENCE: &[Test<AnyBackend>] = agreement::TESTS;
 pub const ON_THE_HOST: &[&[Test<Folder>]] = &[samplers::host::TESTS, calibration::TESTS, command::TESTS];
 
 /// The summary, and each sky's highest Z_Bi.
 fn simulate(folder: &Folder, backend: &AnyBackend, job: Job, trials: Trials) -> (Summary, Vec<f64>) {
     let trials = Some(Trials { save: Some(folder.path("maxima.fits")), ..trials });
-    let summary = run_on(&Job { trials, ..job }, &(), |_| Ok(backend)).unwrap();
+    let summary = run_only_on(backend, Job { trials, ..job });
     (summary, maxima(folder, "maxima.fits"))
 }
 
@@ -39,9 +38,7 @@ fn affordable(backend: &AnyBackend, count: u64) -> u64 {
 
 /// on.fits and off.fits, with this alpha.
 fn with_alpha(folder: &Folder, alpha: Factor) -> Job {
-    let [on, off] = ["on.fits", "off.fits"].map(|name| MapSpec::parse(folder.path(name)));
-    let counts = Counts::Maps { on, off: Off::Counts(off), alpha: Box::new(Alpha::Alpha(alpha)) };
-    Job { counts, off_pixels: Some(OffPixels::Independent), ..folder.job() }
+    Job { off_pixels: Some(OffPixels::Independent), ..folder.job_with(alpha) }
 }
 
 /// on.fits, with rings of these radii in pixels.
