@@ -21,9 +21,7 @@ MAPS = ("dataset", *COUNTS, *FACTORS, "mask", "exclusion")
 class Inputs:
     """Each map's option, and the files behind the names in them."""
 
-    def __init__(
-        self, folder: Path, maps: dict[str, Any], wcs: Any, healpix: str | None
-    ) -> None:
+    def __init__(self, folder: Path, maps: dict[str, Any], wcs: Any, healpix: str | None) -> None:
         if healpix not in (None, "ring", "nested") or (healpix and wcs is not None):
             raise ValueError('healpix is "ring" or "nested", and does not go with wcs')
         self.folder, self.wcs, self.healpix = folder, wcs, healpix
@@ -115,7 +113,9 @@ def map_hdus(name: str, value: Any, hdu: str | None = None) -> Any:
 def dataset_hdus(dataset: Any) -> list[Any]:
     # An on/off dataset has no use for a model of the background, in gammapy either.
     models = getattr(dataset, "models", None) or ()
-    if names := [model.name for model in models if not is_a(model, "gammapy.modeling.models", "FoVBackgroundModel")]:
+    if names := [
+        model.name for model in models if not is_a(model, "gammapy.modeling.models", "FoVBackgroundModel")
+    ]:
         raise ValueError(
             f"the dataset has models ({', '.join(names)}), which skymap does not use, so its map would be no "
             "residual. For the significance of all emission, set dataset.models = None"

@@ -101,7 +101,9 @@ def significance(
     elif isinstance(sum_planes, np.bool_):
         options["sum_planes"] = bool(sum_planes)
     elif not isinstance(sum_planes, bool | str | None):
-        raise ValueError(f"sum_planes is True for all planes, or the first and the last; {sum_planes} is neither")
+        raise ValueError(
+            f"sum_planes is True for all planes, or the first and the last; {sum_planes} is neither"
+        )
 
     with tempfile.TemporaryDirectory(prefix="skymap-") as name:
         folder = Path(name)

@@ -58,7 +58,10 @@ class Result:
         """All of them as an astropy Table, strongest first."""
         from astropy.table import Table
 
-        return Table.read(self._table.splitlines(), format="ascii.ecsv")
+        table = Table.read(self._table.splitlines(), format="ascii.ecsv")
+        # astropy takes empty text for a missing value.
+        table["flags"] = np.ma.filled(table["flags"], "")
+        return table
 
     def to_hdulist(self) -> Any:
         """The output file as an astropy HDUList."""

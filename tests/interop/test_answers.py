@@ -53,9 +53,9 @@ def test_a_wrong_alpha_fails(skymap, maps, radius, alpha, cause):
 def test_tables(skymap, maps, name):
     skymap(*job(maps, "crab dataset"), "--radius", "0.1,0.2", "--sources", name)
     (crab,) = table = Table.read(name)
-    assert table.colnames == ["x", "y", *COLUMNS]
+    assert table.colnames == ["x", "y", *COLUMNS, "z_rescaled", "flags"]
     assert (crab["ra"], crab["dec"]) == pytest.approx((83.62, 22.02), abs=0.005)
-    assert dict(crab) == pytest.approx({key: skymap.summary["peak"][key] for key in table.colnames})
+    assert all(crab[key] == pytest.approx(skymap.summary["peak"][key]) for key in table.colnames[:-1])
     assert name.endswith(".csv") or [table[key].unit for key in COLUMNS[:5]] == ["deg"] * 5
 
     skymap(*job(maps, "null_alpha0.2"), "--radius", 0.1, "--sources", name)
@@ -107,7 +107,13 @@ def test_other_frames(skymap, cards, frame):
     [
         {"CRVAL2": 30.0, "LATPOLE": 0.0},
         {"CRVAL2": -30.0, "LATPOLE": 0.0},
+        *({"CRVAL2": 0.0, "LONPOLE": lonpole, "LATPOLE": 0.0} for lonpole in [0.0, 40.0, 140.0, 180.0]),
+        *({"CRVAL2": latitude, "LATPOLE": 0.0} for latitude in [-20.0, -39.762, -60.0]),
         {"CTYPE1": "DEC--CAR", "CTYPE2": "RA---CAR", "CROTA1": 25.0, "CROTA2": 70.0},
+        {"CTYPE1": "RA---GLS", "CTYPE2": "DEC--GLS", "CRVAL1": 258.388, "CRVAL2": -39.762},
+        {"CTYPE1": "RA---GLS", "CTYPE2": "DEC--GLS", "CRVAL2": 0.0},
+        {"CTYPE1": "RA---GLS", "CTYPE2": "DEC--GLS", "CROTA2": 20.0},
+        {"CTYPE1": "DEC--GLS", "CTYPE2": "RA---GLS"},
     ],
 )
 def test_rare_conventions_follow_wcslib(skymap, cards):

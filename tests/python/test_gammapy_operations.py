@@ -4,6 +4,7 @@ import astropy.units as u
 import numpy as np
 import pytest
 from astropy.table import Table
+from astropy.time import Time
 from gammapy.data import EventList, Observation
 from gammapy.datasets import MapDataset, MapDatasetOnOff
 from gammapy.makers import PhaseBackgroundMaker, RingBackgroundMaker
@@ -45,7 +46,12 @@ def on_counts(random, level):
 def plain(random, level):
     alpha = np.array([0.2, 0.25, 0.15, 0.3])[:, None, None] * (1 + X / 360)
     off = random.poisson(level * SPECTRUM * SHAPE / alpha).astype(float)
-    parts = {"counts": on_counts(random, level), "counts_off": off, "acceptance": 1.0, "acceptance_off": 1 / alpha}
+    parts = {
+        "counts": on_counts(random, level),
+        "counts_off": off,
+        "acceptance": 1.0,
+        "acceptance_off": 1 / alpha,
+    }
     return MapDatasetOnOff(**{name: cube(data) for name, data in parts.items()}, mask_safe=cube(MASK))
 
 
@@ -54,6 +60,7 @@ def phase(random, level):
     is_off, band, y, x = (np.repeat(index, counts.ravel()) for index in np.indices(counts.shape))
     ra, dec, energy = GEOM.pix_to_coord((x, y, band))
     events = {"RA": ra, "DEC": dec, "ENERGY": energy, "PHASE": np.where(is_off, 0.7, 0.1)}
+    events["TIME"] = Time(np.full(len(x), 55_000.0), format="mjd")
     observation = Observation(events=EventList(Table(events)))
     dataset = MapDataset(counts=cube(0.0), mask_safe=cube(MASK))
     return PhaseBackgroundMaker((0, 0.2), (0.5, 0.9)).run(dataset, observation)
@@ -114,24 +121,29 @@ def test_the_source_is_found_and_nothing_else(background, level, operation):
     off_pixels = "ring" if background in (ring, level_ring) else "independent"
     options = {"radius": 0.1, "off_pixels": off_pixels, "sum_planes": True, "plot": False}
     by_hand = {"alpha": dataset.alpha, "mask": dataset.mask_safe}
-    for result in [
-        significance(dataset, maps="all", **options),
-        significance(dataset.counts, dataset.counts_off, **by_hand, maps="all", **options),
+    # A map of alpha does not tell a faint corner with no off counts from one outside the field of view.
+    for result, share_with_data in [
+        (significance(dataset, maps="all", **options), 0.999),
+        (significance(dataset.counts, dataset.counts_off, **by_hand, maps="all", **options), 0.98),
     ]:
         null, [spot] = result.summary["null"], result.hot_spots
-        assert np.hypot(spot["ra"] - 83.6, spot["dec"] - 22) < 0.11 and not spot["flags"]
-        assert abs(null["mean"] - null["expected_mean"]) < 0.15 and abs(null["std"] - 1) < 0.1
+        assert np.hypot(spot["ra"] - 83.6, spot["dec"] - 22) < 0.11
+        assert spot["flags"] == ""
+        assert abs(null["mean"] - null["expected_mean"]) < 0.15
+        assert abs(null["std"] - 1) < 0.1
 
         excess, error = (np.squeeze(values) for values in (result.excess, result.err_hi))
         centre = tuple(length // 2 for length in excess.shape)
         assert abs(excess[centre] - share * signal(LEVELS[level]).sum()) < 3.5 * error[centre]
-        assert np.sum(np.isfinite(excess)) >= 0.995 * dataset.mask_safe.data.any(axis=0).sum()
+        assert np.sum(np.isfinite(excess)) >= share_with_data * dataset.mask_safe.data.any(axis=0).sum()
 
 
 def test_an_image_gives_what_its_cube_does():
     dataset = phase(np.random.default_rng(1), LEVELS["sparse"])
     options = {"radius": 0.1, "off_pixels": "independent", "sum_planes": True, "plot": False}
-    assert np.allclose(significance(dataset.to_image(), **options).z_pl, significance(dataset, **options).z_pl, atol=1e-5)
+    assert np.allclose(
+        significance(dataset.to_image(), **options).z_pl, significance(dataset, **options).z_pl, atol=1e-5
+    )
 
 
 def test_models_are_refused():
@@ -143,10 +155,15 @@ def test_models_are_refused():
 
 def test_the_wcs_of_a_map_that_was_read(tmp_path):
     dataset = plain(np.random.default_rng(1), 30.0).to_image()
-    corner = dataset.counts.sum_over_axes(keepdims=False).cutout(GEOM.center_skydir.spherical_offsets_by(*[0.2 * u.deg] * 2), (2, 1) * u.deg)
+    corner = dataset.counts.sum_over_axes(keepdims=False).cutout(
+        GEOM.center_skydir.spherical_offsets_by(*[0.2 * u.deg] * 2), (2, 1) * u.deg
+    )
     corner.write(tmp_path / "on.fits")
     on = Map.read(tmp_path / "on.fits")
-    on.data[:] = 1
+    on.data[:] = np.random.default_rng(1).poisson(1, on.data.shape)
     on.data[10, 70] = 100
-    peaks = [significance(counts, on.data * 0 + 5, 0.2, wcs=wcs).summary["peak"] for counts, wcs in [(on, None), (on.data, on.geom.wcs)]]
+    peaks = [
+        significance(counts, on.data * 0 + 500, 0.002, wcs=wcs).summary["peak"]
+        for counts, wcs in [(on, None), (on.data, on.geom.wcs)]
+    ]
     assert peaks[0] == peaks[1]

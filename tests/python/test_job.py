@@ -23,6 +23,7 @@ pytestmark = pytest.mark.filterwarnings("error::skymap.SkymapWarning")
 DATA = Path(__file__).parents[2] / "data"
 ON, OFF = DATA / "on.fits", DATA / "off.fits"
 PAIR = ("--on", ON, "--off", OFF, "--alpha", 0.2)
+WIDE = {"NAXIS": 2, "NAXIS1": 9, "NAXIS2": 5, "CRPIX1": 5, "CRPIX2": 3}
 
 
 def same(found, expected):
@@ -59,7 +60,8 @@ def test_every_form_gives_the_commands_result(skymap, form):
     assert result.z_bi.dtype == np.float32
     expected = Table.read("spots.ecsv")
     assert len(expected) == 3
-    for name in expected.colnames:
+    assert list(result.hot_spots["flags"]) == [""] * 3
+    for name in expected.colnames[:-1]:
         assert result.hot_spots[name].unit == expected[name].unit
         np.testing.assert_allclose(result.hot_spots[name], expected[name], rtol=1e-12)
 
@@ -229,6 +231,15 @@ def test_files(skymap):
         ({"alpha": np.full((160, 160), 0.2), "radius": 0.1}, ValueError, "--off-pixels"),
         ({"alpha": None}, ValueError, "required arguments"),
         ({"alpha": -1}, ValueError, "positive"),
+        ({"sum_planes": 1}, ValueError, "sum_planes is True for all"),
+        ({"seed": 1}, ValueError, "--trials"),
+        ({"limit_sigma": 3}, ValueError, "no effect"),
+        ({"on": np.ones((160, 160)) / u.s}, ValueError, "needs counts"),
+        (
+            {"on": np.ones((9, 5)), "off": np.ones((9, 5)), "wcs": WCS(fits.Header(WIDE))},
+            ValueError,
+            r"shape \(5, 9\), not \(9, 5\)",
+        ),
         ({"maps": "z"}, ValueError, "possible values: z_pl"),
         ({"radius": 3 * u.m}, ValueError, "not convertible"),
         ({"output": "no/such/folder.fits"}, FileNotFoundError, "does not exist"),

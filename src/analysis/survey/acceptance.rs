@@ -2,13 +2,21 @@
 
 use super::{each_stretch, stretches};
 use crate::Result;
-use crate::analysis::inputs::Inputs;
+use crate::analysis::inputs::{Inputs, ReadBuffers};
 use crate::backend::Measurement;
+use crate::backend::sums::Summands;
+use crate::error::try_resize;
+use crate::observer::Control;
+use crate::parallel::try_fold;
+use fearless_simd::{Level, dispatch};
 use std::ops::RangeInclusive;
 
 /// Of the map's largest value: the most that an FFT leaves in float32, and in float64.
 const SINGLE_NOISE: f64 = 1e-5;
 const DOUBLE_NOISE: f64 = 1e-13;
+/// In standard errors of two independent counts: what half of those differ by, and what ring sums never do.
+const RAGGED: f64 = 0.7;
+const STEP: f64 = 3.0;
 
 /// The values of the on or the off acceptance that stand for 0. The far tail of a model is as small as positive
 /// noise, so that counts only where there is negative noise too.
@@ -27,9 +35,14 @@ pub(super) fn noise(inputs: &Inputs, place: usize) -> Result<Option<RangeInclusi
     Ok(Some(-SINGLE_NOISE * most..=if least < 0.0 { DOUBLE_NOISE * most } else { 0.0 }))
 }
 
-/// Whether the on acceptance is the shape of the background. If either acceptance is level, as when it is 1 or a
-/// number of runs or planes, the two only spell alpha.
-pub(super) fn has_shape(inputs: &Inputs) -> bool {
+/// Whether the on acceptance is the shape of the background that ring sums measure. If not, the two acceptances
+/// only spell alpha.
+pub(super) fn has_shape(inputs: &Inputs, control: Control) -> Result<bool> {
+    Ok(inputs.has_acceptances && !is_level(inputs) && !has_steps(inputs, control)?)
+}
+
+/// As either acceptance is when it is 1, or a number of runs or planes.
+fn is_level(inputs: &Inputs) -> bool {
     let (mut pairs, mut level) = (0, [0; 2]);
     each_stretch(inputs, |summands, len| {
         let acceptances = |index| {
@@ -43,5 +56,55 @@ pub(super) fn has_shape(inputs: &Inputs) -> bool {
             }
         }
     });
-    inputs.has_acceptances && level.iter().all(|&level| 2 * level < pairs)
+    level.iter().any(|&level| 2 * level >= pairs)
+}
+
+/// Whether off counts over their acceptance, which neighbouring rings all but share, jump somewhere. They do at
+/// the edge of a mask once gammapy has joined pixels, or energy bands whose model has the wrong spectrum.
+fn has_steps(inputs: &Inputs, control: Control) -> Result<bool> {
+    let row_pixels = inputs.geometry.adjacency().image_size().map_or(usize::MAX, |[width, _]| width);
+    let blocks = inputs.geometry.split(inputs.geometry.whole(), 1 << 14);
+    let states = try_fold(
+        blocks,
+        control.threads,
+        |state: &mut (ReadBuffers, [Vec<f64>; 4], [usize; 3]), block| {
+            let (buffers, columns, tally) = state;
+            let Summands { pixels, acceptance, .. } = inputs.read(&block, buffers)?;
+            for (column, values) in
+                columns.iter_mut().zip([pixels.n_on, pixels.n_off, pixels.alpha, acceptance])
+            {
+                values.copy_to(try_resize(column, block.len())?);
+            }
+            let mut start = 0;
+            while start < block.len() {
+                let pixel = block.position(start).1;
+                let end = start + (row_pixels - pixel % row_pixels).min(block.pixels.end - pixel);
+                dispatch!(Level::new(), _ => tally_steps(columns.each_ref().map(|column| &column[start..end]), tally));
+                start = end;
+            }
+            control.proceed()
+        },
+    )?;
+    let [pairs, ragged, steps] =
+        [0, 1, 2].map(|place| states.iter().map(|(.., tally)| tally[place]).sum::<usize>());
+    // Off counts that are ragged all over are no ring sums, and say nothing of the acceptance.
+    Ok(steps > 0 && 4 * ragged < pairs)
+}
+
+/// Adds the neighbours in a row that have data, those that are ragged, and those that make a step.
+#[inline(always)]
+fn tally_steps([n_on, n_off, alpha, acceptance]: [&[f64]; 4], tally: &mut [usize; 3]) {
+    let len = n_on.len();
+    let (n_off, alpha, acceptance) = (&n_off[..len], &alpha[..len], &acceptance[..len]);
+    for next in 1..len {
+        let one = next - 1;
+        // Their off acceptances, times both alphas.
+        let (own, other) = (acceptance[one] * alpha[next], acceptance[next] * alpha[one]);
+        let square = (n_off[one] * other - n_off[next] * own).powi(2);
+        let variance = (n_off[one] + n_off[next] + 1.0) * own * other;
+        let has_data = (n_on[one] + n_on[next] + variance).is_finite() & (variance > 0.0);
+        tally[0] += usize::from(has_data);
+        tally[1] += usize::from(has_data & (square > RAGGED * RAGGED * variance));
+        tally[2] += usize::from(has_data & (square > STEP * STEP * variance));
+    }
 }

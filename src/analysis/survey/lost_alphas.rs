@@ -36,7 +36,7 @@ struct Signs {
 }
 
 impl Signs {
-    /// Gives the pixel's alpha or mark, and its off counts.
+    /// Gives the pixel's alpha and off counts, or else its mark and on counts.
     fn add(&mut self, inputs: &Inputs, summands: Summands, index: usize) -> (f32, f32) {
         let Summands { pixels, acceptance, .. } = summands;
         let [n_on, n_off, alpha, acceptance] =
@@ -54,7 +54,7 @@ impl Signs {
         let is_lost = is_unknown && n_on.is_finite() && is_noise(n_off.abs());
         self.lost += usize::from(is_lost);
         self.lost_on_counts += if is_lost { n_on } else { 0.0 };
-        (if is_lost { LOST } else { 0.0 }, 0.0)
+        (if is_lost { LOST } else { 0.0 }, n_on as f32)
     }
 }
 
@@ -70,22 +70,22 @@ pub(super) fn restore(inputs: &Inputs, control: Control) -> Result<Vec<f32>> {
     let (geometry, mut buffers) = (&inputs.geometry, ReadBuffers::default());
     let (pixels, mut signs) = (geometry.plane_pixels(), Signs::default());
     memory::require(5 * geometry.whole().len() + 20 * pixels, "the alphas of pixels with no off counts")?;
-    let (mut alphas, mut off_counts, mut is_lost) = (vec![], vec![], vec![]);
-    try_resize(&mut off_counts, pixels)?;
+    let (mut alphas, mut counts, mut is_lost) = (vec![], vec![], vec![]);
+    try_resize(&mut counts, pixels)?;
     is_lost.try_reserve_exact(geometry.whole().len())?;
     for (plane, alphas) in try_resize(&mut alphas, geometry.whole().len())?.chunks_mut(pixels).enumerate() {
         for part in chunks(0..pixels, 1 << 15) {
             let summands =
                 inputs.read(&Block { planes: plane..plane + 1, pixels: part.clone() }, &mut buffers)?;
             for (index, pixel) in part.enumerate() {
-                (alphas[pixel], off_counts[pixel]) = signs.add(inputs, summands, index);
+                (alphas[pixel], counts[pixel]) = signs.add(inputs, summands, index);
             }
             control.proceed()?;
             if signs.kept > 0 {
                 return Ok(vec![]);
             }
         }
-        drop_holes(alphas, &off_counts);
+        drop_holes(alphas, &counts, inputs.has_acceptances);
         is_lost.extend(alphas.iter().map(|&alpha| alpha == LOST));
     }
     if signs.lost_on_counts < 0.5 || signs.ones < 3 {
@@ -107,34 +107,31 @@ pub(super) fn restore(inputs: &Inputs, control: Control) -> Result<Vec<f32>> {
     Ok(alphas)
 }
 
-/// Makes no data of each run of lost pixels that is too long for the off counts on both its sides.
-fn drop_holes(alphas: &mut [f32], off_counts: &[f32]) {
+/// Makes no data of each run of lost pixels that is too long for the off counts on both its sides. If the field of
+/// view `is_bounded` by an acceptance, a run that lacks on counts as well is only a faint part of it.
+fn drop_holes(alphas: &mut [f32], counts: &[f32], is_bounded: bool) {
     // Each pixel that has an alpha: its index, and its place among those that have one or have lost it.
     let with_data = alphas.iter().enumerate().filter(|&(_, &alpha)| alpha != 0.0).enumerate();
     let known: Vec<_> =
         with_data.filter(|&(_, (_, &alpha))| alpha > 0.0).map(|(place, (index, _))| (index, place)).collect();
-    let rate = |side: &[(usize, usize)]| {
-        let (first, last) = side.first().zip(side.last())?;
-        let counts: f64 = side.iter().map(|&(index, _)| f64::from(off_counts[index])).sum();
-        Some((counts - 1.0) / (last.1 - first.1 + 1) as f64)
-            .filter(|_| side.len() == BESIDE.min(known.len() / 2))
+    let reach = BESIDE.min(known.len() / 2);
+    let off_rate = |side: Option<&[(usize, usize)]>| {
+        let (side, (first, last)) = (side?, side?.first().zip(side?.last())?);
+        let off: f64 = side.iter().map(|&(index, _)| f64::from(counts[index])).sum();
+        Some((off - 1.0) / (last.1 - first.1 + 1) as f64)
     };
     for next in 0..=known.len() {
-        let (before, after) = known.split_at(next);
-        let gap =
-            before.last().map_or(0, |last| last.0 + 1)..after.first().map_or(alphas.len(), |first| first.0);
-        let lost = alphas[gap.clone()].iter().filter(|&&alpha| alpha == LOST).count();
-        if lost > 0 {
-            let reach = BESIDE.min(known.len() / 2);
-            let sides = [&before[before.len().saturating_sub(reach)..], &after[..reach.min(after.len())]];
-            if sides
-                .into_iter()
-                .filter_map(rate)
-                .reduce(f64::min)
-                .is_some_and(|rate| rate * lost as f64 > NEVER_MISSING)
-            {
-                alphas[gap].fill(0.0);
-            }
+        let (before, after) = (known[..next].last(), known.get(next));
+        let gap = before.map_or(0, |before| before.0 + 1)..after.map_or(alphas.len(), |after| after.0);
+        let lost = gap.clone().filter(|&index| alphas[index] == LOST);
+        let (pixels, on) =
+            lost.fold((0.0, 0.0), |(pixels, on), index| (pixels + 1.0, on + f64::from(counts[index])));
+        let sides = [known.get(next.wrapping_sub(reach)..next), known.get(next..next + reach)];
+        let rate = sides.into_iter().filter(|_| pixels > 0.0).filter_map(off_rate).reduce(f64::min);
+        let Some((rate, &(beside, _))) = rate.zip(before.or(after)) else { continue };
+        let has_on_counts = on > 0.5 * f64::from(alphas[beside]) * rate * pixels;
+        if rate > NEVER_MISSING || (rate * pixels > NEVER_MISSING && (has_on_counts || !is_bounded)) {
+            alphas[gap].fill(0.0);
         }
     }
 }

@@ -28,7 +28,7 @@ pub(super) fn survey(job: &Job, inputs: &mut Inputs, control: Control) -> Result
         inputs.restored_alphas = lost_alphas::restore(inputs, control)?;
     }
     inputs.sums_acceptance = job.ring().is_some()
-        || (job.off_pixels_in_force() == Some(OffPixels::Ring) && acceptance::has_shape(inputs));
+        || (job.off_pixels_in_force() == Some(OffPixels::Ring) && acceptance::has_shape(inputs, control)?);
     if let Some(planes) = job.sum_planes.as_ref().filter(|_| inputs.sums_acceptance) {
         inputs.plane_weights = plane_weights::find(inputs, planes.resolve(inputs)?, control)?;
     }

@@ -15,6 +15,7 @@ use crate::error::bad;
 use crate::fits::{Card, Header};
 use cards::indices;
 use std::collections::BTreeMap;
+use std::f64::consts::PI;
 
 const ZENITHAL: [&str; 10] = ["AZP", "SZP", "TAN", "STG", "SIN", "ARC", "ZPN", "ZEA", "AIR", "TPV"];
 
@@ -34,8 +35,7 @@ pub struct Wcs {
     /// Degrees for a step of one pixel: `matrix[world][pixel]`.
     matrix: [[f64; 2]; 2],
     lonpole: f64,
-    /// `LATPOLE` mostly only chooses between a northern and a southern solution.
-    latpole: f64,
+    /// `LATPOLE` only chooses between a northern and a southern solution.
     southern_pole: bool,
     /// Projection and distortion parameters that are not at their defaults, by keyword.
     parameters: BTreeMap<String, f64>,
@@ -89,8 +89,7 @@ impl Wcs {
             (latitude.abs() > 90.0 + 1e-6)
                 .then(|| format!("its reference point is at a latitude of {latitude} degrees"))
         };
-        // Where both solutions are as near, WCSLIB takes the one that depends on LONPOLE like this.
-        let is_south = latpole < 0.0 || (latpole == 0.0 && lonpole.to_radians().cos() > 0.0);
+        let is_south = if latpole == 0.0 { is_tie_southern(latitude, lonpole) } else { latpole < 0.0 };
         let wcs = Self {
             doubt,
             frame: match longitude_frame(&first).or(longitude_frame(&second)) {
@@ -107,7 +106,6 @@ impl Wcs {
             reference_value,
             matrix,
             lonpole,
-            latpole,
             southern_pole: !zenithal && is_south && latitude.abs() < 90.0,
             parameters,
         };
@@ -156,6 +154,14 @@ impl Wcs {
             .map(|(step, reference)| step * (1.0 - reference))
             .sum()
     }
+}
+
+/// A `LATPOLE` of 0 is as near to both solutions, u + v and u - v in Calabretta & Greisen (2002), equation 8.
+/// WCSLIB then takes the second unless rounding favours the first, so these steps must round as its own do.
+fn is_tie_southern(latitude: f64, lonpole: f64) -> bool {
+    let cosine = (lonpole * PI / 180.0).cos();
+    let v = ((latitude * PI / 180.0).sin() / cosine.abs()).acos() * 180.0 / PI;
+    cosine > 0.0 || (180.0 + v - 360.0).abs() < 180.0 - v
 }
 
 /// `RA---TAN` is `RA` and `TAN`.

@@ -71,11 +71,8 @@ impl Wcs {
         // The reference point is on the equator of the projection's sphere, not at its pole.
         let cosine = latitude.to_radians().sin() / lonpole.to_radians().cos();
         let height = (0.0..=1.0 + 1e-9).contains(&cosine).then(|| cosine.min(1.0).acos().to_degrees())?;
-        // A quarter turn about a point on the equator leaves the pole's latitude open.
-        let is_open = latitude == 0.0 && lonpole.rem_euclid(180.0) == 90.0;
-        let nearest = if self.southern_pole { -height } else { height };
-        let height = if is_open { self.latpole.clamp(-90.0, 90.0) } else { nearest };
-        let mut rotation = Rotation { pole: [longitude, height], lonpole };
+        let mut rotation =
+            Rotation { pole: [longitude, if self.southern_pole { -height } else { height }], lonpole };
         if latitude.abs() < 90.0 {
             let [x, y, _] = rotation.apply([1.0, 0.0, 0.0]);
             rotation.pole[0] += longitude - y.atan2(x).to_degrees();
