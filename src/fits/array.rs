@@ -1,7 +1,7 @@
 //! Reading the numbers of an image or a table's column by position.
 
 use super::encoding::Encoding;
-use super::{PageCache, Sample};
+use super::{Mapped, Sample};
 use crate::Result;
 use crate::error::try_resize;
 use crate::parallel::chunks;
@@ -110,7 +110,7 @@ impl Array {
     /// Picks the values at any indices.
     pub fn gather<T: Sample>(
         &self,
-        file: &PageCache,
+        file: &Mapped,
         indices: impl Iterator<Item = usize>,
         raw: &mut Vec<u8>,
         out: &mut [T],

@@ -3,14 +3,14 @@
 use super::Block;
 use super::healpix_table::HealpixTable;
 use crate::Result;
-use crate::fits::{PageCache, Sample};
+use crate::fits::{Mapped, Sample};
 use crate::sky::Healpix;
 
 pub(super) struct Lookup {
     pub table: HealpixTable,
     pub target: Healpix,
     /// A few pixels of a large map cost only the pages that hold them.
-    pub file: PageCache,
+    pub file: Mapped,
 }
 
 impl Lookup {

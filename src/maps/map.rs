@@ -9,7 +9,7 @@ use super::reader::{Reader, Source};
 use super::select::{Role, select_hdu};
 use crate::Result;
 use crate::error::{Context, bad};
-use crate::fits::{FitsFile, Hdu, PageCache, TiledImage, Unit};
+use crate::fits::{FitsFile, Hdu, Mapped, TiledImage, Unit};
 use crate::observer::Control;
 use crate::sky::{Wcs, axis_of_card};
 use std::sync::Arc;
@@ -105,11 +105,7 @@ impl<'a> Map<'a> {
                     (bytes, HealpixTable { grid: grid.clone(), columns, unit: String::new(), sparse: None })
                 }
             };
-            Ok(Source::Lookup(Box::new(Lookup {
-                table,
-                target: target.clone(),
-                file: PageCache::new(bytes)?,
-            })))
+            Ok(Source::Lookup(Box::new(Lookup { table, target: target.clone(), file: Mapped::new(&bytes)? })))
         };
         let source = source().about(&spec)?;
         Ok(Reader { spec, source, planes: geometry.planes(), plane_pixels: target.plane_pixels() })

@@ -97,10 +97,10 @@ impl<'a> Inspector<'a> {
     fn inspect(&self, spot: &Spot, neighbourhood: &mut Neighbourhood) -> Result<Flags> {
         let radius = self.source.geometry.in_pixels(self.job.radius(spot.radius as usize));
         let mut within = |reach| neighbourhood.within(spot.index, reach);
-        let (disc, touching) = (within(radius)?, within(radius + 1.5)?);
+        let touching = within(radius + 1.5)?;
         let (mut has_hole, mut is_at_edge) = (false, touching.is_cut);
         if self.source.inputs.off.is_some() && touching.zeros > 0.0 {
-            let around = within(2.0 * radius + 2.0)?;
+            let (disc, around) = (within(radius)?, within(2.0 * radius + 2.0)?);
             // Where the on counts are missing as well, zeros only stand for no data.
             let has_on_counts =
                 |part: Totals| part.on_at_zeros > 0.5 * part.zeros * around.background / around.pixels;

@@ -1,15 +1,17 @@
 //! Reading the inputs again round a few places.
 
 use crate::Result;
+use crate::analysis::quantity::Widened;
 use crate::analysis::source::{Source, SourceBuffers};
 use crate::backend::Measurement;
 use crate::maps::Block;
 use crate::sky::Adjacency;
-use rustc_hash::FxHashMap;
-use std::collections::hash_map::Entry;
 
-const PAGE: usize = 128;
-const MAX_PAGES: usize = 1 << 12;
+const PAGE: usize = 256;
+/// A prime, so that the rows of an image do not all want the same slots.
+const CACHED_PAGES: usize = 509;
+/// A larger circle is judged by some of its rows.
+const SAMPLED_FROM: usize = 1 << 14;
 
 /// Over the pixels with data in a circle.
 #[derive(Clone, Copy, Default)]
@@ -25,6 +27,18 @@ pub(super) struct Totals {
 }
 
 impl Totals {
+    fn add(&mut self, [n_on, n_off, alpha]: [f64; 3]) {
+        let Some(Measurement { n_on, n_off, alpha }) = Measurement::new(n_on, n_off, alpha) else {
+            self.is_cut = true;
+            return;
+        };
+        self.pixels += 1.0;
+        self.off += n_off;
+        self.background += alpha * n_off;
+        self.zeros += f64::from(n_off == 0.0);
+        self.on_at_zeros += if n_off == 0.0 { n_on } else { 0.0 };
+    }
+
     /// A low estimate of the mean off count outside any hole. Pixels that have counts average less than 1 more
     /// than that.
     pub fn off_rate(self) -> f64 {
@@ -37,8 +51,8 @@ pub(super) struct Neighbourhood<'a> {
     source: Source<'a>,
     adjacency: Adjacency<'a>,
     buffers: SourceBuffers,
-    /// By plane and number.
-    pages: FxHashMap<(usize, usize), Vec<Option<Measurement>>>,
+    /// Each with its plane and number.
+    pages: Vec<(Option<(usize, usize)>, Widened)>,
 }
 
 impl<'a> Neighbourhood<'a> {
@@ -47,7 +61,7 @@ impl<'a> Neighbourhood<'a> {
             source,
             adjacency: source.geometry.adjacency(),
             buffers: SourceBuffers::default(),
-            pages: FxHashMap::default(),
+            pages: std::iter::repeat_with(Default::default).take(CACHED_PAGES).collect(),
         }
     }
 
@@ -56,37 +70,27 @@ impl<'a> Neighbourhood<'a> {
         let pixels = self.source.geometry.plane_pixels();
         let (runs, is_cut) = self.adjacency.within(index % pixels, reach);
         let mut totals = Totals { is_cut, ..Totals::default() };
-        for mut run in runs {
+        let step = runs.iter().map(|run| run.len()).sum::<usize>() / SAMPLED_FROM + 1;
+        for mut run in runs.into_iter().step_by(step) {
             while !run.is_empty() {
-                let page = &self.page(index / pixels, run.start / PAGE)?[run.start % PAGE..];
-                for pixel in page.iter().take(run.len()) {
-                    totals.is_cut |= pixel.is_none();
-                    let Some(Measurement { n_on, n_off, alpha }) = *pixel else { continue };
-                    totals.pixels += 1.0;
-                    totals.off += n_off;
-                    totals.background += alpha * n_off;
-                    totals.zeros += f64::from(n_off == 0.0);
-                    totals.on_at_zeros += if n_off == 0.0 { n_on } else { 0.0 };
-                }
-                run.start += page.len();
+                let (number, place) = (run.start / PAGE, run.start % PAGE);
+                let part = place..PAGE.min(place + run.len());
+                run.start += part.len();
+                self.page(index / pixels, number)?.iter(part).for_each(|pixel| totals.add(pixel));
             }
         }
         Ok(totals)
     }
 
-    fn page(&mut self, plane: usize, number: usize) -> Result<&[Option<Measurement>]> {
-        if self.pages.len() > MAX_PAGES {
-            self.pages.clear();
+    fn page(&mut self, plane: usize, number: usize) -> Result<&Widened> {
+        let (held, page) = &mut self.pages[(plane + number) % CACHED_PAGES];
+        if *held != Some((plane, number)) {
+            self.source.control.proceed()?;
+            let pixels = number * PAGE..self.source.geometry.plane_pixels().min((number + 1) * PAGE);
+            let block = Block { planes: plane..plane + 1, pixels };
+            page.fill(self.source.read(&block, &mut self.buffers)?.pixels, block.len());
+            *held = Some((plane, number));
         }
-        Ok(match self.pages.entry((plane, number)) {
-            Entry::Occupied(page) => page.into_mut(),
-            Entry::Vacant(place) => {
-                self.source.control.proceed()?;
-                let pixels = number * PAGE..self.source.geometry.plane_pixels().min((number + 1) * PAGE);
-                let block = Block { planes: plane..plane + 1, pixels };
-                let read = self.source.read(&block, &mut self.buffers)?.pixels;
-                place.insert((0..block.len()).map(|index| Measurement::at(read, index)).collect())
-            }
-        })
+        Ok(page)
     }
 }
