@@ -14,8 +14,7 @@ struct Law {
 @group(0) @binding(5) var<storage, read> digits: array<i32>;
 
 // Leaves each term of a pixel in its slot, for scan.wgsl to add up.
-@compute @workgroup_size(WORKGROUP_SIZE)
-fn main(@builtin(global_invocation_id) id: vec3u) {
+fn work(id: vec3u) {
     let pixel = task(id).x;
     let quad = task(id).y;
     if pixel >= parameters.end_item {

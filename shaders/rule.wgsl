@@ -24,8 +24,7 @@ struct Parameters {
 // Planes of n_on, n_off, excess and alpha. The host blanks the pixels that have no data.
 @group(0) @binding(2) var<storage, read_write> inputs: array<f32>;
 
-@compute @workgroup_size(WORKGROUP_SIZE)
-fn main(@builtin(global_invocation_id) id: vec3u) {
+fn work(id: vec3u) {
     if id.x >= parameters.len {
         return;
     }

@@ -2,8 +2,7 @@
 
 @group(0) @binding(3) var<storage, read> row_starts: array<u32>;
 
-@compute @workgroup_size(WORKGROUP_SIZE)
-fn main(@builtin(global_invocation_id) id: vec3u) {
+fn work(id: vec3u) {
     if all(id == vec3u()) {
         batches += 1;
     }

@@ -18,8 +18,7 @@ struct Segment {
 // For every sky of the submission, as integers in the same order.
 @group(0) @binding(7) var<storage, read_write> maxima: array<atomic<i32>>;
 
-@compute @workgroup_size(WORKGROUP_SIZE)
-fn main(@builtin(global_invocation_id) id: vec3u) {
+fn work(id: vec3u) {
     let item = task(id).x;
     let quad = task(id).y;
     if item >= parameters.end_item {
@@ -34,6 +33,8 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let first_centre = row_starts[centres.row] + centres.column + skipped - parameters.first_centre;
     let first_sky = 4 * (((batches - 1) << parameters.quad_bits) + quad);
 
+    // Other threads raise the maxima meanwhile, but a floor that is too low only dismisses fewer discs.
+    var floors = floors_of(first_sky);
     var off = mat4x4f();
     if parameters.off_sum == OFF_IN_RING {
         off = term(segments[first_segment + parameters.set_len - 1], skipped, 1, quad);
@@ -54,7 +55,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
             let typical = typical_sums[radius * parameters.centres + first_centre + centre];
             if typical.alpha > 0.0 {
                 let scale = select(1.0, 1.0 / typical.alpha, parameters.off_sum == OFF_IS_WEIGHTED);
-                test(typical, on[0], gains[0] * scale, first_sky);
+                floors = test(typical, on[0], gains[0] * scale, first_sky, floors);
             }
             // Moving the columns up takes the place of an index.
             on = mat4x4(on[1], on[2], on[3], on[3]);
@@ -63,20 +64,28 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     }
 }
 
-// Takes in one centre, whose sums deviate by so much from the typical ones.
-fn test(typical: Typical, on: vec4f, off: vec4f, first_sky: u32) {
-    let q = 1.0 / (typical.alpha + 1.0);
-    let excess = on + typical.excess - typical.alpha * off;
-    let share = excess / max(on + off + (typical.n_on + typical.n_off), vec4(NEARLY_ZERO));
+// What a disc must exceed to matter, in each of four skies.
+fn floors_of(first_sky: u32) -> vec4f {
     let keys = vec4(
         atomicLoad(&maxima[first_sky]),
         atomicLoad(&maxima[first_sky + 1]),
         atomicLoad(&maxima[first_sky + 2]),
         atomicLoad(&maxima[first_sky + 3]),
     );
-    let floors = lowered(bitcast<vec4f>(reordered(keys)));
-    var open = squared_bound(excess, share, 1.0 / typical.alpha, q) > floors * abs(floors);
+    return lowered(bitcast<vec4f>(reordered(keys)));
+}
+
+// Takes in one centre, whose sums deviate by so much from the typical ones, and returns the floors.
+fn test(typical: Typical, on: vec4f, off: vec4f, first_sky: u32, known_floors: vec4f) -> vec4f {
+    let q = 1.0 / (typical.alpha + 1.0);
+    let excess = on + typical.excess - typical.alpha * off;
+    let share = excess / max(on + off + (typical.n_on + typical.n_off), vec4(NEARLY_ZERO));
+    var open = squared_bound(excess, share, 1.0 / typical.alpha, q) > known_floors * abs(known_floors);
     open &= on + typical.n_on > vec4f();
+    if !any(open) {
+        return known_floors;
+    }
+    let floors = floors_of(first_sky);
     while any(open) {
         let sky = first_of(open);
         open &= !sky;
@@ -92,6 +101,7 @@ fn test(typical: Typical, on: vec4f, off: vec4f, first_sky: u32) {
             atomicMax(&maxima[first_sky + dot(vec4u(sky), vec4(0, 1, 2, 3))], key);
         }
     }
+    return floors;
 }
 
 // From a float's bits to an integer that sorts like the float, and back.

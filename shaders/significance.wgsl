@@ -1,4 +1,4 @@
-// The shader's entry: picks each pixel's regime. The host puts the constants and polynomials of
+// Picks each pixel's regime. The host puts the constants and polynomials of
 // src/backend/constants.rs and the other shaders in front of this file.
 
 struct Parameters {
@@ -22,8 +22,7 @@ struct Parameters {
 const NAN_BITS = 0x7fc00000u;
 const MINUS_INFINITY_BITS = 0xff800000u;
 
-@compute @workgroup_size(WORKGROUP_SIZE)
-fn main(@builtin(global_invocation_id) id: vec3u) {
+fn work(id: vec3u) {
     let pixels = parameters.pixels;
     if id.x >= pixels {
         return;

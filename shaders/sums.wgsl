@@ -35,8 +35,7 @@ struct Patch {
 // A very large disc comes as several patches, which add to the same sum.
 @group(0) @binding(5) var<storage, read_write> sums: array<atomic<i32>>;
 
-@compute @workgroup_size(WORKGROUP_SIZE)
-fn main(@builtin(global_invocation_id) id: vec3u) {
+fn work(id: vec3u) {
     if id.x >= parameters.centres {
         return;
     }

@@ -9,6 +9,8 @@ mod python;
 
 pub mod cli;
 
+pub mod selftest;
+
 pub mod calculator;
 
 pub mod arrays;

@@ -7,7 +7,7 @@ use super::sweep::{Sweep, Visit};
 use super::systematic::Systematic;
 use super::watch::Evaluated;
 use super::{Iteration, Job, Radius};
-use crate::backend::{Backend, Band, Significances, Window, Work};
+use crate::backend::{Backend, Band, Significances, Window};
 use crate::error::{Context, try_resize};
 use crate::maps::Block;
 use crate::parallel::try_fold;
@@ -52,16 +52,6 @@ impl<'a> Flow<'a> {
     pub fn rings(&self) -> Result<Option<Discs>> {
         let both = self.surface.zip(self.job.ring());
         both.map(|(surface, ring)| self.draw(surface, Some(ring.inner), ring.outer)).transpose()
-    }
-
-    pub fn work(&self) -> Work {
-        Work {
-            pixels: self.source.geometry.whole().len() * self.job.radius_count(),
-            alpha_per_pixel: self.source.inputs.scalar_alpha().is_none() || self.job.ring().is_some(),
-            runs_per_pixel: self.sweep.as_ref().map_or(0, Sweep::runs_per_pixel),
-            skies: self.job.trials.as_ref().map_or(0, |trials| trials.count),
-            threads: self.source.control.threads,
-        }
     }
 
     /// What iterated exclusion finds, if the job asks for it.

@@ -96,17 +96,6 @@ impl<'a> Sweep<'a> {
         )
     }
 
-    /// Roughly how many runs are added up for each pixel and radius, over all terms.
-    pub fn runs_per_pixel(&self) -> usize {
-        let middle = &self.groups[self.groups.len() / 2];
-        let rows = |discs: &Discs| discs.reach(middle.rows.clone()).rows.len() - middle.rows.len() + 1;
-        let runs = |region: &Region| match region {
-            Region::Disc => self.discs.iter().map(rows).sum(),
-            Region::Ring | Region::Centre => self.background.as_ref().map_or(0, rows),
-        };
-        self.rule.regions().iter().map(runs).sum::<usize>() / self.discs.len()
-    }
-
     /// Each has at least `aim` centres, and twice as many as the pixels that it holds beside them.
     pub fn bands(&self, aim: usize) -> Vec<Plan> {
         let len = |rows: Range<usize>| self.rows.pixels(rows).len();

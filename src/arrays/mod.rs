@@ -20,10 +20,10 @@ mod stored;
 pub use discs::{SignificanceMaps, significance};
 pub use operand::Number;
 pub use pixels::{z_bi, z_pl};
+pub(crate) use stand_in::write_stand_in;
 #[cfg(feature = "python")]
 pub(crate) use {
     operand::Operand,
     pixels::{Statistic, evaluate},
-    stand_in::write_stand_in,
     stored::Stored,
 };

@@ -53,6 +53,8 @@ twins! {
     const CENTRAL_MIDDLE: f32 = 4.0;
 
     const WORKGROUP_SIZE: u32 = 256;
+    /// Of the workgroups that are done.
+    const COUNTERS: usize = 64;
 
     // The rules for sums, as the shader tells them apart.
     const ONE_ALPHA: u32 = 0;

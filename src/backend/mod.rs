@@ -12,7 +12,7 @@ mod runs;
 pub(crate) mod sums;
 pub(crate) mod trials;
 
-pub use choice::{Choice, Work};
+pub use choice::Choice;
 pub use cpu::Cpu;
 pub use gpu::{Adapter, Gpu, Resident, Shader};
 pub use pixels::{MAX_ALPHA, MAX_COUNT, MIN_ALPHA, Pixels, Significances, Values};
@@ -27,7 +27,7 @@ use crate::Result;
 
 /// Evaluates pixels. Each result depends on its own pixel alone, so any split of the work gives the
 /// same bits. Several threads may call at once.
-pub trait Backend: Sync {
+pub trait Backend: Send + Sync {
     /// Which of the three this is.
     fn kind(&self) -> Kind;
 

@@ -5,6 +5,8 @@ use super::calculator_report::{CoverageReport, PowerReport};
 use super::devices::Devices;
 use crate::analysis::{self, Job, Summary};
 use crate::calculator::Point;
+use crate::distinct::distinct;
+use crate::selftest::{self, SelfTest};
 use crate::{Observer, Result};
 use clap::CommandFactory;
 use std::collections::HashMap;
@@ -20,6 +22,7 @@ pub(crate) enum Answer {
     Coverage(CoverageReport),
     Power(PowerReport),
     Devices(Devices),
+    SelfTest(SelfTest),
     /// In the form that was asked for already.
     Bytes(Vec<u8>),
 }
@@ -32,6 +35,7 @@ impl fmt::Display for Answer {
             Self::Coverage(report) => report.fmt(f),
             Self::Power(report) => report.fmt(f),
             Self::Devices(devices) => devices.fmt(f),
+            Self::SelfTest(test) => test.fmt(f),
             Self::Bytes(_) => Ok(()),
         }
     }
@@ -53,6 +57,9 @@ impl Answer {
             Some(Command::Coverage(study)) => return study.coverage(observer).map(Self::Coverage),
             Some(Command::Power(study)) => return study.run(observer).map(Self::Power),
             Some(Command::Devices) => return Ok(Self::Devices(Devices::find())),
+            Some(Command::Selftest { bench }) => {
+                return selftest::run(&distinct(bench.concat()), observer).map(Self::SelfTest);
+            }
             Some(Command::Completions { shell }) => {
                 clap_complete::generate(shell, &mut Arguments::command(), "skymap", &mut page);
             }
@@ -61,8 +68,11 @@ impl Answer {
         Ok(Self::Bytes(page))
     }
 
-    /// What to say if `--verify` failed.
+    /// What to say if `--verify` or the self-test failed.
     pub fn mismatch(&self) -> Option<String> {
+        if let Self::SelfTest(SelfTest { passed: false, .. }) = self {
+            return Some("this GPU fails its checks, so give --backend cpu to every job".into());
+        }
         let Self::Job(summary) = self else { return None };
         let count = summary.verify.map(|verification| verification.mismatches).filter(|&count| count > 0)?;
         Some(format!("{count} pixels differ from the reference, so nothing was written"))

@@ -5,6 +5,7 @@ use crate::analysis::{
     Trials,
 };
 use crate::backend::Choice;
+use crate::selftest::Part;
 use crate::{Error, Result};
 
 use super::calculator::{PointArguments, PowerArguments, StudyArguments, VALUES_HELP};
@@ -69,6 +70,12 @@ pub enum Command {
     Power(PowerArguments),
     /// Show the GPU adapters and the CPU's instruction sets
     Devices,
+    /// Check every shader against the f64 reference on the GPU at hand
+    Selftest {
+        /// Also time the GPU against the CPU: all parts, or these
+        #[arg(long, value_name = "PARTS", value_parser = lists::some_of::<Part>(), value_delimiter = ',', num_args = 0..=1, default_missing_value = "all")]
+        bench: Vec<&'static [Part]>,
+    },
     /// Print a shell's completions, as in: source <(skymap completions bash)
     Completions {
         /// The shell

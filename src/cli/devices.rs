@@ -22,16 +22,21 @@ struct Processor {
 struct Found {
     name: String,
     hardware: bool,
+    /// Whether `auto` tries it on a long job.
+    auto: bool,
 }
 
 impl Devices {
     pub fn find() -> Self {
         let instruction_sets = Cpu::all().iter().map(|cpu| cpu.device().into()).collect();
-        let found =
-            |adapter: &Adapter| Found { name: adapter.description(), hardware: adapter.is_hardware() };
+        let found = |(position, adapter): (usize, &Adapter)| Found {
+            name: adapter.description(),
+            hardware: adapter.is_hardware(),
+            auto: position == 0 && adapter.suits_auto(),
+        };
         Self {
             cpu: Processor { threads: crate::parallel::cores().get(), instruction_sets },
-            adapters: Adapter::all().iter().map(found).collect(),
+            adapters: Adapter::all().iter().enumerate().map(found).collect(),
         }
     }
 }
@@ -48,8 +53,8 @@ impl fmt::Display for Devices {
             writeln!(f, "gpu  no adapter found")?;
         }
         for (position, adapter) in self.adapters.iter().enumerate() {
-            let usage = match (position, adapter.hardware) {
-                (0, true) => "used by --backend gpu, and by auto where a job repays its start-up",
+            let usage = match (position, adapter.auto) {
+                (0, true) => "used by --backend gpu, and by auto on a long job if it proves faster",
                 (0, false) => "used by --backend gpu, never by auto",
                 _ => "not used",
             };

@@ -9,6 +9,7 @@ mod devices;
 mod lists;
 mod manual;
 mod report;
+mod selftest_report;
 mod signals;
 
 pub(crate) use answer::Answer;
@@ -41,7 +42,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return usage.exit_code() as u8;
         }
     };
-    let (json, console) = (arguments.json, Console::new());
+    let (json, is_job, console) = (arguments.json, arguments.command.is_none(), Console::new());
     console.catch_signals();
     let outcome = Answer::new(arguments, HashMap::new(), &console);
     console.finish();
@@ -49,7 +50,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Ok(None) => 0,
         Ok(Some(mismatch)) => {
             console::say("error", mismatch);
-            MISMATCH
+            if is_job { MISMATCH } else { FAILURE }
         }
         Err(error) => {
             console::say("error", &error);

@@ -12,6 +12,7 @@ pub struct Adapter {
 impl Adapter {
     /// Every adapter, the one most likely to be fast first.
     pub fn all() -> Vec<Self> {
+        let _alone = super::OPENING.lock();
         let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
             flags: wgpu::InstanceFlags::empty(),
             ..wgpu::InstanceDescriptor::new_without_display_handle()
@@ -34,9 +35,9 @@ impl Adapter {
         !matches!(self.info.device_type, DeviceType::Cpu | DeviceType::Other)
     }
 
-    /// On Metal, wgpu takes commands that failed for finished, so a fault could pass for a result.
-    pub(crate) fn reports_failures(&self) -> bool {
-        self.info.backend != wgpu::Backend::Metal
+    /// Whether `auto` tries it on a long job. Software would only take the CPU's cores.
+    pub fn suits_auto(&self) -> bool {
+        self.is_hardware()
     }
 
     /// Its name, class and interface.

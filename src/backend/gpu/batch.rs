@@ -2,6 +2,7 @@
 
 use super::Shader;
 use super::device::{Device, failure};
+use super::submission::Submission;
 use super::upload::Parameters;
 use crate::Result;
 use crate::backend::grid::{GRID_PIXELS, Grid};
@@ -36,7 +37,7 @@ impl Batch {
         let table = device.buffer(GRID_PIXELS as u64 * RESULT_BYTES, Usage::STORAGE | Usage::COPY_DST);
         let results = device.buffer(capacity as u64 * RESULT_BYTES, Usage::STORAGE | Usage::COPY_SRC);
         let download = device.buffer(capacity as u64 * RESULT_BYTES, Usage::MAP_READ | Usage::COPY_DST);
-        device.run(device.encoder(), &[(&upload, MapMode::Write)])?;
+        device.wait(&[(&upload, MapMode::Write)])?;
         Ok(Self { capacity, upload, uniform, inputs, table, results, download, grid: None, pixels: 0 })
     }
 
@@ -44,29 +45,29 @@ impl Batch {
     pub fn evaluate(&mut self, device: &Device, pixels: Pixels, out: Significances) -> Result<()> {
         let grid = pixels.scalar_alpha().map(Grid::new);
         if let Some(grid) = grid.filter(|&grid| self.grid != Some(grid)) {
-            let mut encoder = grid.with_pixels(|pairs| self.upload(device, pairs, GRID_PIXELS, None))?;
-            self.dispatch(device, &mut encoder);
-            encoder.copy_buffer_to_buffer(&self.results, 0, &self.table, 0, self.table.size());
-            device.run(encoder, &[(&self.upload, MapMode::Write)])?;
+            let mut submission = grid.with_pixels(|pairs| self.upload(device, pairs, GRID_PIXELS, None))?;
+            self.dispatch(&mut submission);
+            submission.encoder.copy_buffer_to_buffer(&self.results, 0, &self.table, 0, self.table.size());
+            submission.run(&[(&self.upload, MapMode::Write)])?;
             self.grid = Some(grid);
         }
 
-        let encoder = self.upload(device, pixels, out.len(), grid)?;
-        self.finish(device, encoder, (&self.upload, MapMode::Write), out)
+        let submission = self.upload(device, pixels, out.len(), grid)?;
+        self.finish(device, submission, (&self.upload, MapMode::Write), out)
     }
 
     /// Runs the commands that make the inputs, then computes and downloads. Maps one more buffer meanwhile.
     pub fn finish(
         &self,
         device: &Device,
-        mut encoder: wgpu::CommandEncoder,
+        mut submission: Submission,
         to_map: (&wgpu::Buffer, MapMode),
         out: Significances,
     ) -> Result<()> {
         let result_bytes = out.len() as u64 * RESULT_BYTES;
-        self.dispatch(device, &mut encoder);
-        encoder.copy_buffer_to_buffer(&self.results, 0, &self.download, 0, result_bytes);
-        device.run(encoder, &[to_map, (&self.download, MapMode::Read)])?;
+        self.dispatch(&mut submission);
+        submission.encoder.copy_buffer_to_buffer(&self.results, 0, &self.download, 0, result_bytes);
+        submission.run(&[to_map, (&self.download, MapMode::Read)])?;
 
         let view = self.download.get_mapped_range(..result_bytes).map_err(failure)?;
         let pairs: &[[f32; 2]] = bytemuck::try_cast_slice(&view).map_err(failure)?;
@@ -85,13 +86,13 @@ impl Batch {
     }
 
     /// Fills the upload buffer, and records its transfer.
-    fn upload(
+    fn upload<'a>(
         &mut self,
-        device: &Device,
+        device: &'a Device,
         pixels: Pixels,
         len: usize,
         table: Option<Grid>,
-    ) -> Result<wgpu::CommandEncoder> {
+    ) -> Result<Submission<'a>> {
         let parameters = Parameters::new(pixels, len, table);
         let mut view = self.upload.get_mapped_range_mut(..parameters.input_bytes()).map_err(failure)?;
         parameters.write_inputs(pixels, len, &mut view.slice(..));
@@ -99,9 +100,9 @@ impl Batch {
         self.upload.unmap();
         self.set_parameters(device, parameters);
 
-        let mut encoder = device.encoder();
-        encoder.copy_buffer_to_buffer(&self.upload, 0, &self.inputs, 0, parameters.input_bytes());
-        Ok(encoder)
+        let mut submission = Submission::new(device);
+        submission.encoder.copy_buffer_to_buffer(&self.upload, 0, &self.inputs, 0, parameters.input_bytes());
+        Ok(submission)
     }
 
     fn set_parameters(&mut self, device: &Device, parameters: Parameters) {
@@ -110,8 +111,8 @@ impl Batch {
     }
 
     /// Records the shader's run on the inputs that are on the device.
-    pub fn dispatch(&self, device: &Device, encoder: &mut wgpu::CommandEncoder) {
+    pub fn dispatch(&self, submission: &mut Submission) {
         let buffers = [&self.uniform, &self.inputs, &self.table, &self.results];
-        device.dispatch(encoder, Shader::Significance, &buffers, [self.pixels as usize, 1]);
+        submission.dispatch(Shader::Significance, &buffers, [self.pixels as usize, 1]);
     }
 }

@@ -1,21 +1,31 @@
 //! An open device whose failures come back as errors. wgpu's own default is to panic.
 
+use super::submission::Counters;
 use super::{Adapter, Shader};
-use crate::backend::constants::WORKGROUP_SIZE;
+use crate::parallel::Pool;
 use crate::{Error, Result};
 use std::fmt::Display;
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::Duration;
 use strum::VariantArray;
 
-/// No submission takes near this long, even in software.
-const PATIENCE: Duration = Duration::from_secs(120);
+/// No submission takes near this long, on hardware or in software.
+const HARDWARE_PATIENCE: Duration = Duration::from_secs(20);
+const SOFTWARE_PATIENCE: Duration = Duration::from_secs(120);
 
 pub(super) struct Device {
     pub handle: wgpu::Device,
     pub queue: wgpu::Queue,
     pipelines: [OnceLock<wgpu::ComputePipeline>; Shader::VARIANTS.len()],
     first_failure: Arc<OnceLock<String>>,
+    pub counters: Pool<Counters>,
+    /// So far.
+    submissions: Mutex<u32>,
+    /// After this, it is taken to hang.
+    pub patience: Duration,
+    /// The dispatches before one that is left out on purpose; negative for none.
+    pub dispatches_before_loss: AtomicIsize,
 }
 
 /// wgpu's messages run over several lines.
@@ -44,7 +54,16 @@ impl Device {
         handle.on_uncaptured_error(Arc::new(move |error: wgpu::Error| _ = on_error.set(error.to_string())));
         handle.set_device_lost_callback(move |_, message| _ = on_loss.set(format!("device lost {message}")));
 
-        let device = Self { handle, queue, pipelines: Default::default(), first_failure };
+        let device = Self {
+            handle,
+            queue,
+            pipelines: Default::default(),
+            first_failure,
+            counters: Pool::default(),
+            submissions: Mutex::new(0),
+            patience: if adapter.is_hardware() { HARDWARE_PATIENCE } else { SOFTWARE_PATIENCE },
+            dispatches_before_loss: AtomicIsize::new(-1),
+        };
         device.pipeline(Shader::Significance);
         device.check()?;
         Ok(device)
@@ -78,37 +97,14 @@ impl Device {
         })
     }
 
-    /// Records a shader's run over so many threads by so many, with its buffers in order of binding.
-    pub fn dispatch(
-        &self,
-        encoder: &mut wgpu::CommandEncoder,
-        shader: Shader,
-        buffers: &[&wgpu::Buffer],
-        threads: [usize; 2],
-    ) {
-        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
-        self.launch(&mut pass, shader, &self.bind(shader, buffers), threads);
-    }
-
-    pub fn bind(&self, shader: Shader, buffers: &[&wgpu::Buffer]) -> wgpu::BindGroup {
+    /// The buffers are in order of binding.
+    pub fn bind(&self, shader: Shader, group: u32, buffers: &[&wgpu::Buffer]) -> wgpu::BindGroup {
         let entries: Vec<_> = (0..)
             .zip(buffers)
             .map(|(binding, buffer)| wgpu::BindGroupEntry { binding, resource: buffer.as_entire_binding() })
             .collect();
-        let layout = &self.pipeline(shader).get_bind_group_layout(0);
+        let layout = &self.pipeline(shader).get_bind_group_layout(group);
         self.handle.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries })
-    }
-
-    pub fn launch(
-        &self,
-        pass: &mut wgpu::ComputePass,
-        shader: Shader,
-        bindings: &wgpu::BindGroup,
-        threads: [usize; 2],
-    ) {
-        pass.set_pipeline(self.pipeline(shader));
-        pass.set_bind_group(0, bindings, &[]);
-        pass.dispatch_workgroups((threads[0] as u32).div_ceil(WORKGROUP_SIZE), threads[1] as u32, 1);
     }
 
     /// The most that one buffer can give a shader. A power of two.
@@ -126,17 +122,19 @@ impl Device {
         self.first_failure.get().map_or(Ok(()), |cause| Err(failure(cause)))
     }
 
-    pub fn encoder(&self) -> wgpu::CommandEncoder {
-        self.handle.create_command_encoder(&wgpu::CommandEncoderDescriptor::default())
+    pub fn is_to_lose_dispatch(&self) -> bool {
+        self.dispatches_before_loss.fetch_sub(1, Relaxed) == 0
     }
 
-    /// Runs the commands, and returns once they are done and the given buffers are mapped.
-    pub fn run(
-        &self,
-        encoder: wgpu::CommandEncoder,
-        to_map: &[(&wgpu::Buffer, wgpu::MapMode)],
-    ) -> Result<()> {
-        self.queue.submit([encoder.finish()]);
+    /// One thread at a time submits, and is given the submission's number.
+    pub fn in_turn<T>(&self, submit: impl FnOnce(u32) -> T) -> T {
+        let mut serial = self.submissions.lock().unwrap_or_else(PoisonError::into_inner);
+        *serial = serial.wrapping_add(1);
+        submit(*serial)
+    }
+
+    /// Returns once all that was submitted is done and the given buffers are mapped.
+    pub fn wait(&self, to_map: &[(&wgpu::Buffer, wgpu::MapMode)]) -> Result<()> {
         let (sender, receiver) = mpsc::channel();
         for &(buffer, mode) in to_map {
             let sender = sender.clone();
@@ -147,13 +145,19 @@ impl Device {
 
         // `wgpu::Device::poll` panics on a lost device; the layer below it returns the error.
         let core = self.handle.as_core().ok_or_else(|| failure("not a native device"))?;
-        core.poll(wgpu::wgt::PollType::Wait { submission_index: None, timeout: Some(PATIENCE) })
-            .map_err(failure)?;
+        let wait = wgpu::wgt::PollType::Wait { submission_index: None, timeout: Some(self.patience) };
+        core.poll(wait).map_err(|cause| self.abandon(cause))?;
         self.check()?;
         // Another thread's poll may be the one that runs our callbacks.
         for _ in to_map {
-            receiver.recv_timeout(PATIENCE).map_err(failure)?.map_err(failure)?;
+            receiver.recv_timeout(self.patience).map_err(|cause| self.abandon(cause))?.map_err(failure)?;
         }
         Ok(())
+    }
+
+    /// Closing the queue of a device that hangs would wait for ever, so it is never closed.
+    fn abandon(&self, cause: impl Display) -> Error {
+        std::mem::forget((self.queue.clone(), self.handle.clone()));
+        failure(self.first_failure.get_or_init(|| cause.to_string()))
     }
 }

@@ -7,6 +7,7 @@ mod buffer;
 mod device;
 mod patches;
 mod shader;
+mod submission;
 mod sums;
 mod trials;
 mod upload;
@@ -20,7 +21,12 @@ use crate::parallel::Pool;
 use batch::Batch;
 use device::Device;
 use std::ops::Range;
+use strum::VariantArray;
+use submission::Submission;
 use sums::{BandBuffers, GpuSummer, WindowBuffers};
+
+/// Drivers are reported to crash when several threads look for adapters or open devices at once.
+static OPENING: std::sync::Mutex<()> = std::sync::Mutex::new(());
 
 /// The GPU back end.
 pub struct Gpu {
@@ -42,6 +48,7 @@ impl Gpu {
 
     /// Opens the adapter and compiles the shader.
     pub fn new(adapter: &Adapter) -> Result<Self> {
+        let _alone = OPENING.lock();
         Ok(Self {
             batches: Pool::default(),
             bands: Pool::default(),
@@ -51,6 +58,29 @@ impl Gpu {
             device: Device::open(adapter)?,
             description: adapter.description(),
         })
+    }
+
+    /// The GPU that `auto` may take, with all its shaders compiled so that timing it is fair.
+    pub(crate) fn for_auto() -> Result<Option<Self>> {
+        let Some(adapter) = Adapter::best().ok().filter(Adapter::suits_auto) else { return Ok(None) };
+        let gpu = Self::new(&adapter)?;
+        Shader::VARIANTS.iter().for_each(|&shader| _ = gpu.device.pipeline(shader));
+        gpu.device.check().map(|()| Some(gpu))
+    }
+
+    /// Takes the device to hang, and fails, if it is silent for so long.
+    pub fn set_patience(&mut self, patience: std::time::Duration) {
+        self.device.patience = patience;
+    }
+
+    /// Leaves out the dispatch that comes after so many more, to show that lost work is noticed.
+    pub fn lose_dispatch(&self, after: u16) {
+        self.device.dispatches_before_loss.store(after as isize, std::sync::atomic::Ordering::Relaxed);
+    }
+
+    /// The most bytes that one buffer can give a shader.
+    pub(crate) fn binding_bytes(&self) -> usize {
+        self.device.binding_bytes()
     }
 
     /// The underlying device.
@@ -122,11 +152,10 @@ pub struct Resident<'a> {
 impl Resident<'_> {
     /// Runs the shader over all the pixels so many times, and waits for it.
     pub fn recompute(&self, times: usize) -> Result<()> {
-        let mut encoder = self.device.encoder();
-
+        let mut submission = Submission::new(self.device);
         for batch in (0..times).flat_map(|_| &self.batches) {
-            batch.dispatch(self.device, &mut encoder);
+            batch.dispatch(&mut submission);
         }
-        self.device.run(encoder, &[])
+        submission.run(&[])
     }
 }

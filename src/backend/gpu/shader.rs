@@ -35,5 +35,6 @@ impl Shader {
                 Self::Scan => files!(trials, scan),
                 Self::Search => files!(logarithm, likelihood, series, tail, binomial, runs, trials, search),
             }
+            + files!(entry)
     }
 }

@@ -4,6 +4,7 @@
 use super::buffer::{Growing, MAX_BINDING_BYTES};
 use super::device::failure;
 use super::patches::PatchList;
+use super::submission::Submission;
 use super::{Gpu, Shader};
 use crate::Result;
 use crate::backend::constants::{ONE_ALPHA, RING_SUMS_WITH_ALPHA, TWO_ACCEPTANCES, VARYING_ALPHA};
@@ -78,7 +79,7 @@ impl<'a> GpuSummer<'a> {
                 let prefixes = bytemuck::cast_slice(&stored.prefixes(plane)[part.clone()]);
                 device.queue.write_buffer(page, (plane * prefixes.len()) as u64, prefixes);
             }
-            device.run(device.encoder(), &[])?;
+            Submission::new(device).run(&[])?;
             pages.push((part, page.clone()));
         }
         Ok(Self { gpu, band, buffers, row_starts, pages })
@@ -96,13 +97,13 @@ impl<'a> GpuSummer<'a> {
         if planes.is_empty() {
             return Ok(());
         }
-        let mut encoder = device.encoder();
-        encoder.clear_buffer(
+        let mut clearing = Submission::new(device);
+        clearing.encoder.clear_buffer(
             sums,
             (planes.start * len * WORD) as u64,
             Some((planes.len() * len * WORD) as u64),
         );
-        device.queue.submit([encoder.finish()]);
+        let mut clearing = Some(clearing);
 
         let WindowBuffers { list, uniform, patches, runs, .. } = buffers;
         let mut outcome = Ok(());
@@ -122,11 +123,11 @@ impl<'a> GpuSummer<'a> {
                     part.len(),
                 ];
                 let uniform = uniform.holding(device, &parameters.map(|word| word as u32), Usage::UNIFORM);
-                let mut encoder = device.encoder();
+                let mut submission = clearing.take().unwrap_or_else(|| Submission::new(device));
                 let bindings = [uniform, page, &self.row_starts, patches, runs, sums];
-                device.dispatch(&mut encoder, Shader::Sums, &bindings, [list.centres, planes.len()]);
+                submission.dispatch(Shader::Sums, &bindings, [list.centres, planes.len()]);
                 if outcome.is_ok() {
-                    outcome = self.band.control.proceed().and_then(|()| device.run(encoder, &[]));
+                    outcome = self.band.control.proceed().and_then(|()| submission.run(&[]));
                 }
             }
             list.clear();
@@ -164,13 +165,13 @@ impl Summer for GpuSummer<'_> {
         for (discs, outcome) in band.discs.iter().zip(out.prepare(band, len)?.1) {
             self.sum(discs, window, band.planes(true), (&mut buffers, &sums))?;
             let download = buffers.download.at_least(device, bytes, Usage::MAP_READ | Usage::COPY_DST);
-            let mut encoder = device.encoder();
-            encoder.copy_buffer_to_buffer(&sums, 0, download, 0, bytes as u64);
+            let mut submission = Submission::new(device);
+            submission.encoder.copy_buffer_to_buffer(&sums, 0, download, 0, bytes as u64);
             let (inputs, pixels) = batch.inputs_for(device, len);
             let uniform =
                 buffers.uniform.holding(device, &[self.rule_parameters(len, pixels)], Usage::UNIFORM);
-            device.dispatch(&mut encoder, Shader::Rule, &[uniform, &sums, inputs], [len, 1]);
-            batch.finish(device, encoder, (download, MapMode::Read), outcome.for_evaluation().1)?;
+            submission.dispatch(Shader::Rule, &[uniform, &sums, inputs], [len, 1]);
+            batch.finish(device, submission, (download, MapMode::Read), outcome.for_evaluation().1)?;
 
             let digit_sums = download.get_mapped_range(..).map_err(failure)?;
             outcome.combine_digits(band, window, bytemuck::try_cast_slice(&digit_sums).map_err(failure)?);

@@ -2,6 +2,7 @@
 
 use super::buffer::Growing;
 use super::device::{Device, failure};
+use super::submission::Submission;
 use super::{Gpu, Shader};
 use crate::Result;
 use crate::backend::constants::DISPATCH_WIDTH;
@@ -145,7 +146,7 @@ pub(super) fn simulate(gpu: &Gpu, band: &NullBand, skies: Skies) -> Result<()> {
     ];
     let step = |shader, items, own: &[&wgpu::Buffer]| {
         let uniform = device.buffer(size_of::<Parameters>() as u64, Usage::UNIFORM | Usage::COPY_DST);
-        let bindings = device.bind(shader, &[&[&uniform, prefixes, batches], own].concat());
+        let bindings = device.bind(shader, 0, &[&[&uniform, prefixes, batches], own].concat());
         Step { shader, items, uniform, bindings }
     };
     let mut steps = vec![
@@ -170,13 +171,13 @@ pub(super) fn simulate(gpu: &Gpu, band: &NullBand, skies: Skies) -> Result<()> {
             let own = Parameters { first_quad, items: [items.start as u32, items.end as u32], ..parameters };
             device.queue.write_buffer(uniform, 0, bytemuck::bytes_of(&own));
         }
-        let mut encoder = record(device, first, part.len().div_ceil(batch_skies), quads);
+        let mut submission = record(device, first, part.len().div_ceil(batch_skies), quads);
         for search in later.chunks(1) {
-            device.run(std::mem::replace(&mut encoder, record(device, search, 1, quads)), &[])?;
+            std::mem::replace(&mut submission, record(device, search, 1, quads)).run(&[])?;
             band.control.proceed()?;
         }
-        encoder.copy_buffer_to_buffer(keys, 0, download, 0, size_of_val(part) as u64);
-        device.run(encoder, &[(download, MapMode::Read)])?;
+        submission.encoder.copy_buffer_to_buffer(keys, 0, download, 0, size_of_val(part) as u64);
+        submission.run(&[(download, MapMode::Read)])?;
         let view = download.get_mapped_range(..).map_err(failure)?;
         for (maximum, &key) in part.iter_mut().zip(bytemuck::try_cast_slice(&view).map_err(failure)?) {
             let z = f32::from_bits(reordered(key));
@@ -207,16 +208,13 @@ fn upload<'a>(
     Ok(buffer.holding(device, values, Usage::STORAGE))
 }
 
-fn record(device: &Device, steps: &[Step], batches: usize, quads: usize) -> wgpu::CommandEncoder {
-    let mut encoder = device.encoder();
-    let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
-    for step in (0..batches).flat_map(|_| steps) {
+fn record<'a>(device: &'a Device, steps: &[Step], batches: usize, quads: usize) -> Submission<'a> {
+    let mut submission = Submission::new(device);
+    submission.dispatch_all((0..batches).flat_map(|_| steps).map(|step| {
         let threads = step.items.len() * quads;
-        let threads = [threads.min(DISPATCH_WIDTH), threads.div_ceil(DISPATCH_WIDTH)];
-        device.launch(&mut pass, step.shader, &step.bindings, threads);
-    }
-    drop(pass);
-    encoder
+        (step.shader, &step.bindings, [threads.min(DISPATCH_WIDTH), threads.div_ceil(DISPATCH_WIDTH)])
+    }));
+    submission
 }
 
 /// From a float's bits to an integer that sorts like the float, and back.

@@ -24,10 +24,10 @@ struct Altered<Hook> {
     hook: Hook,
 }
 
-fn altered(
+pub fn altered(
     threads: usize,
     block_pixels: usize,
-    hook: impl Fn(usize, &mut [f32]) -> skymap::Result<()> + Sync + 'static,
+    hook: impl Fn(usize, &mut [f32]) -> skymap::Result<()> + Send + Sync + 'static,
 ) -> Box<dyn Backend> {
     Box::new(Altered {
         cpu: Cpu::default(),
@@ -37,7 +37,7 @@ fn altered(
     })
 }
 
-impl<Hook: Fn(usize, &mut [f32]) -> skymap::Result<()> + Sync> Backend for Altered<Hook> {
+impl<Hook: Fn(usize, &mut [f32]) -> skymap::Result<()> + Send + Sync> Backend for Altered<Hook> {
     fn kind(&self) -> Kind {
         Kind::Gpu
     }
@@ -81,8 +81,7 @@ fn output_does_not_depend_on_blocks_or_threads(folder: &Folder) {
         let job = Job { sum_planes, ..folder.job() };
         let outcomes = [(1, 1 << 20), (1, 7), (2, 1000), (3, 8777), (7, 20_001), (64, 16)].map(
             |(threads, block_pixels)| {
-                let summary =
-                    run_on(&job, &(), |_| Ok(altered(threads, block_pixels, |_, _| Ok(())))).unwrap();
+                let summary = run_on(&job, &(), &*altered(threads, block_pixels, |_, _| Ok(()))).unwrap();
                 (
                     folder.get("significance.fits"),
                     format!("{:?}", (summary.peak, summary.null, summary.valid_pixels)),
@@ -95,23 +94,21 @@ fn output_does_not_depend_on_blocks_or_threads(folder: &Folder) {
 
 fn auto_falls_back_when_the_device_fails(folder: &Folder) {
     let [on, off] = folder.put_pair(&[40, 30]);
-    for device in [Ok(fails_in_block_3()), Err(Error::Device("it broke".into()))] {
-        let warnings = Warnings::default();
-        let summary = run_on(&folder.job(), &warnings, |_| device).unwrap();
-        assert_eq!(summary.backend, Kind::Cpu);
-        // These counts are no sky.
-        let alarm = format!("the background check failed: {}", summary.null.alarm.unwrap());
-        assert_eq!(*warnings.0.lock().unwrap(), ["it broke; starting again on the CPU", &alarm]);
-        let written = Written::open(&folder.path("significance.fits"), ().into());
-        written.assert_significances(&on, &off, |_| 0.2);
-        assert_eq!(written.card("Z_PL", "BACKEND").unwrap(), "cpu");
-    }
+    let warnings = Warnings::default();
+    let summary = run_on(&folder.job(), &warnings, &*fails_in_block_3()).unwrap();
+    assert_eq!(summary.backend, Kind::Cpu);
+    // These counts are no sky.
+    let alarm = format!("the background check failed: {}", summary.null.alarm.unwrap());
+    assert_eq!(*warnings.0.lock().unwrap(), ["it broke; starting again on the CPU", &alarm]);
+    let written = Written::open(&folder.path("significance.fits"), ().into());
+    written.assert_significances(&on, &off, |_| 0.2);
+    assert_eq!(written.card("Z_PL", "BACKEND").unwrap(), "cpu");
 }
 
 fn a_chosen_device_that_fails_is_an_error(folder: &Folder) {
     folder.put_pair(&[40, 30]);
     let job = Job { backend: Choice::Gpu, ..folder.job() };
-    assert!(matches!(run_on(&job, &(), |_| Ok(fails_in_block_3())), Err(Error::Device(_))));
+    assert!(matches!(run_on(&job, &(), &*fails_in_block_3()), Err(Error::Device(_))));
     assert_eq!(folder.names(), ["off.fits", "on.fits"]);
 }
 
@@ -125,7 +122,7 @@ fn verify_finds_one_wrong_pixel(folder: &Folder) {
             z_bi[5] = if block == 2 { fault(z_bi[5]) } else { z_bi[5] };
             Ok(())
         });
-        let summary = run_on(&job, &(), |_| Ok(lying)).unwrap();
+        let summary = run_on(&job, &(), &*lying).unwrap();
         let verification = summary.verify.unwrap();
         assert_eq!(verification.mismatches, 1);
         assert_eq!(verification.z_bi.location.unwrap().to_string(), "pixel x = 5, y = 5");
@@ -148,7 +145,7 @@ fn stopping_leaves_nothing(folder: &Folder) {
 fn wrong_null_skies_are_noticed(folder: &Folder) {
     folder.put_pair(&[40, 30]);
     let job = Job { trials: Some(Trials { count: 200, ..Trials::default() }), ..folder.job() };
-    let (spoilt, warnings) = (|_| Ok(altered(1, 100, |_, _| Ok(()))), Warnings::default());
+    let (spoilt, warnings) = (&*altered(1, 100, |_, _| Ok(())), Warnings::default());
     let error = run_on(&Job { backend: Choice::Gpu, ..job.clone() }, &(), spoilt).unwrap_err();
     assert_eq!(error.to_string(), "altered: its null skies differ from the CPU's");
     assert_eq!(folder.names(), ["off.fits", "on.fits"]);

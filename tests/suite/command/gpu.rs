@@ -4,14 +4,18 @@ use super::PAIR;
 use super::engine::Warnings;
 use crate::support::{Folder, counts, error};
 use crate::{ADAPTER, GPU};
-use skymap::analysis::run_on;
-use skymap::backend::{Backend, Cpu, Gpu, Kind, Pixels, Significances, Values};
+use skymap::analysis::{Job, Radius, Trials, run_on};
+use skymap::backend::{Backend, Choice, Cpu, Gpu, Kind, Pixels, Significances, Values};
 
 tests!(Folder:
     image_larger_than_one_dispatch,
     call_larger_than_one_dispatch,
     output_does_not_depend_on_threads,
     a_lost_device_hands_over_to_the_cpu,
+    any_lost_dispatch_is_noticed,
+    a_device_that_hangs_hands_over_to_the_cpu,
+    the_selftest_passes,
+    the_selftest_needs_an_adapter,
     devices_lists_the_adapter_in_silence,
 );
 
@@ -51,10 +55,7 @@ fn a_lost_device_hands_over_to_the_cpu(folder: &Folder) {
         }
         gpu.handle().destroy();
         let warnings = Warnings::default();
-        assert_eq!(
-            run_on(&folder.job(), &warnings, |_| Ok(&gpu as &dyn Backend)).unwrap().backend,
-            Kind::Cpu
-        );
+        assert_eq!(run_on(&folder.job(), &warnings, &gpu).unwrap().backend, Kind::Cpu);
         assert!(warnings.0.lock().unwrap()[0].starts_with("the GPU failed"));
     }
 }
@@ -76,4 +77,61 @@ fn output_does_not_depend_on_threads(folder: &Folder) {
         });
         assert!(one == several, "{alpha}");
     }
+}
+
+fn any_lost_dispatch_is_noticed(folder: &Folder) {
+    folder.put_pair(&[40, 30]);
+    let gpu = Gpu::new(ADAPTER.as_ref().unwrap()).unwrap();
+    let pixels = Job { backend: Choice::Gpu, ..folder.job() };
+    let sums = Job { radii: vec![Radius::Pixels(2.0)], ..pixels.clone() };
+    let skies = Job { trials: Some(Trials { count: 64, ..Trials::default() }), ..sums.clone() };
+    // Each loses its first dispatch, then its second, and so on until it has no more.
+    for (job, dispatches) in [(pixels, 2), (sums, 3), (skies, 3 + 4 * 3)] {
+        for lost in 0..=dispatches {
+            gpu.lose_dispatch(lost);
+            let error = run_on(&job, &(), &gpu).err().map(|error| error.to_string());
+            assert_eq!(
+                error.as_deref(),
+                (lost < dispatches).then_some("the GPU failed: it lost some of its work"),
+                "{lost}"
+            );
+        }
+    }
+}
+
+/// With no patience, any real work counts as a hang.
+fn a_device_that_hangs_hands_over_to_the_cpu(folder: &Folder) {
+    folder.put_pair(&[1000, 1000]);
+    let (mut gpu, warnings) = (Gpu::new(ADAPTER.as_ref().unwrap()).unwrap(), Warnings::default());
+    gpu.set_patience(std::time::Duration::ZERO);
+    assert_eq!(run_on(&folder.job(), &warnings, &gpu).unwrap().backend, Kind::Cpu);
+    assert!(warnings.0.lock().unwrap()[0].contains("Timed out"), "{:?}", warnings.0);
+}
+
+fn the_selftest_passes(folder: &Folder) {
+    let output = folder.run("selftest --json --bench pixels");
+    let json: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(output.status.success() && json["passed"] == true && json["device"] == GPU.device(), "{json}");
+    let checks = json["checks"].as_array().unwrap();
+    assert!(
+        checks.len() > 20 && checks.iter().all(|check| check["max_error"].as_f64().unwrap() <= 1e-4),
+        "{json}"
+    );
+    assert!(
+        json["timings"][0]["name"] == "pixels"
+            && json["timings"][0]["auto"] == "cpu"
+            && folder.names().is_empty(),
+        "{json}"
+    );
+}
+
+fn the_selftest_needs_an_adapter(folder: &Folder) {
+    // Only Vulkan's drivers can be hidden.
+    let output = folder
+        .command_after("export VK_DRIVER_FILES=none VK_ICD_FILENAMES=none", "selftest")
+        .output()
+        .unwrap();
+    let is_refused =
+        output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("no GPU adapter");
+    assert_eq!(is_refused, GPU.device().contains("Vulkan"));
 }

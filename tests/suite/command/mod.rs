@@ -1,5 +1,6 @@
 //! The job, from files to a file.
 
+mod auto;
 mod background_check;
 mod backgrounds;
 mod cubes;
@@ -27,6 +28,7 @@ use crate::support::Folder;
 pub const ON_THE_HOST: &[&[Test<Folder>]] = &[
     main_job::TESTS,
     engine::TESTS,
+    auto::TESTS,
     images::TESTS,
     backgrounds::TESTS,
     cubes::TESTS,

@@ -3,7 +3,7 @@
 use super::exact::table;
 use crate::support::{Folder, error};
 use ndarray::{Array2, array, aview0};
-use skymap::backend::{Shader, Work, relative_error};
+use skymap::backend::{Shader, relative_error};
 use skymap::stats::{z_bi, z_pl};
 use strum::VariantArray;
 use wgpu::naga;
@@ -11,7 +11,6 @@ use wgpu::naga;
 tests!(Folder:
     reference_is_within_1e_9,
     shader_needs_no_optional_capability,
-    auto_takes_the_gpu_only_for_work_that_repays_it,
     comparison_treats_infinities_and_nan_strictly,
     arrays_are_broadcast_and_checked,
 );
@@ -32,26 +31,6 @@ fn shader_needs_no_optional_capability(_: &Folder) {
             .validate(&module)
             .unwrap();
     }
-}
-
-fn auto_takes_the_gpu_only_for_work_that_repays_it(_: &Folder) {
-    let repays = |pixels, alpha_per_pixel, threads| {
-        Work { pixels, alpha_per_pixel, runs_per_pixel: 0, skies: 0, threads }.repays_gpu()
-    };
-    assert!(repays(1 << 30, true, 2));
-    assert!(!repays(250 * 250, true, 1));
-    assert!(!repays(1 << 32, false, 2));
-    assert!(!repays(1 << 32, true, 64));
-    let repays_discs = |pixels, runs_per_pixel| {
-        Work { pixels, alpha_per_pixel: false, runs_per_pixel, skies: 0, threads: 8 }.repays_gpu()
-    };
-    assert!(repays_discs(4 * 12 * 2048 * 2048, 560));
-    assert!(!repays_discs(1 << 32, 22));
-    let repays_skies = |skies| {
-        Work { pixels: 512 * 512, alpha_per_pixel: false, runs_per_pixel: 22, skies, threads: 8 }.repays_gpu()
-    };
-    assert!(repays_skies(1_000_000) && !repays_skies(1000));
-    assert!(!repays_discs(250 * 250, 500));
 }
 
 fn comparison_treats_infinities_and_nan_strictly(_: &Folder) {

@@ -19,7 +19,7 @@ pub fn run_only_on(backend: &(dyn Backend + 'static), job: Job) -> Summary {
         Kind::Cpu => Choice::Cpu,
         Kind::Reference => Choice::Reference,
     };
-    let summary = run_on(&Job { backend: choice, ..job }, &(), |_| Ok(backend)).unwrap();
+    let summary = run_on(&Job { backend: choice, ..job }, &(), backend).unwrap();
     assert_eq!((summary.backend, summary.device.as_str()), (backend.kind(), backend.device()));
     summary
 }
