@@ -1,11 +1,11 @@
 //! Times a kernel on counts that `benches/run.py` makes, so that the peers get the very same ones.
 //!
-//! `cargo bench --bench kernel -- cpu|gpu|views ON OFF`, where ON and OFF hold raw float32, prints one JSON
+//! `cargo bench --bench kernel -- cpu|views ON OFF`, where ON and OFF hold raw float32, prints one JSON
 //! line for each case.
 
 use ndarray::aview1;
 use serde_json::json;
-use skymap::backend::{Adapter, Backend, Cpu, Gpu, Pixels, Significances, Values};
+use skymap::backend::{Backend, Cpu, Pixels, Significances, Values};
 use std::error::Error;
 use std::time::{Duration, Instant};
 
@@ -35,13 +35,6 @@ fn main() -> Result<(), Box<dyn Error>> {
                 fastest(|| skymap::z_bi(aview1(&n_on), aview1(&n_off), alpha).map(drop))?,
             );
             break;
-        } else if device == "gpu" {
-            // Enough dispatches in one submission that its own cost does not count.
-            const TIMES: u8 = 20;
-            let gpu = Gpu::new(&Adapter::best()?)?;
-            let resident = gpu.evaluate_and_keep(pixels, Significances { z_pl: &mut z_pl, z_bi: None })?;
-            report(gpu.device(), "both", fastest(|| resident.recompute(TIMES.into()))? / f64::from(TIMES));
-            continue;
         }
         for cpu in Cpu::all() {
             for (statistics, both) in [("z_pl", false), ("both", true)] {

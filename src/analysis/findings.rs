@@ -176,7 +176,12 @@ impl Findings {
     }
 
     fn report_holes(&mut self, geometry: &Geometry) {
-        let judged = self.hot_spots.iter().take(JUDGED).copied().chain(self.peak());
+        let judged = self
+            .hot_spots
+            .iter()
+            .take(JUDGED)
+            .copied()
+            .chain(self.peak().filter(|peak| peak.z_bi >= Job::THRESHOLD));
         let in_holes: Vec<_> =
             judged.filter(|spot| self.flags_of(spot).contains(Flag::NoOffCounts)).collect();
         // A hole explains whatever else the check found, and the strongest is named last.

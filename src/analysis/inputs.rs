@@ -1,7 +1,7 @@
 //! Reading a block of every input, and cleaning it into n_on, n_off and alpha.
 
 use super::Factor;
-use super::limits::{Fault, Field, first_fault, has_no_off_exposure, may_lack_off_exposure};
+use super::limits::{Fault, Field, first_fault, may_lack_off_exposure, without_off_exposure};
 use crate::backend::sums::Summands;
 use crate::backend::{Pixels, Values};
 use crate::error::{bad, try_resize};
@@ -173,10 +173,7 @@ impl Inputs {
         let counts = read_as::<T>(&self.on, block, raw, on)?;
         self.geometry.blank_off_sky(block, counts);
         if self.off.is_some() && may_lack_off_exposure(alpha) {
-            for (index, count) in counts.iter_mut().enumerate() {
-                *count =
-                    if has_no_off_exposure(n_off.get(index), alpha.get(index)) { T::nan() } else { *count };
-            }
+            without_off_exposure(n_off, alpha, counts.len()).for_each(|index| counts[index] = T::nan());
         }
         for mask in &self.masks {
             if mask.fits_f32() {

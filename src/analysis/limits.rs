@@ -65,13 +65,28 @@ fn alpha_outside_limits(alpha: f64) -> Error {
 
 /// Where a whole ring is excluded, gammapy's FFT leaves noise of either sign in the off counts and in their
 /// acceptance, and its map of alpha has the largest float in place of infinity.
-pub(super) fn has_no_off_exposure(n_off: f64, alpha: f64) -> bool {
+fn has_no_off_exposure(n_off: f64, alpha: f64) -> bool {
     if n_off == 0.0 {
         !(-ALPHA_OVER_NOISE..=MAX_ALPHA).contains(&alpha) && !alpha.is_nan()
     } else {
         (n_off.abs() < -NEGATIVE_FROM && alpha.abs() > ALPHA_OVER_NOISE)
             || (is_noise(n_off.abs()) && alpha < 0.0)
     }
+}
+
+/// Those of `len` pixels, perhaps more than once. After a sum over energy, noise over noise can by chance look
+/// like a good alpha, so noise close to an alpha that is far too large goes too.
+pub(super) fn without_off_exposure(n_off: Values, alpha: Values, len: usize) -> impl Iterator<Item = usize> {
+    const CLOSE: usize = 3;
+    (0..len).filter(move |&index| has_no_off_exposure(n_off.get(index), alpha.get(index))).flat_map(
+        move |index| {
+            let reach = if alpha.get(index).abs() > ALPHA_OVER_NOISE { CLOSE } else { 0 };
+            let is_bare_noise =
+                move |other: usize| n_off.get(other) != 0.0 && is_noise(n_off.get(other).abs());
+            (index.saturating_sub(reach)..len.min(index + reach + 1))
+                .filter(move |&other| other == index || is_bare_noise(other))
+        },
+    )
 }
 
 /// A pass with no branches, which clears nearly every block.

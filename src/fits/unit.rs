@@ -64,9 +64,9 @@ impl Unit {
 
     /// False if it has a scale, or a unit of time, length, energy or angle. Headers call counts many things.
     pub fn may_be_counts(&self) -> bool {
-        const PHYSICAL: [&str; 16] = [
-            "s", "sec", "second", "seconds", "minute", "hr", "hour", "day", "hz", "m", "ev", "sr", "deg",
-            "degree", "arcmin", "arcsec",
+        const PHYSICAL: [&str; 17] = [
+            "s", "sec", "second", "seconds", "minute", "hr", "hour", "day", "hz", "cps", "m", "ev", "sr",
+            "deg", "degree", "arcmin", "arcsec",
         ];
         self.scale == 1.0 && !self.powers.keys().any(|base| PHYSICAL.contains(&base.as_str()))
     }

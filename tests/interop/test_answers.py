@@ -41,6 +41,17 @@ def test_real_backgrounds_pass(skymap, maps, name):
     assert skymap.summary["hot_spot_count"] == (name != "null_alpha0.2")
 
 
+@pytest.mark.parametrize("name", ["crab", "rxj1713"])
+def test_real_ring_sums_are_known_as_such(skymap, maps, name):
+    skymap(*job(maps, f"{name} dataset"), "--radius", 0.4)
+    assert not any("--off-pixels" in alarm for alarm in skymap.alarms)
+    folder = maps / "hess" / name
+    result = skymap.run(
+        "--on", folder / "on.fits", "--off", folder / "off.fits", "--alpha", 1e-3, "--radius", 0.1
+    )
+    assert (result.returncode, "needs --off-pixels" in result.stderr) == (2, True)
+
+
 @pytest.mark.parametrize("radius", RADII)
 @pytest.mark.parametrize(("alpha", "cause"), [(5, "swapped"), (0.25, "a wrong alpha")])
 def test_a_wrong_alpha_fails(skymap, maps, radius, alpha, cause):

@@ -6,8 +6,9 @@ use crate::analysis::inputs::{Inputs, ReadBuffers};
 use crate::backend::Measurement;
 use crate::backend::sums::Summands;
 use crate::error::try_resize;
+use crate::maps::Block;
 use crate::observer::Control;
-use crate::parallel::try_fold;
+use crate::parallel::{chunks, try_fold};
 use fearless_simd::{Level, dispatch};
 use std::ops::RangeInclusive;
 
@@ -17,6 +18,8 @@ const DOUBLE_NOISE: f64 = 1e-13;
 /// In standard errors of two independent counts: what half of those differ by, and what ring sums never do.
 const RAGGED: f64 = 0.7;
 const STEP: f64 = 3.0;
+/// Pixels that are read at a time.
+const PART: usize = 1 << 15;
 
 /// The values of the on or the off acceptance that stand for 0. The far tail of a model is as small as positive
 /// noise, so that counts only where there is negative noise too.
@@ -62,25 +65,31 @@ fn is_level(inputs: &Inputs) -> bool {
 /// Whether off counts over their acceptance, which neighbouring rings all but share, jump somewhere. They do at
 /// the edge of a mask once gammapy has joined pixels, or energy bands whose model has the wrong spectrum.
 fn has_steps(inputs: &Inputs, control: Control) -> Result<bool> {
-    let row_pixels = inputs.geometry.adjacency().image_size().map_or(usize::MAX, |[width, _]| width);
-    let blocks = inputs.geometry.split(inputs.geometry.whole(), 1 << 14);
+    let (geometry, pixels) = (&inputs.geometry, inputs.geometry.plane_pixels());
+    // HEALPix is compared only along its rings.
+    let width = geometry.adjacency().image_size().map(|[width, _]| width);
+    let row = width.unwrap_or(1 << 12);
+    let size = row * (PART / row).max(4);
+    let blocks =
+        (0..geometry.planes()).flat_map(|plane| chunks(0..pixels, size).map(move |own| (plane, own)));
     let states = try_fold(
         blocks,
         control.threads,
-        |state: &mut (ReadBuffers, [Vec<f64>; 4], [usize; 3]), block| {
+        |state: &mut (ReadBuffers, [Vec<f64>; 4], [usize; 3]), (plane, own)| {
             let (buffers, columns, tally) = state;
+            let block = Block {
+                planes: plane..plane + 1,
+                pixels: own.start.saturating_sub(width.unwrap_or(0))..own.end,
+            };
             let Summands { pixels, acceptance, .. } = inputs.read(&block, buffers)?;
             for (column, values) in
                 columns.iter_mut().zip([pixels.n_on, pixels.n_off, pixels.alpha, acceptance])
             {
                 values.copy_to(try_resize(column, block.len())?);
             }
-            let mut start = 0;
-            while start < block.len() {
-                let pixel = block.position(start).1;
-                let end = start + (row_pixels - pixel % row_pixels).min(block.pixels.end - pixel);
-                dispatch!(Level::new(), _ => tally_steps(columns.each_ref().map(|column| &column[start..end]), tally));
-                start = end;
+            let along = chunks(block.len() - own.len()..block.len(), row).map(|part| (part, 1));
+            for (part, step) in along.chain(width.map(|width| (0..block.len(), width))) {
+                dispatch!(Level::new(), _ => tally_steps(columns.each_ref().map(|column| &column[part.clone()]), step, tally));
             }
             control.proceed()
         },
@@ -91,13 +100,13 @@ fn has_steps(inputs: &Inputs, control: Control) -> Result<bool> {
     Ok(steps > 0 && 4 * ragged < pairs)
 }
 
-/// Adds the neighbours in a row that have data, those that are ragged, and those that make a step.
+/// Adds the pairs of pixels so far apart that have data, those that are ragged, and those that make a step.
 #[inline(always)]
-fn tally_steps([n_on, n_off, alpha, acceptance]: [&[f64]; 4], tally: &mut [usize; 3]) {
+fn tally_steps([n_on, n_off, alpha, acceptance]: [&[f64]; 4], step: usize, tally: &mut [usize; 3]) {
     let len = n_on.len();
     let (n_off, alpha, acceptance) = (&n_off[..len], &alpha[..len], &acceptance[..len]);
-    for next in 1..len {
-        let one = next - 1;
+    for next in step..len {
+        let one = next - step;
         // Their off acceptances, times both alphas.
         let (own, other) = (acceptance[one] * alpha[next], acceptance[next] * alpha[one]);
         let square = (n_off[one] * other - n_off[next] * own).powi(2);

@@ -1,6 +1,7 @@
 //! What a job learns of its inputs before it starts, because files do not say it.
 
 mod acceptance;
+mod gaps;
 mod lost_alphas;
 mod off_noise;
 mod plane_weights;

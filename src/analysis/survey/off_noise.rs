@@ -62,7 +62,7 @@ impl Scatter {
             if before + own + after > 0.5 {
                 self.triples += 1.0;
                 // The limit keeps the ends of rows and the edges of runs from outweighing all else.
-                self.sum += ((before - 2.0 * own + after).powi(2) / (2.0 * (before + own + after))).min(16.0);
+                self.sum += ((before - 2.0 * own + after).powi(2) / (2.0 * (before + own + after))).min(2.5);
             }
         }
     }
@@ -104,13 +104,13 @@ impl Sums {
     }
 
     fn noise(&self) -> OffNoise {
-        // For independent counts the mean is 1, and overlapping triples give it this standard error.
-        let (scatter, error) = (self.near.mean(), 2.0 / self.near.triples.sqrt());
+        // For independent counts the mean is from 0.8 to 1, and its standard error is less than this.
+        let (scatter, error) = (self.near.mean(), 1.2 / self.near.triples.sqrt());
         if self.fractions > 0.01 * self.pixels || self.turns <= 0.03 * self.near.triples {
             OffNoise::Unknown
-        } else if scatter < 0.5_f64.min(1.0 - 7.0 * error).min(self.far.mean() / 1.5) {
+        } else if scatter < 0.55_f64.min(0.8 - 7.0 * error).min(self.far.mean() / 1.5) {
             OffNoise::Shared
-        } else if scatter > 0.8_f64.max(0.5 + 3.0 * error) {
+        } else if scatter > 0.7_f64.max(0.55 + 3.0 * error) {
             OffNoise::Independent
         } else {
             OffNoise::Unknown

@@ -73,8 +73,8 @@ impl Null<'_> {
         };
         bad!(
             "{}: {}: {subject} is {}, but --trials draws whole events and cannot simulate counts that are weighted, \
-             smoothed or modelled. Give the raw counts; or leave --trials out, and quote the bound on the global \
-             p-value that every run prints",
+             smoothed or modelled. Give the raw counts; or leave --trials out, and if the on counts are whole \
+             quote the bound on the global p-value",
             map.spec,
             geometry.locate(place),
             count as f32

@@ -143,8 +143,10 @@ impl Check<'_> {
     /// What was left out as a source must look like one.
     pub fn find_too_wide(self) -> Option<String> {
         let is_wide = |cell| self.surroundings.is_some_and(|regions| regions.is_wide_in(cell));
-        let (wide, all) = (self.sums(is_wide)[0], self.sums(|_| true)[0]);
-        (wide > 0.0).then(|| too_wide_alarm(wide / all, &self.sample(is_wide)))
+        let has_cell = |number| self.spread.cells.iter().flatten().any(|cell| cell.number == number);
+        let own = self.surroundings?.wide_shares.iter().filter(|&&(cell, _)| has_cell(cell));
+        let share: f64 = own.map(|(_, share)| share).sum();
+        (share > 0.0).then(|| too_wide_alarm(share.min(1.0), &self.sample(is_wide)))
     }
 }
 

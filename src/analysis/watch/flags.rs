@@ -146,7 +146,11 @@ impl<'a> Inspector<'a> {
                 if reach > 16.0 * (radius + 2.0) {
                     return Ok(is_wanting(gap, self.off_sample().mean_count));
                 }
-            } else if is_wanting(gap, around.off_rate()) {
+            // A circle that lies largely in the hole understates the rate, so the whole map has a say.
+            } else if is_wanting(
+                gap,
+                self.off_sample().mean_count.min(3.0 * around.off_rate()).max(around.off_rate()),
+            ) {
                 return Ok(true);
             } else if reach > 3.0 * gap_reach + 2.0 {
                 break;

@@ -51,7 +51,9 @@ impl Patches {
         let high =
             sums.iter().filter(|(_, [pixels, sum])| sum - pixels * mean > HIGH * (pixels * area).sqrt());
         let around = |&[x, y]: &[usize; 2]| {
-            (0..9).map(move |step| [(x + step % 3).wrapping_sub(1), (y + step / 3).wrapping_sub(1)])
+            // A tile of long cells has a margin of its own to either side.
+            let steps = (0..9).filter(|step| tiling.cell_bits == 0 || step % 3 == 1);
+            steps.map(move |step| [(x + step % 3).wrapping_sub(1), (y + step / 3).wrapping_sub(1)])
         };
         let tiles: FxHashSet<_> =
             high.flat_map(|(tile, _)| around(tile)).filter(|tile| sums.contains_key(tile)).collect();

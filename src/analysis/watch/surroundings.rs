@@ -27,6 +27,8 @@ pub(in crate::analysis) struct Surroundings {
     /// The regions that are too wide, and their cells.
     wide: PixelSet,
     wide_cells: Vec<bool>,
+    /// For each of them, its summit's cell and its share of a plane's data.
+    pub(super) wide_shares: Vec<(u32, f64)>,
     /// If so, nothing is marked.
     pub(super) cover_most: bool,
 }
@@ -90,7 +92,8 @@ impl Search<'_> {
         let (plane_data, disc_area) =
             (valid_pixels as f64 / geometry.planes() as f64, std::f64::consts::PI * radius * radius);
         let (mut explorer, mut covered, mut rim) = (Explorer::default(), 0, vec![]);
-        let (mut all, mut wide) = (PixelSet::default(), PixelSet::default());
+        let (mut all, mut wide, mut wide_shares) = (PixelSet::default(), PixelSet::default(), vec![]);
+        let (pixels, bits) = (geometry.whole().len(), cell_bits(geometry.whole().len()));
         for entry in self.with_summits() {
             for summit in self.relief.summits(entry)? {
                 if summit.z_bi < SOURCE || all.contains(summit.index) {
@@ -103,6 +106,7 @@ impl Search<'_> {
                 };
                 if region.is_too_wide(source, &explorer.seen, plane_data, disc_area)? {
                     wide.add(&explorer.seen);
+                    wide_shares.push(((summit.index >> bits) as u32, region.pixels as f64 / plane_data));
                 }
                 all.add(&explorer.seen);
                 covered += region.pixels;
@@ -118,13 +122,12 @@ impl Search<'_> {
                 break;
             }
         }
-        let (pixels, bits) = (geometry.whole().len(), cell_bits(geometry.whole().len()));
         let [cells, wide_cells] = [&all, &wide].map(|set| {
             let mut cells = vec![false; pixels.div_ceil(1 << bits)];
             set.iter().for_each(|index| cells[index >> bits] = true);
             cells
         });
-        Ok(Surroundings { cells, wide, wide_cells, cover_most: false })
+        Ok(Surroundings { cells, wide, wide_cells, wide_shares, cover_most: false })
     }
 
     /// `None` if it has more than `most` pixels. The explorer is left having seen it and its rim.

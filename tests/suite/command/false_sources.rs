@@ -6,6 +6,7 @@ tests!(Folder:
     summed_planes_weigh_their_acceptance_by_their_counts,
     null_skies_of_such_planes_are_those_of_the_true_acceptance,
     a_level_acceptance_only_spells_alpha,
+    a_step_in_the_acceptance_is_seen_along_either_axis,
     ring_sums_are_not_taken_as_independent,
     independent_and_noiseless_off_maps_need_no_option,
     a_wrong_kind_of_off_pixels_is_named,
@@ -190,5 +191,19 @@ fn a_rate_is_refused(folder: &Folder) {
     for unit in ["count", "Counts/pixel", "photon", "unknown", ""] {
         put(unit);
         assert_eq!(folder.read_back("map.fits"), [1.0; 4]);
+    }
+}
+
+/// The acceptance doubles where the background does not, and alpha is right.
+fn a_step_in_the_acceptance_is_seen_along_either_axis(folder: &Folder) {
+    put_ring_sums(folder, 60.0, [12, 18]);
+    let in_rings = ring_sums(SIDE, [12, 18], &field(PLANE, shape));
+    for place in [|index| index % SIDE, |index| index / SIDE] as [fn(usize) -> usize; 2] {
+        let step = |index| if place(index) < 40 { 1.0 } else { 2.0 };
+        folder.put_image("top.fits", &[SIDE; 2], &field(PLANE, |index| step(index) * shape(index)));
+        folder.put_image("bottom.fits", &[SIDE; 2], &field(PLANE, |index| step(index) * in_rings[index]));
+        assert_empty(&folder.succeed(&format!(
+            "{PAIR} --off-pixels ring --acceptance-on top.fits --acceptance-off bottom.fits"
+        )));
     }
 }

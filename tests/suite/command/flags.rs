@@ -36,7 +36,7 @@ fn verdict(folder: &Folder, options: &str) -> [String; 2] {
 
 fn a_hole_of_any_size_is_flagged(folder: &Folder) {
     type Hole = fn(usize) -> bool;
-    let holes: [(f64, Hole, &str); 8] = [
+    let holes: [(f64, Hole, &str); 9] = [
         (200.0, |index| index == 5000, ""),
         (200.0, |index| distance(SIDE, index, [50.0; 2]) <= 2.0, "--radius 5px"),
         (50.0, |index| distance(SIDE, index, [50.0; 2]) <= 6.0, "--radius 5px"),
@@ -44,6 +44,7 @@ fn a_hole_of_any_size_is_flagged(folder: &Folder) {
         (50.0, |index| distance(SIDE, index, [60.0; 2]) <= 45.0, ""),
         (50.0, |index| index % SIDE < 2, "--radius 5px"),
         (2.0, |index| index / SIDE < 12, "--radius 5px"),
+        (1.5, |index| index % SIDE < 12, "--radius 5px"),
         (0.4, |index| distance(SIDE, index, [50.0; 2]) <= 14.0, "--radius 12px"),
     ];
     for (number, (level, is_hole, options)) in holes.into_iter().enumerate() {

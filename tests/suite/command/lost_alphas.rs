@@ -8,6 +8,7 @@ tests!(Folder:
     healpix_and_a_plane_with_no_off_counts,
     null_skies_are_those_of_the_whole_map,
     no_exposure_stays_no_data,
+    a_narrow_strip_with_no_exposure_makes_no_source,
     fft_noise_is_no_data,
 );
 
@@ -139,5 +140,17 @@ fn fft_noise_is_no_data(folder: &Folder) {
     folder.refuse(
         "--on on.fits --ring 8px,12px --acceptance-on acceptance.fits --overwrite",
         &["-1 is negative"],
+    );
+}
+
+fn a_narrow_strip_with_no_exposure_makes_no_source(folder: &Folder) {
+    folder.put_poisson("on.fits", &AXES, 1, |_| 0.9);
+    let off = folder.put_poisson("off.fits", &AXES, 2, |index| if index % SIDE < 8 { 0.0 } else { 0.9 });
+    folder.put_image("tau.fits", &AXES, &where_counted(&off, |_| 1.0, NAN));
+    let json =
+        folder.succeed(&format!("{JOB} --off off.fits --acceptance-on 1 --acceptance-off tau.fits")).json;
+    assert!(
+        json["hot_spot_count"] == 0 && (5500..5800).contains(&json["valid_pixels"].as_u64().unwrap()),
+        "{json}"
     );
 }
