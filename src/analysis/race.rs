@@ -34,6 +34,8 @@ struct Step {
     started: Instant,
     total: usize,
     done: usize,
+    /// When the first of it was done, and how much that was.
+    first: Option<(Instant, usize)>,
 }
 
 impl Pace {
@@ -43,8 +45,20 @@ impl Pace {
 
     /// The current step's number, and the seconds that it has to go. `None` until some of it is done.
     pub fn to_go(&self) -> Option<(usize, f64)> {
-        let Step { number, started, total, done } = self.step().filter(|step| step.done > 0)?;
+        let Step { number, started, total, done, .. } = self.step().filter(|step| step.done > 0)?;
         Some((number, started.elapsed().as_secs_f64() * total.saturating_sub(done) as f64 / done as f64))
+    }
+
+    /// The same without the step's preparation, which would make it seem longer than it is. `None` until it has
+    /// been at work for a while.
+    fn steadily_to_go(&self) -> Option<(usize, f64)> {
+        let Step { number, total, done, first, .. } = (*self.step())?;
+        let (since, before) =
+            first.filter(|&(since, before)| since.elapsed() >= 3 * TICK && done > before)?;
+        Some((
+            number,
+            since.elapsed().as_secs_f64() * total.saturating_sub(done) as f64 / (done - before) as f64,
+        ))
     }
 }
 
@@ -56,11 +70,15 @@ impl Observer for Pace {
             started: Instant::now(),
             total,
             done: 0,
+            first: None,
         });
     }
 
     fn advance(&self, pixels: usize) {
-        self.step().iter_mut().for_each(|step| step.done = step.done.saturating_add(pixels));
+        if let Some(step) = &mut *self.step() {
+            step.done = step.done.saturating_add(pixels);
+            step.first.get_or_insert_with(|| (Instant::now(), pixels));
+        }
     }
 }
 
@@ -122,7 +140,7 @@ impl Observer for Runner<'_> {
         while self.own == CPU && self.leader.load(SeqCst) == ON_TRIAL {
             std::thread::sleep(TICK / 10);
         }
-        !(self.leads() || self.leader.load(SeqCst) == ON_TRIAL) || self.observer.should_stop()
+        ![self.own, ON_TRIAL].contains(&self.leader.load(SeqCst)) || self.observer.should_stop()
     }
 }
 
@@ -142,30 +160,25 @@ pub(super) fn race<T: Send>(
         let (mut open_gpu, mut gpu, mut next_step) = (Some(open_gpu), None, 0);
         while cpu_ends.recv_timeout(TICK) == Err(mpsc::RecvTimeoutError::Timeout) {
             let elapsed = started.elapsed().as_secs_f64();
-            // A step's first moments are slow, and make it seem long.
-            let is_settled = on_cpu.pace.step().is_some_and(|step| step.started.elapsed() >= 3 * TICK);
             let is_long = |&(step, seconds): &(usize, f64)| {
-                is_settled && step >= next_step && seconds >= LONG_SECONDS.max(TIMES_ELAPSED * elapsed)
+                step >= next_step && seconds >= LONG_SECONDS.max(TIMES_ELAPSED * elapsed)
             };
-            let Some((step, _)) = on_cpu.pace.to_go().filter(is_long) else { continue };
+            let Some((step, _)) = on_cpu.pace.steadily_to_go().filter(is_long) else { continue };
             let warn = |error: &Error| observer.warn(&format!("{error}; staying on the CPU"));
             if let Some(open) = open_gpu.take() {
                 gpu = open().inspect_err(warn).ok().flatten();
             }
-            let (gpu, to_beat) = (
-                gpu.as_deref()?,
-                on_cpu.pace.to_go().filter(|now| now.0 == step && now.1 >= LONG_SECONDS / 2.0),
-            );
+            let Some(gpu) = gpu.as_deref() else { break };
+            let to_beat =
+                on_cpu.pace.steadily_to_go().filter(|now| now.0 == step && now.1 >= LONG_SECONDS / 2.0);
             let Some((_, seconds)) = to_beat else { continue };
             let on_gpu = Runner { own: GPU, pace: Pace::default(), to_beat, ..*on_cpu };
             let allowed = Duration::from_secs_f64((TRIAL_SHARE * seconds).min(TRIAL_SECONDS + 2.0 * elapsed));
             match try_out(&on_gpu, allowed, || run(gpu, &on_gpu)) {
                 outcome if on_gpu.leads() => return Some(outcome),
                 Err(error @ Error::Device(_)) => {
-                    return {
-                        warn(&error);
-                        None
-                    };
+                    warn(&error);
+                    break;
                 }
                 _ => next_step = step + 1,
             }
