@@ -4,6 +4,7 @@
 use crate::Result;
 use crate::observer::Control;
 use crate::sky::Adjacency;
+use rustc_hash::FxHashSet;
 use std::collections::VecDeque;
 
 /// Marks a lost alpha. No data is 0.
@@ -27,9 +28,9 @@ impl Gaps<'_> {
         let (rates, scale) = (self.off_rates(), self.scale_for_on_counts());
         let depths = self.spread(control)?;
         // The empty square round a pixel that is so many steps from the nearest off count.
+        let square = |depth: u32| (2.0 * f64::from(depth) - 1.0).powi(2);
         let is_core = |index: usize| {
-            depths[index] > 0
-                && f64::from(rates[index]) * (2.0 * f64::from(depths[index]) - 1.0).powi(2) > NEVER_MISSING
+            depths[index] > 0 && f64::from(rates[index]) * square(depths[index]) > NEVER_MISSING
         };
         let mut is_seen = vec![false; depths.len()];
         for core in (0..depths.len()).filter(|&index| is_core(index)) {
@@ -46,11 +47,15 @@ impl Gaps<'_> {
                 });
                 hole.push(index);
             }
-            let sum =
-                |term: &dyn Fn(usize) -> f32| hole.iter().map(|&index| f64::from(term(index))).sum::<f64>();
-            let has_on_counts =
-                sum(&|index| self.counts[index]) > 0.3 * sum(&|index| self.alphas[index] * rates[index]);
-            if has_on_counts || !is_bounded || f64::from(rates[core]) > NEVER_MISSING {
+            // Along a row the nearest off counts may lie in a brighter part, so the hole's own rim decides.
+            let (rate, deepest) =
+                (self.off_rate_around(&hole, &depths), hole.iter().map(|&index| depths[index]).max());
+            let missing = deepest.map_or(0.0, |depth| rate * square(depth).min(hole.len() as f64));
+            let sum = |values: &[f32]| hole.iter().map(|&index| f64::from(values[index])).sum::<f64>();
+            let has_on_counts = sum(self.counts) > 0.3 * rate * sum(self.alphas);
+            // A hole with no on counts biases nothing, so it takes more to put it outside the field of view.
+            let is_outside = !is_bounded && missing > 10.0 * NEVER_MISSING;
+            if missing > NEVER_MISSING && (has_on_counts || is_outside || rate > NEVER_MISSING) {
                 hole.iter().for_each(|&index| self.alphas[index] = 0.0);
             }
         }
@@ -60,6 +65,26 @@ impl Gaps<'_> {
             .filter(|&(_, depth)| depth > 0)
             .for_each(|(alpha, _)| *alpha *= scale);
         Ok(())
+    }
+
+    /// The mean off count within three pixels of a hole.
+    fn off_rate_around(&self, hole: &[usize], depths: &[u32]) -> f64 {
+        let (mut seen, mut front): (FxHashSet<_>, _) = (hole.iter().copied().collect(), hole.to_vec());
+        let (mut pixels, mut off) = (0.0, 0.0);
+        for _ in 0..3 {
+            for index in std::mem::take(&mut front) {
+                self.adjacency.each(index, |other| {
+                    front.extend((self.alphas[other] > 0.0 && seen.insert(other)).then_some(other))
+                });
+            }
+            pixels += front.len() as f64;
+            off += front
+                .iter()
+                .filter(|&&index| depths[index] == 0)
+                .map(|&index| f64::from(self.counts[index]))
+                .sum::<f64>();
+        }
+        off / pixels
     }
 
     /// For each lost pixel, the lower of the mean off counts before and after it along the rows.
