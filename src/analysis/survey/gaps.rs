@@ -34,9 +34,11 @@ impl Gaps<'_> {
         };
         let mut is_seen = vec![false; depths.len()];
         for core in (0..depths.len()).filter(|&index| is_core(index)) {
+            if std::mem::replace(&mut is_seen[core], true) {
+                continue;
+            }
             // Each pixel of the hole, with the steps from it to just beyond the empty square of its core.
-            let (mut queue, mut hole) = (VecDeque::new(), vec![]);
-            queue.extend((!std::mem::replace(&mut is_seen[core], true)).then_some((core, 0)));
+            let (mut queue, mut hole) = (VecDeque::from([(core, 0)]), vec![]);
             while let Some((index, steps)) = queue.pop_front() {
                 let steps = if is_core(index) { depths[index] } else { steps };
                 self.adjacency.each(index, |other| {

@@ -105,7 +105,7 @@ impl<'a> Inspector<'a> {
             let has_on_counts =
                 |part: Totals| part.on_at_zeros > 0.5 * part.zeros * around.background / around.pixels;
             has_hole = (self.has_too_many_zeros(disc, around) && has_on_counts(disc))
-                || self.is_in_gap(radius, within)?;
+                || self.is_in_gap((disc, radius), within)?;
             is_at_edge |= self.has_too_many_zeros(touching, around) && touching.on_at_zeros == 0.0;
         }
         Ok(Flags([has_hole, self.surroundings.is_too_wide(spot.index), is_at_edge]))
@@ -130,15 +130,20 @@ impl<'a> Inspector<'a> {
     }
 
     /// Whether the largest circle that has no off counts should have had many, to judge by what lies beyond it.
-    fn is_in_gap(&self, radius: f64, mut within: impl FnMut(f64) -> Result<Totals>) -> Result<bool> {
-        let mut gap_reach = if within(radius)?.off == 0.0 { radius } else { 0.0 };
-        let mut gap = within(gap_reach)?;
+    fn is_in_gap(
+        &self,
+        (disc, radius): (Totals, f64),
+        mut within: impl FnMut(f64) -> Result<Totals>,
+    ) -> Result<bool> {
+        let (mut gap, mut gap_reach) = if disc.off == 0.0 { (disc, radius) } else { (within(0.0)?, 0.0) };
         if gap.zeros == 0.0 {
             return Ok(false);
         }
         let is_wanting = |gap: Totals, mean: f64| {
             self.is_no_accident(|independent| if independent { mean * gap.pixels } else { mean })
         };
+        // A circle that lies largely in the hole understates the rate, so the whole map has a say.
+        let rate_beyond = |rate: f64| self.off_sample().mean_count.min(3.0 * rate).max(rate);
         for reach in std::iter::successors(Some(gap_reach), |reach| Some(1.5 * reach + 1.5)).skip(1) {
             let around = within(reach)?;
             if around.zeros == around.pixels {
@@ -146,11 +151,7 @@ impl<'a> Inspector<'a> {
                 if reach > 16.0 * (radius + 2.0) {
                     return Ok(is_wanting(gap, self.off_sample().mean_count));
                 }
-            // A circle that lies largely in the hole understates the rate, so the whole map has a say.
-            } else if is_wanting(
-                gap,
-                self.off_sample().mean_count.min(3.0 * around.off_rate()).max(around.off_rate()),
-            ) {
+            } else if is_wanting(gap, rate_beyond(around.off_rate())) {
                 return Ok(true);
             } else if reach > 3.0 * gap_reach + 2.0 {
                 break;
