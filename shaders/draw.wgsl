@@ -10,7 +10,8 @@ struct Law {
 }
 
 @group(0) @binding(3) var<storage, read> laws: array<Law>;
-@group(0) @binding(4) var<storage, read> thresholds: array<i32>;
+// Each table starts a new vector, and its last is filled up with thresholds that no word exceeds.
+@group(0) @binding(4) var<storage, read> thresholds: array<vec4i>;
 @group(0) @binding(5) var<storage, read> digits: array<i32>;
 
 // Leaves each term of a pixel in its slot, for scan.wgsl to add up.
@@ -23,7 +24,7 @@ fn work(id: vec3u) {
     let law = laws[pixel];
     var deviations = vec4i();
     if law.typical.alpha > 0.0 {
-        let quad_number = advanced(parameters.first_quad, (batches << parameters.quad_bits) + quad);
+        let quad_number = advanced(parameters.first_quad, (batch.count << parameters.quad_bits) + quad);
         deviations = draw(law, advanced(parameters.first_law, pixel), quad_number);
     }
     for (var term = 0u; term <= parameters.digit_count; term++) {
@@ -51,8 +52,10 @@ fn draw(law: Law, number: vec2u, quad: vec2u) -> vec4i {
     var deviations = vec4(law.lowest);
     let has_extremes = any(is_extreme(leading));
     if law.table_len != NO_TABLE {
-        for (var index = law.table_start; index < law.table_start + law.table_len; index++) {
-            deviations += vec4i(leading > vec4(thresholds[index]));
+        for (var index = law.table_start / 4; 4 * index < law.table_start + law.table_len; index++) {
+            let four = thresholds[index];
+            deviations += vec4i(leading > four.xxxx) + vec4i(leading > four.yyyy);
+            deviations += vec4i(leading > four.zzzz) + vec4i(leading > four.wwww);
         }
         if !has_extremes {
             return deviations;

@@ -1,5 +1,6 @@
 // Each null sky's highest Z_Bi. Two upper bounds dismiss nearly every disc before that is computed.
 // A thread takes half a segment, so each of its matrices has four skies of four centres.
+// The host defines OFF_SUM and IS_PACKED.
 
 struct Segment {
     row: u32,
@@ -31,21 +32,21 @@ fn work(id: vec3u) {
         return;
     }
     let first_centre = row_starts[centres.row] + centres.column + skipped - parameters.first_centre;
-    let first_sky = 4 * (((batches - 1) << parameters.quad_bits) + quad);
+    let first_sky = 4 * (((batch.count - 1) << parameters.quad_bits) + quad);
 
     // Other threads raise the maxima meanwhile, but a floor that is too low only dismisses fewer discs.
-    var floors = floors_of(first_sky);
+    var floors = floors_under(batch.maxima[quad]);
     var off = mat4x4f();
-    if parameters.off_sum == OFF_IN_RING {
+    if OFF_SUM == OFF_IN_RING {
         off = term(segments[first_segment + parameters.set_len - 1], skipped, 1, quad);
     }
     for (var radius = 0u; radius < parameters.radius_count; radius++) {
         let segment = segments[first_segment + radius];
         var on = term(segment, skipped, 0, quad);
         var gains = off;
-        if parameters.off_sum == OFF_IS_REST {
+        if OFF_SUM == OFF_IS_REST {
             gains = on * -1.0;
-        } else if parameters.off_sum == OFF_IS_WEIGHTED {
+        } else if OFF_SUM == OFF_IS_WEIGHTED {
             for (var digit = 0u; digit < parameters.digit_count; digit++) {
                 let unit = ldexp(1.0, parameters.exponent + i32(digit) * parameters.bits);
                 gains -= term(segment, skipped, 1 + digit, quad) * unit;
@@ -54,7 +55,7 @@ fn work(id: vec3u) {
         for (var centre = 0u; centre < min(4, centres.len - skipped); centre++) {
             let typical = typical_sums[radius * parameters.centres + first_centre + centre];
             if typical.alpha > 0.0 {
-                let scale = select(1.0, 1.0 / typical.alpha, parameters.off_sum == OFF_IS_WEIGHTED);
+                let scale = select(1.0, 1.0 / typical.alpha, OFF_SUM == OFF_IS_WEIGHTED);
                 floors = test(typical, on[0], gains[0] * scale, first_sky, floors);
             }
             // Moving the columns up takes the place of an index.
@@ -64,15 +65,19 @@ fn work(id: vec3u) {
     }
 }
 
-// What a disc must exceed to matter, in each of four skies.
-fn floors_of(first_sky: u32) -> vec4f {
-    let keys = vec4(
+// What a disc must exceed to matter, in four skies with these maxima.
+fn floors_under(keys: vec4i) -> vec4f {
+    return lowered(bitcast<vec4f>(reordered(keys)));
+}
+
+// Atomic loads are slow, so only a disc that has not been dismissed asks for these.
+fn latest_maxima(first_sky: u32) -> vec4i {
+    return vec4(
         atomicLoad(&maxima[first_sky]),
         atomicLoad(&maxima[first_sky + 1]),
         atomicLoad(&maxima[first_sky + 2]),
         atomicLoad(&maxima[first_sky + 3]),
     );
-    return lowered(bitcast<vec4f>(reordered(keys)));
 }
 
 // Takes in one centre, whose sums deviate by so much from the typical ones, and returns the floors.
@@ -80,12 +85,13 @@ fn test(typical: Typical, on: vec4f, off: vec4f, first_sky: u32, known_floors: v
     let q = 1.0 / (typical.alpha + 1.0);
     let excess = on + typical.excess - typical.alpha * off;
     let share = excess / max(on + off + (typical.n_on + typical.n_off), vec4(NEARLY_ZERO));
-    var open = squared_bound(excess, share, 1.0 / typical.alpha, q) > known_floors * abs(known_floors);
-    open &= on + typical.n_on > vec4f();
+    let squared = squared_bound(excess, share, 1.0 / typical.alpha, q);
+    var open = (squared > known_floors * abs(known_floors)) & (on + typical.n_on > vec4f());
     if !any(open) {
         return known_floors;
     }
-    let floors = floors_of(first_sky);
+    let floors = floors_under(latest_maxima(first_sky));
+    open &= squared > floors * abs(floors);
     while any(open) {
         let sky = first_of(open);
         open &= !sky;
@@ -120,7 +126,7 @@ fn lowered(z: vec4f) -> vec4f {
 }
 
 fn term(segment: Segment, skipped: u32, number: u32, quad: u32) -> mat4x4f {
-    if parameters.is_packed != 0 {
+    if IS_PACKED {
         let sums = sum(segment, skipped, number, quad);
         return mat4x4(unpack(sums[0]), unpack(sums[1]), unpack(sums[2]), unpack(sums[3]));
     }

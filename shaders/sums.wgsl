@@ -2,9 +2,12 @@
 // difference of two prefix sums is exact.
 
 struct Parameters {
-    // The centres in all of `patches`, and the number of those.
+    // The patches of this dispatch, and the centres in them.
+    first_patch: u32,
+    end_patch: u32,
     centres: u32,
-    patch_count: u32,
+    // Whether a run that passes the end of its row goes on at the other end.
+    wraps: u32,
     row_count: u32,
     // The window's first pixel among the band's, and the length of each plane of `sums`.
     window_start: u32,
@@ -16,9 +19,10 @@ struct Parameters {
 }
 
 struct Patch {
-    // The centres in all patches before it.
+    // The centres in the dispatch's patches before it.
     centres_before: u32,
     row: u32,
+    end_row: u32,
     column: u32,
     width: u32,
     period: i32,
@@ -52,17 +56,17 @@ fn work(id: vec3u) {
         if run_row < parameters.row_count {
             let first = row_starts[run_row] + (2 * run_row + 1) * PAD;
             let len = i32(row_starts[run_row + 1] - row_starts[run_row]);
-            let start = clamp(i32(column) + offset_at(run.start, step, own.period), 0, len);
-            let end = clamp(i32(column) + offset_at(run.end, step, own.period), 0, len);
-            sum += prefix(plane, first + u32(end)) - prefix(plane, first + u32(start));
+            let start = i32(column) + offset_at(run.start, step, own.period);
+            let end = i32(column) + offset_at(run.end, step, own.period);
+            sum += sum_before(end, plane, first, len) - sum_before(start, plane, first, len);
         }
     }
     atomicAdd(&sums[plane * parameters.window_len + row_starts[row] + column - parameters.window_start], sum);
 }
 
 fn patch_of(centre: u32) -> u32 {
-    var low = 0u;
-    var high = parameters.patch_count;
+    var low = parameters.first_patch;
+    var high = parameters.end_patch;
     while high - low > 1 {
         let middle = (low + high) / 2;
         if patches[middle].centres_before <= centre {
@@ -72,6 +76,15 @@ fn patch_of(centre: u32) -> u32 {
         }
     }
     return low;
+}
+
+// The sum up to a column of the row whose `len` prefix sums start at `first`.
+fn sum_before(column: i32, plane: u32, first: u32, len: i32) -> i32 {
+    if parameters.wraps == 0 || u32(column) <= u32(len) {
+        return prefix(plane, first + u32(clamp(column, 0, len)));
+    }
+    let turns = select(1 + i32(column > 2 * len), -1, column < 0);
+    return prefix(plane, first + u32(column - turns * len)) + turns * prefix(plane, first + u32(len));
 }
 
 fn prefix(plane: u32, index: u32) -> i32 {

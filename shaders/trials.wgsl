@@ -13,7 +13,8 @@ struct Parameters {
     end_item: u32,
     slot_count: u32,
     row_count: u32,
-    off_sum: u32,
+    // The scan gives each row to 2^row_part_bits threads.
+    row_part_bits: u32,
     digit_count: u32,
     exponent: i32,
     bits: i32,
@@ -31,11 +32,17 @@ struct Typical {
     alpha: f32,
 }
 
+struct Batch {
+    // The batches that have been drawn. Counting them here lets one submission hold many.
+    count: u32,
+    // For each quad, a copy of its maxima from before this dispatch. It can be read without atomics.
+    maxima: array<vec4i>,
+}
+
 @group(0) @binding(0) var<uniform> parameters: Parameters;
 // By plane, then slot, then quad.
 @group(0) @binding(1) var<storage, read_write> prefixes: array<vec2i>;
-// The batches that have been drawn. Counting them here lets one submission hold many.
-@group(0) @binding(2) var<storage, read_write> batches: u32;
+@group(0) @binding(2) var<storage, read_write> batch: Batch;
 
 // A thread's item and its quad.
 fn task(id: vec3u) -> vec2u {

@@ -3,7 +3,7 @@
 use super::source::Source;
 use super::sweep::{Sweep, Visit};
 use crate::backend::sums::{Rule, Summands};
-use crate::backend::{Backend, Pixels, Values};
+use crate::backend::{Backend, Pixels, Values, Wanted};
 use crate::maps::Block;
 use crate::sky::Discs;
 use crate::{Error, Result, memory};
@@ -55,7 +55,13 @@ impl Excluded {
         };
         let mut iterations = 0;
         while sweep
-            .run(backend, 0..planes, |block, buffers| source.read(block, buffers), find)?
+            .run(
+                backend,
+                0..planes,
+                Wanted::Significances,
+                |block, buffers| source.read(block, buffers),
+                find,
+            )?
             .contains(&true)
         {
             let read = |block: &Block, counts: &mut Vec<f32>| {
@@ -67,6 +73,7 @@ impl Excluded {
             dilation.run(
                 backend,
                 0..planes,
+                Wanted::Sums,
                 |block, counts| {
                     read(block, counts);
                     Ok(as_counts(counts))

@@ -68,8 +68,8 @@ impl Watchers {
         if job.verify {
             summed.map_or(Ok(()), |(band, window)| Reference::sum(band, window, &mut self.reference))?;
             for (radius, found) in by_radius.iter().enumerate() {
-                let pixels =
-                    self.reference.by_radius.get(radius).map_or(found.pixels, |exact| exact.results().0);
+                let exact = self.reference.by_radius.get(radius).map(|exact| exact.results().0);
+                let Some(pixels) = exact.or(found.sums.all()) else { continue };
                 self.verification.watch(
                     geometry,
                     block,

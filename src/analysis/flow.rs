@@ -7,7 +7,7 @@ use super::sweep::{Sweep, Visit};
 use super::systematic::Systematic;
 use super::watch::Evaluated;
 use super::{Iteration, Job, Radius};
-use crate::backend::{Backend, Band, Significances, Window};
+use crate::backend::{Backend, Band, Significances, Wanted, Window};
 use crate::error::{Context, try_resize};
 use crate::maps::Block;
 use crate::parallel::try_fold;
@@ -88,24 +88,34 @@ impl<'a> Flow<'a> {
             let nominal = if fraction > 0.0 { by_radius.clone() } else { vec![] };
             systematics.resize_with(nominal.len(), Systematic::default);
             for (evaluated, systematic) in by_radius.iter_mut().zip(systematics) {
+                let Some(sums) = evaluated.sums.all() else { continue };
                 (evaluated.z_pl, evaluated.z_bi) =
-                    systematic.evaluate(backend, evaluated.pixels, results.block.len(), fraction)?;
+                    systematic.evaluate(backend, sums, results.block.len(), fraction)?;
             }
             watch(watcher, Results { by_radius, nominal, ..results })
         };
 
         if let Some(sweep) = &self.sweep {
+            let needs_sums = fraction > 0.0 || self.job.maps.iter().any(|map| !map.is_significance());
+            let wanted = if needs_sums { Wanted::Both } else { Wanted::Significances };
             let states = sweep.run(
                 backend,
                 planes,
+                wanted,
                 |block, buffers| source.read(block, buffers),
                 |state, visit| {
                     let Visit { block, band, window, outcomes } = &visit;
-                    let by_radius: Vec<_> =
-                        outcomes.iter().map(|at| Evaluated::new(at.results(), &at.is_clear)).collect();
+                    let by_radius: Vec<_> = outcomes
+                        .iter()
+                        .map(|at| Evaluated {
+                            sums: at.sums(band, window),
+                            ..Evaluated::new(at.results(), &at.is_clear)
+                        })
+                        .collect();
                     by_radius
                         .iter()
-                        .try_for_each(|at| check_sums(at.pixels, geometry, block))
+                        .filter_map(|at| at.sums.all())
+                        .try_for_each(|sums| check_sums(sums, geometry, block))
                         .about(&source.inputs.on.spec)?;
                     finish(state, Results { block, by_radius, nominal: vec![], summed: Some((band, window)) })
                 },

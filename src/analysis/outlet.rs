@@ -53,8 +53,10 @@ impl Outlet<'_> {
             self.reorder.as_ref().map(|reorder| reorder.places(block.pixels.clone())).unwrap_or_default();
         let mut layers = Layers { outlet: self, block, places, raw, next: 0 };
         for evaluated in by_radius {
-            if !self.maps.iter().all(|quantity| quantity.is_significance()) {
-                widened.fill(evaluated.pixels, block.len());
+            if !self.maps.iter().all(|quantity| quantity.is_significance())
+                && let Some(sums) = evaluated.sums.all()
+            {
+                widened.fill(sums, block.len());
             }
             for &quantity in self.maps {
                 match quantity {

@@ -2,7 +2,7 @@
 //! which for a large enough disc is the whole plane.
 
 use crate::backend::sums::{Extent, MAX_TERMS, Outcome, Region, Rule, Stored, Summands};
-use crate::backend::{Backend, Band, Gpu, Outcomes, Window};
+use crate::backend::{Backend, Band, Gpu, Outcomes, Wanted, Window};
 use crate::maps::Block;
 use crate::observer::Control;
 use crate::parallel::{try_fold, try_fold_into, try_map};
@@ -118,13 +118,14 @@ impl<'a> Sweep<'a> {
         &self,
         backend: &dyn Backend,
         planes: Range<usize>,
+        wanted: Wanted,
         read: impl for<'b> Fn(&Block, &'b mut Reading) -> Result<Summands<'b>> + Sync,
         watch: impl Fn(&mut Watcher, Visit) -> Result<(), E> + Sync,
     ) -> Result<Vec<Watcher>, E> {
         // A band's digits set the last bit of a fractional sum, so its size must not depend on threads.
         let bands = self.bands(4 * backend.schedule(self.control.threads).block_pixels.max(PART));
         self.control.observer.start(planes.len() * self.rows.start(self.rows.count()));
-        self.run_bands((backend, self.control), (&bands, planes), read, |watcher, visit| {
+        self.run_bands((backend, self.control), (&bands, planes), wanted, read, |watcher, visit| {
             let pixels = visit.block.len();
             watch(watcher, visit).map(|()| self.control.observer.advance(pixels))
         })
@@ -135,6 +136,7 @@ impl<'a> Sweep<'a> {
         &self,
         (backend, control): (&dyn Backend, Control),
         (bands, planes): (&[Plan], Range<usize>),
+        wanted: Wanted,
         read: impl for<'b> Fn(&Block, &'b mut Reading) -> Result<Summands<'b>> + Sync,
         watch: impl Fn(&mut Watcher, Visit) -> Result<(), E> + Sync,
     ) -> Result<Vec<Watcher>, E> {
@@ -168,7 +170,7 @@ impl<'a> Sweep<'a> {
                     windows.iter(),
                     control.threads,
                     |(outcomes, watcher), window| {
-                        summer.evaluate(window, outcomes)?;
+                        summer.evaluate(window, wanted, outcomes)?;
                         let outcomes = &outcomes.by_radius;
                         watch(
                             watcher,

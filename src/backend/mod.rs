@@ -6,6 +6,7 @@ mod cpu;
 mod gpu;
 pub(crate) mod grid;
 mod lanes;
+mod patch_list;
 mod pixels;
 mod reference;
 mod runs;
@@ -14,13 +15,13 @@ pub(crate) mod trials;
 
 pub use choice::Choice;
 pub use cpu::Cpu;
-pub use gpu::{Adapter, Gpu, Resident, Shader};
+pub use gpu::{Adapter, Gpu, Resident, Shader, Traffic};
 pub use pixels::{MAX_ALPHA, MAX_COUNT, MIN_ALPHA, Pixels, Significances, Values};
 pub(crate) use reference::is_noise;
 pub use reference::{Measurement, Reference, TOLERANCE, relative_error};
 
 pub use crate::sky::Window;
-pub use sums::{Band, Outcomes, Summer};
+pub use sums::{Band, Outcomes, Summer, Wanted};
 pub use trials::{NullBand, Skies};
 
 use crate::Result;

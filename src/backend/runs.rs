@@ -10,6 +10,12 @@ pub(crate) struct PackedEdge {
     pub phase: i32,
 }
 
+impl PackedEdge {
+    pub fn offset_at(self, step: usize, period: i32) -> isize {
+        Edge { offset: self.offset as isize, drift: self.drift, phase: self.phase }.offset_at(step, period)
+    }
+}
+
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub(crate) struct PackedRun {

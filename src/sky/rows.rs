@@ -43,6 +43,13 @@ impl Rows {
         }
     }
 
+    pub fn row_of(&self, pixel: usize) -> usize {
+        match self {
+            Self::Even { width, .. } => pixel / width,
+            Self::Uneven(starts) => starts.partition_point(|&start| start <= pixel) - 1,
+        }
+    }
+
     #[inline]
     pub fn pixels(&self, rows: Range<usize>) -> Range<usize> {
         self.start(rows.start)..self.start(rows.end)

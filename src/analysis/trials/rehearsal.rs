@@ -5,7 +5,7 @@ use crate::Result;
 use crate::analysis::sweep::{Plan, Sweep, Visit};
 use crate::analysis::systematic::Systematic;
 use crate::backend::trials::{Binomial, Laws, SKIES, Segments, Typical, Weights, index};
-use crate::backend::{Backend, Cpu, Measurement, NullBand, Reference};
+use crate::backend::{Backend, Cpu, Measurement, NullBand, Reference, Wanted};
 use crate::error::try_resize;
 use crate::maps::Block;
 use crate::observer::Control;
@@ -25,11 +25,13 @@ impl<'a> Rehearsal<'a> {
         &self,
         engine: (&dyn Backend, Control),
         counts: &[f64],
+        wanted: Wanted,
         watch: impl Fn(&mut Watcher, Visit) -> Result<()> + Sync,
     ) -> Result<Vec<Watcher>> {
         self.sweep.run_bands(
             engine,
             (std::slice::from_ref(self.plan), 0..1),
+            wanted,
             |block: &Block, buffers: &mut SkyBuffers| {
                 Ok(self.pixels.summands(counts, block.pixels.clone(), buffers))
             },
@@ -40,17 +42,22 @@ impl<'a> Rehearsal<'a> {
     /// Raises `maximum` to the highest Z_Bi of the sky with these counts, on one thread.
     fn search(&self, backend: &dyn Backend, counts: &[f64], maximum: &mut f32) -> Result<()> {
         let engine = (backend, Control { threads: 1, ..self.control });
-        let found = self.run(engine, counts, |(highest, systematic): &mut (Vec<_>, Systematic), visit| {
-            for outcome in visit.outcomes {
-                let (pixels, _, mut z_bi) = outcome.results();
-                if self.systematic > 0.0 {
-                    z_bi = systematic.evaluate(backend, pixels, z_bi.len(), self.systematic)?.1;
+        let found = self.run(
+            engine,
+            counts,
+            Wanted::Both,
+            |(highest, systematic): &mut (Vec<_>, Systematic), visit| {
+                for outcome in visit.outcomes {
+                    let (pixels, _, mut z_bi) = outcome.results();
+                    if self.systematic > 0.0 {
+                        z_bi = systematic.evaluate(backend, pixels, z_bi.len(), self.systematic)?.1;
+                    }
+                    highest.push(z_bi.iter().copied().fold(f32::NEG_INFINITY, f32::max));
                 }
-                highest.push(z_bi.iter().copied().fold(f32::NEG_INFINITY, f32::max));
-            }
-            self.control.observer.advance(visit.block.len());
-            Ok(())
-        })?;
+                self.control.observer.advance(visit.block.len());
+                Ok(())
+            },
+        )?;
         *maximum = found.into_iter().flat_map(|(highest, _)| highest).fold(*maximum, f32::max);
         Ok(())
     }
@@ -136,21 +143,26 @@ impl<'a> Rehearsal<'a> {
 
     /// For [`NullBand::typical`].
     fn typical_sums(&self, counts: &[f64]) -> Result<Vec<Typical>> {
-        let windows = self.run((&Cpu::default(), self.control), counts, |windows: &mut Vec<_>, visit| {
-            for (radius, outcome) in visit.outcomes.iter().enumerate() {
-                let typical = |index| match Measurement::at(outcome.results().0, index) {
-                    Some(sums) if self.pixels.is_ring || sums.n_on + sums.n_off > 0.0 => {
-                        Typical::from(Measurement { alpha: sums.alpha * (1.0 + self.systematic), ..sums })
-                    }
-                    _ => Typical::default(),
-                };
-                windows.push((
-                    (radius, visit.block.pixels.start),
-                    (0..visit.block.len()).map(typical).collect::<Vec<_>>(),
-                ));
-            }
-            Ok(())
-        })?;
+        let windows = self.run(
+            (&Cpu::default(), self.control),
+            counts,
+            Wanted::Sums,
+            |windows: &mut Vec<_>, visit| {
+                for (radius, outcome) in visit.outcomes.iter().enumerate() {
+                    let typical = |index| match Measurement::at(outcome.results().0, index) {
+                        Some(sums) if self.pixels.is_ring || sums.n_on + sums.n_off > 0.0 => {
+                            Typical::from(Measurement { alpha: sums.alpha * (1.0 + self.systematic), ..sums })
+                        }
+                        _ => Typical::default(),
+                    };
+                    windows.push((
+                        (radius, visit.block.pixels.start),
+                        (0..visit.block.len()).map(typical).collect::<Vec<_>>(),
+                    ));
+                }
+                Ok(())
+            },
+        )?;
         let mut windows: Vec<_> = windows.into_iter().flatten().collect();
         windows.sort_by_key(|&(place, _)| place);
         Ok(windows.into_iter().flat_map(|(_, typical)| typical).collect())

@@ -6,7 +6,7 @@ use crate::analysis::exclusion::Excluded;
 use crate::analysis::source::{Source, SourceBuffers};
 use crate::analysis::sweep::{Sweep, Visit};
 use crate::backend::sums::Rule;
-use crate::backend::{Cpu, Measurement};
+use crate::backend::{Cpu, Measurement, Wanted};
 use crate::error::{bad, try_resize};
 use crate::maps::Block;
 use crate::observer::Control;
@@ -43,6 +43,7 @@ impl<'a> RingModel<'a> {
         let parts = self.sweep.run(
             &Cpu::default(),
             plane..plane + 1,
+            Wanted::Sums,
             |block, buffers| source.control.proceed().and(source.read(block, buffers)),
             |parts: &mut Vec<_>, visit: Visit| {
                 let (first, sums) = (visit.block.pixels.start, visit.outcomes[0].results().0);

@@ -33,13 +33,14 @@ pub use verify::{Difference, Verification};
 pub(super) use {spread::Spread, tally::Tally};
 
 use crate::backend::Pixels;
+use crate::backend::sums::Sums;
 use crate::maps::{Block, Geometry};
 use std::ops::Range;
 
 /// Some pixels at one radius.
 #[derive(Clone, Copy)]
 pub(super) struct Evaluated<'a> {
-    pub pixels: Pixels<'a>,
+    pub sums: Sums<'a>,
     pub z_pl: &'a [f32],
     pub z_bi: &'a [f32],
 
@@ -49,13 +50,13 @@ pub(super) struct Evaluated<'a> {
 
 impl<'a> Evaluated<'a> {
     pub fn new((pixels, z_pl, z_bi): (Pixels<'a>, &'a [f32], &'a [f32]), is_clear: &'a [bool]) -> Self {
-        Self { pixels, z_pl, z_bi, is_clear }
+        Self { sums: Sums::All(pixels), z_pl, z_bi, is_clear }
     }
 
     fn slice(self, range: Range<usize>) -> Self {
         let [z_pl, z_bi] = [self.z_pl, self.z_bi].map(|z| &z[range.clone()]);
         let is_clear = self.is_clear.get(range.clone()).unwrap_or_default();
-        Self { pixels: self.pixels.slice(range), z_pl, z_bi, is_clear }
+        Self { sums: self.sums.slice(range), z_pl, z_bi, is_clear }
     }
 }
 

@@ -5,7 +5,6 @@ use super::Strip;
 use super::page::{self, BIT_WORDS, PAGE, Page, above, count, set_bits};
 use super::summits::{FOOT, Ground, SOURCE};
 use crate::Result;
-use crate::backend::Measurement;
 use crate::error::{Context, try_resize};
 use crate::maps::Geometry;
 use crate::sky::Adjacency;
@@ -32,8 +31,7 @@ pub(in crate::analysis) struct Spot {
 impl Spot {
     pub(super) fn new(strip: &Strip, radius: usize, index: usize) -> Self {
         let evaluated = &strip.by_radius[radius];
-        let measurement = Measurement::at(evaluated.pixels, index)
-            .map_or([f64::NAN; 3], |at| [at.n_on, at.n_off, at.alpha]);
+        let measurement = evaluated.sums.at(index).map_or([f64::NAN; 3], |at| [at.n_on, at.n_off, at.alpha]);
         let (z_pl, z_bi) = (evaluated.z_pl[index], evaluated.z_bi[index]);
         Self { index: strip.first + index, measurement, z_pl, z_bi, radius: radius as u32 }
     }

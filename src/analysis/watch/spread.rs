@@ -60,10 +60,8 @@ impl Spread {
         for number in first / stretch..end.div_ceil(stretch) {
             let chosen = number * stretch + rustc_hash::FxBuildHasher.hash_one(number) as usize % stretch;
             if (first..end).contains(&chosen) && counts(evaluated, chosen - first) {
-                self.samples.extend(
-                    Measurement::at(evaluated.pixels, chosen - first)
-                        .map(|pixel| ((chosen >> bits) as u32, pixel)),
-                );
+                self.samples
+                    .extend(evaluated.sums.at(chosen - first).map(|pixel| ((chosen >> bits) as u32, pixel)));
             }
         }
     }

@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::backend::Backend;
 use crate::backend::lanes::LANES;
-use crate::backend::sums::{Band, Outcomes, PAD, PaddedRow, Summer};
+use crate::backend::sums::{Band, Outcomes, PAD, PaddedRow, Summer, Wanted};
 use crate::parallel::chunks;
 use crate::sky::{Edge, Footprint, Patch, Run, Window};
 use fearless_simd::{Level, dispatch, i32x16, prelude::*};
@@ -22,7 +22,7 @@ fn lanes<const N: usize>(prefixes: &[i32], index: usize) -> &[i32; N] {
 }
 
 impl<B: Backend + ?Sized> Summer for SimdSummer<'_, B> {
-    fn evaluate(&self, window: &Window, out: &mut Outcomes) -> Result<()> {
+    fn evaluate(&self, window: &Window, wanted: Wanted, out: &mut Outcomes) -> Result<()> {
         let band = self.band;
         let (sums, outcomes) = out.prepare(band, window.pixels.len())?;
         if let Some(background) = &band.background {
@@ -32,8 +32,10 @@ impl<B: Backend + ?Sized> Summer for SimdSummer<'_, B> {
             self.sum(discs, window, band.planes(true), sums);
             band.control.proceed()?;
             outcome.combine_digits(band, window, sums);
-            let (pixels, significances) = outcome.for_evaluation();
-            self.backend.evaluate(pixels, significances)?;
+            if wanted != Wanted::Sums {
+                let (pixels, significances) = outcome.for_evaluation();
+                self.backend.evaluate(pixels, significances)?;
+            }
         }
         Ok(())
     }

@@ -7,10 +7,11 @@ use super::upload::Parameters;
 use crate::Result;
 use crate::backend::grid::{GRID_PIXELS, Grid};
 use crate::backend::{Pixels, Significances};
+use fearless_simd::{Level, dispatch};
 use wgpu::{BufferUsages as Usage, MapMode};
 
-const INPUT_BYTES: u64 = size_of::<[f32; 4]>() as u64;
-const RESULT_BYTES: u64 = size_of::<[f32; 2]>() as u64;
+pub(super) const INPUT_BYTES: usize = size_of::<[f32; 4]>();
+pub(super) const RESULT_BYTES: usize = size_of::<[f32; 2]>();
 
 pub(super) struct Batch {
     /// In pixels.
@@ -31,13 +32,13 @@ pub(super) struct Batch {
 impl Batch {
     pub fn new(device: &Device, capacity: usize) -> Result<Self> {
         let capacity = capacity.next_power_of_two().max(GRID_PIXELS);
-        let upload = device.buffer(capacity as u64 * INPUT_BYTES, Usage::MAP_WRITE | Usage::COPY_SRC);
+        let upload = device.buffer((capacity * INPUT_BYTES) as u64, Usage::MAP_WRITE | Usage::COPY_SRC);
         let uniform = device.buffer(size_of::<Parameters>() as u64, Usage::UNIFORM | Usage::COPY_DST);
-        let inputs = device.buffer(capacity as u64 * INPUT_BYTES, Usage::STORAGE | Usage::COPY_DST);
-        let table = device.buffer(GRID_PIXELS as u64 * RESULT_BYTES, Usage::STORAGE | Usage::COPY_DST);
-        let results = device.buffer(capacity as u64 * RESULT_BYTES, Usage::STORAGE | Usage::COPY_SRC);
-        let download = device.buffer(capacity as u64 * RESULT_BYTES, Usage::MAP_READ | Usage::COPY_DST);
-        device.wait(&[(&upload, MapMode::Write)])?;
+        let inputs = device.buffer((capacity * INPUT_BYTES) as u64, Usage::STORAGE | Usage::COPY_DST);
+        let table = device.buffer((GRID_PIXELS * RESULT_BYTES) as u64, Usage::STORAGE | Usage::COPY_DST);
+        let results = device.buffer((capacity * RESULT_BYTES) as u64, Usage::STORAGE | Usage::COPY_SRC);
+        let download = device.buffer((capacity * RESULT_BYTES) as u64, Usage::MAP_READ | Usage::COPY_DST);
+        Submission::new(device).run(&[(&upload, MapMode::Write)])?;
         Ok(Self { capacity, upload, uniform, inputs, table, results, download, grid: None, pixels: 0 })
     }
 
@@ -52,37 +53,12 @@ impl Batch {
             self.grid = Some(grid);
         }
 
-        let submission = self.upload(device, pixels, out.len(), grid)?;
-        self.finish(device, submission, (&self.upload, MapMode::Write), out)
-    }
-
-    /// Runs the commands that make the inputs, then computes and downloads. Maps one more buffer meanwhile.
-    pub fn finish(
-        &self,
-        device: &Device,
-        mut submission: Submission,
-        to_map: (&wgpu::Buffer, MapMode),
-        out: Significances,
-    ) -> Result<()> {
-        let result_bytes = out.len() as u64 * RESULT_BYTES;
+        let mut submission = self.upload(device, pixels, out.len(), grid)?;
         self.dispatch(&mut submission);
-        submission.encoder.copy_buffer_to_buffer(&self.results, 0, &self.download, 0, result_bytes);
-        submission.run(&[to_map, (&self.download, MapMode::Read)])?;
-
-        let view = self.download.get_mapped_range(..result_bytes).map_err(failure)?;
-        let pairs: &[[f32; 2]] = bytemuck::try_cast_slice(&view).map_err(failure)?;
-        for (column, values) in [Some(out.z_pl), out.z_bi].into_iter().flatten().enumerate() {
-            values.iter_mut().zip(pairs).for_each(|(z, pair)| *z = pair[column]);
-        }
-        drop(view);
-        self.download.unmap();
+        submission.download(&self.results, &self.download, out.len() * RESULT_BYTES);
+        submission.run(&[(&self.upload, MapMode::Write), (&self.download, MapMode::Read)])?;
+        read_results(&self.download, None, out)?;
         device.check()
-    }
-
-    /// For another shader to fill with so many pixels: the inputs, and the length of their four planes.
-    pub fn inputs_for(&mut self, device: &Device, len: usize) -> (&wgpu::Buffer, u32) {
-        self.set_parameters(device, Parameters::with_alpha_plane(len));
-        (&self.inputs, self.pixels)
     }
 
     /// Fills the upload buffer, and records its transfer.
@@ -98,16 +74,13 @@ impl Batch {
         parameters.write_inputs(pixels, len, &mut view.slice(..));
         drop(view);
         self.upload.unmap();
-        self.set_parameters(device, parameters);
+        device.write(&self.uniform, 0, &[parameters]);
+        device.traffic().bytes_up += parameters.input_bytes();
+        self.pixels = parameters.pixels;
 
         let mut submission = Submission::new(device);
         submission.encoder.copy_buffer_to_buffer(&self.upload, 0, &self.inputs, 0, parameters.input_bytes());
         Ok(submission)
-    }
-
-    fn set_parameters(&mut self, device: &Device, parameters: Parameters) {
-        device.queue.write_buffer(&self.uniform, 0, bytemuck::bytes_of(&parameters));
-        self.pixels = parameters.pixels;
     }
 
     /// Records the shader's run on the inputs that are on the device.
@@ -115,4 +88,28 @@ impl Batch {
         let buffers = [&self.uniform, &self.inputs, &self.table, &self.results];
         submission.dispatch(Shader::Significance, &buffers, [self.pixels as usize, 1]);
     }
+}
+
+/// Copies the shader's results from a mapped buffer, with NaN for the pixels that have no data, and unmaps it.
+pub(super) fn read_results(
+    download: &wgpu::Buffer,
+    has_data: Option<&[bool]>,
+    out: Significances,
+) -> Result<()> {
+    let view = download.get_mapped_range(..(out.len() * RESULT_BYTES) as u64).map_err(failure)?;
+    let pairs: &[[f32; 2]] = bytemuck::try_cast_slice(&view).map_err(failure)?;
+    dispatch!(Level::new(), _ => match (out.z_bi, has_data) {
+        (None, _) => out.z_pl.iter_mut().zip(pairs).for_each(|(z_pl, pair)| *z_pl = pair[0]),
+        (Some(z_bi), None) => {
+            out.z_pl.iter_mut().zip(z_bi).zip(pairs).for_each(|((z_pl, z_bi), pair)| [*z_pl, *z_bi] = *pair);
+        }
+        (Some(z_bi), Some(has_data)) => {
+            for (((z_pl, z_bi), pair), &has_data) in out.z_pl.iter_mut().zip(z_bi).zip(pairs).zip(has_data) {
+                [*z_pl, *z_bi] = pair.map(|z| if has_data { z } else { f32::NAN });
+            }
+        }
+    });
+    drop(view);
+    download.unmap();
+    Ok(())
 }

@@ -1,27 +1,37 @@
 //! An open device whose failures come back as errors. wgpu's own default is to panic.
 
+use super::buffer::MIN_BUFFER_BYTES;
 use super::submission::Counters;
 use super::{Adapter, Shader};
 use crate::parallel::Pool;
 use crate::{Error, Result};
 use std::fmt::Display;
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
 use std::time::Duration;
-use strum::VariantArray;
 
 /// No submission takes near this long, on hardware or in software.
 const HARDWARE_PATIENCE: Duration = Duration::from_secs(20);
 const SOFTWARE_PATIENCE: Duration = Duration::from_secs(120);
 
+/// What has passed between the host and a device. It is the same on software as on hardware.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traffic {
+    /// The host waits once for each.
+    pub submissions: u32,
+    /// To the device.
+    pub bytes_up: u64,
+    /// From the device.
+    pub bytes_down: u64,
+}
+
 pub(super) struct Device {
     pub handle: wgpu::Device,
     pub queue: wgpu::Queue,
-    pipelines: [OnceLock<wgpu::ComputePipeline>; Shader::VARIANTS.len()],
+    pipelines: [OnceLock<wgpu::ComputePipeline>; Shader::ALL.len()],
     first_failure: Arc<OnceLock<String>>,
     pub counters: Pool<Counters>,
-    /// So far.
-    submissions: Mutex<u32>,
+    traffic: Mutex<Traffic>,
     /// After this, it is taken to hang.
     pub patience: Duration,
     /// The dispatches before one that is left out on purpose; negative for none.
@@ -60,7 +70,7 @@ impl Device {
             pipelines: Default::default(),
             first_failure,
             counters: Pool::default(),
-            submissions: Mutex::new(0),
+            traffic: Mutex::default(),
             patience: if adapter.is_hardware() { HARDWARE_PATIENCE } else { SOFTWARE_PATIENCE },
             dispatches_before_loss: AtomicIsize::new(-1),
         };
@@ -71,7 +81,7 @@ impl Device {
 
     /// Compiled when first needed.
     pub fn pipeline(&self, shader: Shader) -> &wgpu::ComputePipeline {
-        self.pipelines[shader as usize].get_or_init(|| {
+        self.pipelines[shader.index()].get_or_init(|| {
             let label = format!("{shader:?}");
             let module = self.handle.create_shader_module(wgpu::ShaderModuleDescriptor {
                 label: Some(&label),
@@ -95,6 +105,20 @@ impl Device {
             usage,
             mapped_at_creation: false,
         })
+    }
+
+    /// Sends the values before the next submission.
+    pub fn write(&self, buffer: &wgpu::Buffer, offset: usize, values: &[impl bytemuck::Pod]) {
+        self.queue.write_buffer(buffer, offset as u64, bytemuck::cast_slice(values));
+        self.traffic().bytes_up += size_of_val(values) as u64;
+    }
+
+    /// A new buffer that will hold the values by the next submission.
+    pub fn holding(&self, values: &[impl bytemuck::Pod], usage: wgpu::BufferUsages) -> wgpu::Buffer {
+        let size = size_of_val(values).max(MIN_BUFFER_BYTES) as u64;
+        let buffer = self.buffer(size, usage | wgpu::BufferUsages::COPY_DST);
+        self.write(&buffer, 0, values);
+        buffer
     }
 
     /// The buffers are in order of binding.
@@ -126,11 +150,8 @@ impl Device {
         self.dispatches_before_loss.fetch_sub(1, Relaxed) == 0
     }
 
-    /// One thread at a time submits, and is given the submission's number.
-    pub fn in_turn<T>(&self, submit: impl FnOnce(u32) -> T) -> T {
-        let mut serial = self.submissions.lock().unwrap_or_else(PoisonError::into_inner);
-        *serial = serial.wrapping_add(1);
-        submit(*serial)
+    pub fn traffic(&self) -> MutexGuard<'_, Traffic> {
+        self.traffic.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Returns once all that was submitted is done and the given buffers are mapped.

@@ -5,7 +5,7 @@ mod adapter;
 mod batch;
 mod buffer;
 mod device;
-mod patches;
+mod dispatches;
 mod shader;
 mod submission;
 mod sums;
@@ -13,15 +13,16 @@ mod trials;
 mod upload;
 
 pub use adapter::Adapter;
+pub use device::Traffic;
 pub use shader::Shader;
 
+use super::constants::WORKGROUP_SIZE;
 use super::{Backend, Band, Kind, NullBand, Pixels, Schedule, Significances, Skies, Summer};
 use crate::Result;
 use crate::parallel::Pool;
 use batch::Batch;
 use device::Device;
 use std::ops::Range;
-use strum::VariantArray;
 use submission::Submission;
 use sums::{BandBuffers, GpuSummer, WindowBuffers};
 
@@ -44,7 +45,7 @@ impl Gpu {
     /// The most pixels in one dispatch: their inputs just fill wgpu's default limit for a binding.
     pub const DISPATCH_PIXELS: usize = buffer::MAX_BINDING_BYTES / size_of::<[f32; 4]>();
     /// More threads than this would only queue for the bus, each holding its own buffers.
-    pub(super) const MAX_THREADS: usize = 8;
+    pub(super) const MAX_THREADS: usize = 16;
 
     /// Opens the adapter and compiles the shader.
     pub fn new(adapter: &Adapter) -> Result<Self> {
@@ -64,7 +65,7 @@ impl Gpu {
     pub(crate) fn for_auto() -> Result<Option<Self>> {
         let Some(adapter) = Adapter::best().ok().filter(Adapter::suits_auto) else { return Ok(None) };
         let gpu = Self::new(&adapter)?;
-        Shader::VARIANTS.iter().for_each(|&shader| _ = gpu.device.pipeline(shader));
+        Shader::ALL.into_iter().for_each(|shader| _ = gpu.device.pipeline(shader));
         gpu.device.check().map(|()| Some(gpu))
     }
 
@@ -76,6 +77,17 @@ impl Gpu {
     /// Leaves out the dispatch that comes after so many more, to show that lost work is noticed.
     pub fn lose_dispatch(&self, after: u16) {
         self.device.dispatches_before_loss.store(after as isize, std::sync::atomic::Ordering::Relaxed);
+    }
+
+    /// Since it was opened.
+    pub fn traffic(&self) -> Traffic {
+        *self.device.traffic()
+    }
+
+    /// The workgroups in each dispatch of one batch, out of so many null skies.
+    pub fn workgroups(&self, band: &NullBand, skies: usize) -> Vec<usize> {
+        let batch = dispatches::BatchPlan::new(band, skies, self.binding_bytes());
+        batch.dispatches.iter().map(|dispatch| dispatch.threads.div_ceil(WORKGROUP_SIZE as usize)).collect()
     }
 
     /// The most bytes that one buffer can give a shader.

@@ -1,9 +1,9 @@
 //! The shaders, each put together from its files.
 
-use crate::backend::constants;
+use crate::backend::constants::{self, OFF_IN_RING, OFF_IS_REST, OFF_IS_WEIGHTED};
 
 /// A compute shader.
-#[derive(Clone, Copy, Debug, strum::VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shader {
     /// From prefix sums to the digits of disc sums.
     Sums,
@@ -15,8 +15,13 @@ pub enum Shader {
     Draw,
     /// From those to prefix sums.
     Scan,
-    /// From those to each sky's highest Z_Bi.
-    Search,
+    /// From those to each sky's highest Z_Bi. Each kind of job has its own copy, which then needs few registers.
+    Search {
+        /// How the off count follows from the draws.
+        off_sum: u32,
+        /// Whether two skies share a word.
+        is_packed: bool,
+    },
 }
 
 macro_rules! files {
@@ -24,16 +29,41 @@ macro_rules! files {
 }
 
 impl Shader {
+    /// Every one that a job can need.
+    pub const ALL: [Self; 10] = [
+        Self::Sums,
+        Self::Rule,
+        Self::Significance,
+        Self::Draw,
+        Self::Scan,
+        Self::Search { off_sum: OFF_IS_REST, is_packed: true },
+        Self::Search { off_sum: OFF_IS_REST, is_packed: false },
+        Self::Search { off_sum: OFF_IN_RING, is_packed: true },
+        Self::Search { off_sum: OFF_IN_RING, is_packed: false },
+        Self::Search { off_sum: OFF_IS_WEIGHTED, is_packed: false },
+    ];
+
+    /// Its place in [`Self::ALL`].
+    pub(super) fn index(self) -> usize {
+        Self::ALL.iter().position(|&shader| shader == self).unwrap_or(0)
+    }
+
     /// As the device gets it.
     pub fn source(self) -> String {
-        constants::wgsl()
+        let mut source = constants::wgsl();
+        if let Self::Search { off_sum, is_packed } = self {
+            source += &format!("const OFF_SUM = {off_sum}u;\nconst IS_PACKED = {is_packed};\n");
+        }
+        source
             + match self {
                 Self::Sums => files!(runs, sums),
                 Self::Rule => files!(wide, rule),
                 Self::Significance => files!(logarithm, likelihood, series, tail, binomial, significance),
                 Self::Draw => files!(logarithm, likelihood, series, tail, binomial, trials, random, draw),
                 Self::Scan => files!(trials, scan),
-                Self::Search => files!(logarithm, likelihood, series, tail, binomial, runs, trials, search),
+                Self::Search { .. } => {
+                    files!(logarithm, likelihood, series, tail, binomial, runs, trials, search)
+                }
             }
             + files!(entry)
     }

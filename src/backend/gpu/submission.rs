@@ -5,14 +5,13 @@ use super::Shader;
 use super::device::{Device, failure};
 use crate::Result;
 use crate::backend::constants::{COUNTERS, WORKGROUP_SIZE};
-use strum::VariantArray;
 use wgpu::{BufferUsages as Usage, MapMode};
 
 /// The counters of shaders/entry.wgsl, and the way back for them.
 pub(super) struct Counters {
     on_device: wgpu::Buffer,
     download: wgpu::Buffer,
-    bindings: [Option<wgpu::BindGroup>; Shader::VARIANTS.len()],
+    bindings: [Option<wgpu::BindGroup>; Shader::ALL.len()],
 }
 
 pub(super) struct Submission<'a> {
@@ -37,28 +36,29 @@ impl<'a> Submission<'a> {
 
     /// Records a shader's run over so many threads by so many, with its buffers in order of binding.
     pub fn dispatch(&mut self, shader: Shader, buffers: &[&wgpu::Buffer], threads: [usize; 2]) {
-        self.dispatch_all([(shader, &self.device.bind(shader, 0, buffers), threads)]);
+        self.dispatch_bound(shader, &self.device.bind(shader, 0, buffers), threads);
     }
 
-    /// The same for several runs in a row, whose buffers are bound already.
-    pub fn dispatch_all<'b>(
-        &mut self,
-        runs: impl IntoIterator<Item = (Shader, &'b wgpu::BindGroup, [usize; 2])>,
-    ) {
+    /// The same with buffers that are bound already.
+    pub fn dispatch_bound(&mut self, shader: Shader, bindings: &wgpu::BindGroup, threads: [usize; 2]) {
         let (device, Counters { on_device, bindings: counting, .. }) = (self.device, &mut self.counters);
+        let counting = counting[shader.index()].get_or_insert_with(|| device.bind(shader, 1, &[on_device]));
+        let [width, height] = [(threads[0] as u32).div_ceil(WORKGROUP_SIZE), threads[1] as u32];
+        self.workgroups = self.workgroups.wrapping_add(width.wrapping_mul(height));
+
         let mut pass = self.encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
-        for (shader, bindings, threads) in runs {
-            let [width, height] = [(threads[0] as u32).div_ceil(WORKGROUP_SIZE), threads[1] as u32];
-            self.workgroups = self.workgroups.wrapping_add(width.wrapping_mul(height));
-            pass.set_pipeline(device.pipeline(shader));
-            pass.set_bind_group(0, bindings, &[]);
-            let counting =
-                counting[shader as usize].get_or_insert_with(|| device.bind(shader, 1, &[on_device]));
-            pass.set_bind_group(1, &*counting, &[]);
-            if !device.is_to_lose_dispatch() {
-                pass.dispatch_workgroups(width, height, 1);
-            }
+        pass.set_pipeline(device.pipeline(shader));
+        pass.set_bind_group(0, bindings, &[]);
+        pass.set_bind_group(1, &*counting, &[]);
+        if !device.is_to_lose_dispatch() {
+            pass.dispatch_workgroups(width, height, 1);
         }
+    }
+
+    /// Records a copy of so many bytes to a buffer that the host can map.
+    pub fn download(&mut self, from: &wgpu::Buffer, to: &wgpu::Buffer, bytes: usize) {
+        self.encoder.copy_buffer_to_buffer(from, 0, to, 0, bytes as u64);
+        self.device.traffic().bytes_down += bytes as u64;
     }
 
     /// Returns once the commands are done and the given buffers are mapped.
@@ -68,13 +68,14 @@ impl<'a> Submission<'a> {
         let commands = encoder.finish();
         // Counting starts from a number that travels with the uploads, so it also shows if they or the copy back
         // were lost. No other thread may send them in between.
-        let start = device.in_turn(|serial| {
-            let mut starts = [0; COUNTERS];
-            starts[0] = serial.wrapping_mul(0x9e37_79b9);
+        let start = {
+            let (mut traffic, mut starts) = (device.traffic(), [0; COUNTERS]);
+            traffic.submissions = traffic.submissions.wrapping_add(1);
+            starts[0] = traffic.submissions.wrapping_mul(0x9e37_79b9);
             device.queue.write_buffer(&counters.on_device, 0, bytemuck::cast_slice(&starts));
             device.queue.submit([commands]);
             starts[0]
-        });
+        };
         device.wait(&[to_map, &[(&counters.download, MapMode::Read)]].concat())?;
 
         let view = counters.download.get_mapped_range(..).map_err(failure)?;

@@ -1,15 +1,17 @@
-//! Disc sums on the device. They pass from shader to shader there; the host gets a copy of their digits
-//! for the output maps and the checks.
+//! Disc sums on the device. They pass from shader to shader there, and the host gets a copy of their digits only
+//! if it needs the sums of every pixel.
 
+use super::batch::{INPUT_BYTES, RESULT_BYTES, read_results};
 use super::buffer::{Growing, MAX_BINDING_BYTES};
 use super::device::failure;
-use super::patches::PatchList;
 use super::submission::Submission;
+use super::upload::Parameters;
 use super::{Gpu, Shader};
 use crate::Result;
 use crate::backend::constants::{ONE_ALPHA, RING_SUMS_WITH_ALPHA, TWO_ACCEPTANCES, VARYING_ALPHA};
-use crate::backend::sums::{Band, Digits, MAX_TERMS, Outcomes, Rule, Summer};
-use crate::backend::{Measurement, Significances};
+use crate::backend::patch_list::PatchList;
+use crate::backend::sums::{Band, Digits, MAX_TERMS, Outcome, Outcomes, Rule, Summer, Wanted};
+use crate::backend::{MAX_COUNT, Measurement};
 use crate::parallel::chunks;
 use crate::sky::{Footprint, Window};
 use bytemuck::Zeroable;
@@ -19,6 +21,10 @@ use wgpu::{BufferUsages as Usage, MapMode};
 const WORD: usize = size_of::<i32>();
 /// So that a column plus an offset fits an i32.
 const MAX_PLANE_LEN: usize = 1 << 29;
+/// The runs that one submission visits, at about a second on the slowest GPU.
+const MAX_VISITS: usize = 1 << 30;
+/// Finding one pixel's sums on the host means going through all patches.
+const MAX_PATCHES_ON_DEMAND: usize = 1 << 11;
 
 #[derive(Default)]
 pub(super) struct BandBuffers {
@@ -28,12 +34,24 @@ pub(super) struct BandBuffers {
 
 #[derive(Default)]
 pub(super) struct WindowBuffers {
-    list: PatchList,
-    uniform: Growing,
-    patches: Growing,
-    runs: Growing,
+    background: PatchList,
     sums: Growing,
-    download: Growing,
+    inputs: Growing,
+    results: Growing,
+    /// By radius.
+    downloads: Vec<Downloads>,
+}
+
+#[derive(Default)]
+struct Downloads {
+    digit_sums: Growing,
+    results: Growing,
+}
+
+/// A window's commands. They go in one submission unless that would run too long.
+struct Commands<'a> {
+    submission: Submission<'a>,
+    visits: usize,
 }
 
 /// The `Parameters` of shaders/rule.wgsl.
@@ -76,8 +94,7 @@ impl<'a> GpuSummer<'a> {
         for (part, page) in parts.zip(&mut buffers.pages) {
             let page = page.at_least(device, planes * part.len() * WORD, Usage::STORAGE | Usage::COPY_DST);
             for plane in 0..planes {
-                let prefixes = bytemuck::cast_slice(&stored.prefixes(plane)[part.clone()]);
-                device.queue.write_buffer(page, (plane * prefixes.len()) as u64, prefixes);
+                device.write(page, plane * part.len() * WORD, &stored.prefixes(plane)[part.clone()]);
             }
             Submission::new(device).run(&[])?;
             pages.push((part, page.clone()));
@@ -85,57 +102,83 @@ impl<'a> GpuSummer<'a> {
         Ok(Self { gpu, band, buffers, row_starts, pages })
     }
 
-    /// Replaces these planes of `sums`.
+    /// Records commands that replace these planes of `sums`. Says whether `list` then has all of the window's discs.
     fn sum(
         &self,
         footprint: &Footprint,
         window: &Window,
         planes: Range<usize>,
-        (buffers, sums): (&mut WindowBuffers, &wgpu::Buffer),
-    ) -> Result<()> {
-        let (device, len) = (&self.gpu.device, window.pixels.len());
+        sums: &wgpu::Buffer,
+        list: &mut PatchList,
+        commands: &mut Commands<'a>,
+    ) -> Result<bool> {
+        let (device, band, len) = (&self.gpu.device, self.band, window.pixels.len());
+        list.clear();
+        list.wraps = footprint.wraps();
         if planes.is_empty() {
-            return Ok(());
+            return Ok(true);
         }
-        let mut clearing = Submission::new(device);
-        clearing.encoder.clear_buffer(
-            sums,
-            (planes.start * len * WORD) as u64,
-            Some((planes.len() * len * WORD) as u64),
-        );
-        let mut clearing = Some(clearing);
+        let [start, bytes] = [planes.start, planes.len()].map(|planes| (planes * len * WORD) as u64);
+        commands.submission.encoder.clear_buffer(sums, start, Some(bytes));
 
-        let WindowBuffers { list, uniform, patches, runs, .. } = buffers;
-        let mut outcome = Ok(());
-        let mut flush = |list: &mut PatchList| {
-            let patches = patches.holding(device, &list.patches, Usage::STORAGE);
-            let runs = runs.holding(device, &list.runs, Usage::STORAGE);
-            for (part, page) in &self.pages {
-                let (rows, first) = (self.band.held.len(), self.band.place(&window.pixels).start);
+        let mut record = |list: &PatchList| {
+            let patches = device.holding(&list.patches, Usage::STORAGE);
+            let runs = device.holding(&list.runs, Usage::STORAGE);
+            for (portion, (part, page)) in
+                list.portions.iter().flat_map(|portion| self.pages.iter().map(move |page| (portion, page)))
+            {
+                if commands.visits > MAX_VISITS {
+                    commands.submit(self)?;
+                }
                 let parameters = [
-                    list.centres,
-                    list.patches.len(),
-                    rows,
-                    first,
+                    portion.patches.start,
+                    portion.patches.end,
+                    portion.centres,
+                    list.wraps.into(),
+                    band.held.len(),
+                    band.place(&window.pixels).start,
                     len,
                     planes.start,
                     part.start,
                     part.len(),
                 ];
-                let uniform = uniform.holding(device, &parameters.map(|word| word as u32), Usage::UNIFORM);
-                let mut submission = clearing.take().unwrap_or_else(|| Submission::new(device));
-                let bindings = [uniform, page, &self.row_starts, patches, runs, sums];
-                submission.dispatch(Shader::Sums, &bindings, [list.centres, planes.len()]);
-                if outcome.is_ok() {
-                    outcome = self.band.control.proceed().and_then(|()| submission.run(&[]));
-                }
+                let uniform = device.holding(&parameters.map(|word| word as u32), Usage::UNIFORM);
+                let bindings = [&uniform, page, &self.row_starts, &patches, &runs, sums];
+                commands.submission.dispatch(Shader::Sums, &bindings, [portion.centres, planes.len()]);
+                commands.visits += portion.visits;
             }
-            list.clear();
+            // The lists stay on the device until they have been used.
+            if list.is_full() { commands.submit(self) } else { Ok(()) }
         };
-        footprint
-            .patches(window, &mut |patch| list.add(&patch, self.band.held.start, planes.len(), &mut flush));
-        flush(list);
-        outcome
+        let (mut outcome, mut is_whole) = (Ok(()), true);
+        footprint.wrapping_patches(window, &mut |patch| {
+            if list.is_full() {
+                outcome = std::mem::replace(&mut outcome, Ok(())).and_then(|()| record(list));
+                list.clear();
+                is_whole = false;
+            }
+            list.add(&patch, band.held.start, planes.len());
+        });
+        outcome.and_then(|()| record(list)).map(|()| is_whole)
+    }
+
+    /// Whether the significances alone tell the host all that it needs of most pixels: that is so if the sums
+    /// cannot exceed a limit, lack an alpha, or take in an excluded pixel.
+    fn can_keep_sums(&self) -> bool {
+        let stored = self.band.stored;
+        matches!(self.band.rule, Rule::OneAlpha(_))
+            && stored.digits[0].planes().is_empty()
+            && stored.largest_sum <= MAX_COUNT
+    }
+
+    /// The shaders know nothing of pixels without data, so those are blanked here.
+    fn read_results(&self, download: &wgpu::Buffer, window: &Window, outcome: &mut Outcome) -> Result<()> {
+        let (sums, out) = outcome.for_evaluation();
+        if let Rule::OneAlpha(_) = self.band.rule {
+            return read_results(download, Some(self.band.has_data(window)), out);
+        }
+        let has_data: Vec<_> = (0..out.len()).map(|index| Measurement::at(sums, index).is_some()).collect();
+        read_results(download, Some(&has_data), out)
     }
 
     fn rule_parameters(&self, len: usize, pixels: u32) -> RuleParameters {
@@ -152,41 +195,81 @@ impl<'a> GpuSummer<'a> {
     }
 }
 
-impl Summer for GpuSummer<'_> {
-    fn evaluate(&self, window: &Window, out: &mut Outcomes) -> Result<()> {
-        let (device, band, len) = (&self.gpu.device, self.band, window.pixels.len());
-        let bytes = band.stored.digit_count() * len * WORD;
-        let (mut buffers, mut batch) = (self.gpu.windows.take().unwrap_or_default(), self.gpu.batch(len)?);
-        let sums =
-            buffers.sums.at_least(device, bytes, Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST).clone();
-        if let Some(background) = &band.background {
-            self.sum(background, window, band.planes(false), (&mut buffers, &sums))?;
-        }
-        for (discs, outcome) in band.discs.iter().zip(out.prepare(band, len)?.1) {
-            self.sum(discs, window, band.planes(true), (&mut buffers, &sums))?;
-            let download = buffers.download.at_least(device, bytes, Usage::MAP_READ | Usage::COPY_DST);
-            let mut submission = Submission::new(device);
-            submission.encoder.copy_buffer_to_buffer(&sums, 0, download, 0, bytes as u64);
-            let (inputs, pixels) = batch.inputs_for(device, len);
-            let uniform =
-                buffers.uniform.holding(device, &[self.rule_parameters(len, pixels)], Usage::UNIFORM);
-            submission.dispatch(Shader::Rule, &[uniform, &sums, inputs], [len, 1]);
-            batch.finish(device, submission, (download, MapMode::Read), outcome.for_evaluation().1)?;
+impl<'a> Commands<'a> {
+    fn submit(&mut self, summer: &GpuSummer<'a>) -> Result<()> {
+        self.visits = 0;
+        std::mem::replace(&mut self.submission, Submission::new(&summer.gpu.device)).run(&[])?;
+        summer.band.control.proceed()
+    }
+}
 
-            let digit_sums = download.get_mapped_range(..).map_err(failure)?;
-            outcome.combine_digits(band, window, bytemuck::try_cast_slice(&digit_sums).map_err(failure)?);
-            drop(digit_sums);
-            download.unmap();
-            let (pixels, Significances { z_pl, z_bi }) = outcome.for_evaluation();
-            for values in [Some(z_pl), z_bi].into_iter().flatten() {
-                for (index, z) in values.iter_mut().enumerate() {
-                    *z = if Measurement::at(pixels, index).is_some() { *z } else { f32::NAN };
-                }
+impl Summer for GpuSummer<'_> {
+    fn evaluate(&self, window: &Window, wanted: Wanted, out: &mut Outcomes) -> Result<()> {
+        let (device, band, len) = (&self.gpu.device, self.band, window.pixels.len());
+        let (sum_bytes, parameters) =
+            (band.stored.digit_count() * len * WORD, Parameters::with_alpha_plane(len));
+        let padded = parameters.pixels as usize;
+        let mut buffers = self.gpu.windows.take().unwrap_or_default();
+        let WindowBuffers { background, sums, inputs, results, downloads } = &mut buffers;
+        let sums = sums.at_least(device, sum_bytes, Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST);
+        let inputs = inputs.at_least(device, padded * INPUT_BYTES, Usage::STORAGE);
+        let results = results.at_least(device, padded * RESULT_BYTES, Usage::STORAGE | Usage::COPY_SRC);
+        let for_rule = device.holding(&[self.rule_parameters(len, parameters.pixels)], Usage::UNIFORM);
+        let for_significance = device.holding(&[parameters], Usage::UNIFORM);
+        downloads.resize_with(band.discs.len(), Downloads::default);
+
+        let mut commands = Commands { submission: Submission::new(device), visits: 0 };
+        if let Some(footprint) = &band.background {
+            self.sum(footprint, window, band.planes(false), sums, background, &mut commands)?;
+        }
+        let outcomes = out.prepare(band, len)?.1;
+        let (mut to_map, readable) = (vec![], Usage::MAP_READ | Usage::COPY_DST);
+        for ((discs, outcome), downloads) in band.discs.iter().zip(&mut *outcomes).zip(downloads) {
+            let is_whole =
+                self.sum(discs, window, band.planes(true), sums, &mut outcome.discs, &mut commands)?;
+            outcome.is_on_demand = wanted == Wanted::Significances
+                && self.can_keep_sums()
+                && is_whole
+                && outcome.discs.patches.len() <= MAX_PATCHES_ON_DEMAND;
+            let submission = &mut commands.submission;
+            if !outcome.is_on_demand {
+                let download = downloads.digit_sums.at_least(device, sum_bytes, readable);
+                submission.download(sums, download, sum_bytes);
+                to_map.push((download, MapMode::Read));
+            }
+            if wanted != Wanted::Sums {
+                submission.dispatch(Shader::Rule, &[&for_rule, sums, inputs], [len, 1]);
+                // With an alpha for each pixel no table is read, so any buffer can stand for it.
+                submission.dispatch(
+                    Shader::Significance,
+                    &[&for_significance, inputs, inputs, results],
+                    [padded, 1],
+                );
+                let download = downloads.results.at_least(device, len * RESULT_BYTES, readable);
+                submission.download(results, download, len * RESULT_BYTES);
+                to_map.push((download, MapMode::Read));
+            }
+        }
+        commands.submission.run(&to_map)?;
+
+        let mut downloads = to_map.into_iter().map(|(download, _)| download);
+        for outcome in outcomes {
+            if !outcome.is_on_demand
+                && let Some(download) = downloads.next()
+            {
+                let digit_sums = download.get_mapped_range(..).map_err(failure)?;
+                outcome.combine_digits(band, window, bytemuck::try_cast_slice(&digit_sums).map_err(failure)?);
+                drop(digit_sums);
+                download.unmap();
+            }
+            if wanted != Wanted::Sums
+                && let Some(download) = downloads.next()
+            {
+                self.read_results(download, window, outcome)?;
             }
         }
         self.gpu.windows.give_back(buffers);
-        self.gpu.batches.give_back(batch);
-        Ok(())
+        device.check()
     }
 }
 

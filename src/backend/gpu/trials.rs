@@ -2,35 +2,28 @@
 
 use super::buffer::Growing;
 use super::device::{Device, failure};
+use super::dispatches::{BatchPlan, Dispatch, MAX_SUBMISSION_SKIES};
 use super::submission::Submission;
 use super::{Gpu, Shader};
 use crate::Result;
 use crate::backend::constants::DISPATCH_WIDTH;
 use crate::backend::trials::{NullBand, Skies};
-use crate::parallel::chunks;
-use std::ops::Range;
 use std::time::{Duration, Instant};
 use wgpu::{BufferUsages as Usage, MapMode};
 
-/// A batch grows to this size, and beyond it only to give each thread of a warp its own quad of skies.
-const BATCH_BYTES: usize = 1 << 27;
-const WARP: usize = 32;
-/// What a small card can spare.
-const MAX_BATCH_BYTES: usize = 1 << 29;
-/// Runs that the threads of one dispatch go through: a fraction of a second on a laptop.
-const MAX_VISITS: usize = 1 << 26;
 /// Submissions grow until they take this long, which hides their cost and is far from a watchdog's two seconds.
 const SUBMISSION_TIME: Duration = Duration::from_millis(40);
-const MAX_SUBMISSION_SKIES: usize = 1 << 22;
 /// llvmpipe silently ends a thread's loops after some number of turns.
 const MAX_SOFTWARE_TURNS: usize = 30_000;
 /// Stands for the -inf of a sky with no on count, since WGSL may assume that every float is finite.
 const NO_MAXIMUM: f32 = -1e18;
+/// Where the floors start in the `Batch` of shaders/trials.wgsl.
+const FLOORS_OFFSET: usize = 16;
 
 #[derive(Default)]
 pub(super) struct TrialBuffers {
     prefixes: Growing,
-    batches: Growing,
+    batch: Growing,
     laws: Growing,
     thresholds: Growing,
     digits: Growing,
@@ -53,7 +46,7 @@ struct Parameters {
     items: [u32; 2],
     slot_count: u32,
     row_count: u32,
-    off_sum: u32,
+    row_part_bits: u32,
     digit_count: u32,
     exponent: i32,
     bits: i32,
@@ -65,17 +58,17 @@ struct Parameters {
 }
 
 impl Parameters {
-    fn new(band: &NullBand, seed: u64, quads: usize) -> Self {
+    fn new(band: &NullBand, seed: u64, plan: &BatchPlan) -> Self {
         let (laws, weights) = (&band.laws, &band.weights);
         Self {
             seed,
             first_quad: 0,
             first_law: laws.first_number,
-            quad_bits: quads.ilog2(),
+            quad_bits: plan.quads.ilog2(),
             items: [0; 2],
             slot_count: band.first_slot(band.row_count()) as u32,
             row_count: band.row_count() as u32,
-            off_sum: weights.off_sum as u32,
+            row_part_bits: plan.row_parts.ilog2(),
             digit_count: weights.digit_count as u32,
             exponent: weights.exponent,
             bits: weights.bits,
@@ -89,34 +82,27 @@ impl Parameters {
 }
 
 /// One dispatch of every batch.
-struct Step {
-    shader: Shader,
-    items: Range<usize>,
+struct Step<'a> {
+    dispatch: &'a Dispatch,
     uniform: wgpu::Buffer,
     bindings: wgpu::BindGroup,
 }
 
 pub(super) fn simulate(gpu: &Gpu, band: &NullBand, skies: Skies) -> Result<()> {
     let (device, maxima) = (&gpu.device, skies.maxima.as_flattened_mut());
-    let turns = search_turns(band);
-    if !gpu.is_hardware && most_turns(band, turns) > MAX_SOFTWARE_TURNS {
+    let plan = BatchPlan::new(band, maxima.len(), device.binding_bytes());
+    if !gpu.is_hardware && plan.most_turns(band) > MAX_SOFTWARE_TURNS {
         return Err(failure(
             "the map or its discs are too large for null skies on a software adapter; use --backend cpu",
         ));
     }
-    let quad_bytes = band.first_slot(band.row_count()) * band.weights.plane_count() * size_of::<[i32; 2]>();
-    let quads =
-        (BATCH_BYTES / quad_bytes).max(WARP).min(device.binding_bytes().min(MAX_BATCH_BYTES) / quad_bytes);
-    // With four batches or more, the last wastes little.
-    let quads =
-        1 << quads.min(maxima.len().next_power_of_two().min(MAX_SUBMISSION_SKIES) / 16).max(1).ilog2();
-    let batch_skies = 4 * quads;
+    let batch_skies = 4 * plan.quads;
     let most_skies = maxima.len().next_multiple_of(batch_skies).min(MAX_SUBMISSION_SKIES);
 
     let mut buffers = gpu.trials.take().unwrap_or_default();
     let TrialBuffers {
         prefixes,
-        batches,
+        batch,
         laws,
         thresholds,
         digits,
@@ -127,8 +113,8 @@ pub(super) fn simulate(gpu: &Gpu, band: &NullBand, skies: Skies) -> Result<()> {
         maxima: keys,
         download,
     } = &mut buffers;
-    let prefixes = prefixes.at_least(device, device.fit(quads * quad_bytes)?, Usage::STORAGE);
-    let batches = batches.holding(device, &[0_u32], Usage::STORAGE);
+    let prefixes = prefixes.at_least(device, device.fit(plan.bytes)?, Usage::STORAGE);
+    let batch = batch.at_least(device, FLOORS_OFFSET + 4 * batch_skies, Usage::STORAGE | Usage::COPY_DST);
     let row_starts = upload(row_starts, device, &band.row_starts)?;
     let keys = keys.at_least(device, 4 * most_skies, Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST);
     let download = download.at_least(device, 4 * most_skies, Usage::MAP_READ | Usage::COPY_DST);
@@ -144,39 +130,48 @@ pub(super) fn simulate(gpu: &Gpu, band: &NullBand, skies: Skies) -> Result<()> {
         upload(typical, device, &band.typical)?,
         keys,
     ];
-    let step = |shader, items, own: &[&wgpu::Buffer]| {
+    let step = |dispatch @ &Dispatch { shader, .. }| {
+        let own: &[_] = match shader {
+            Shader::Draw => &for_draw,
+            Shader::Scan => &[row_starts],
+            _ => &for_search,
+        };
         let uniform = device.buffer(size_of::<Parameters>() as u64, Usage::UNIFORM | Usage::COPY_DST);
-        let bindings = device.bind(shader, 0, &[&[&uniform, prefixes, batches], own].concat());
-        Step { shader, items, uniform, bindings }
+        let bindings = device.bind(shader, 0, &[&[&uniform, prefixes, batch], own].concat());
+        Step { dispatch, uniform, bindings }
     };
-    let mut steps = vec![
-        step(Shader::Draw, 0..band.laws.all.len(), &for_draw),
-        step(Shader::Scan, 0..band.row_count() * band.weights.plane_count(), &[row_starts]),
-    ];
-    let searches = chunks(0..2 * band.segments.all.len() / band.segments.set_len, MAX_VISITS / turns / quads);
-    steps.extend(searches.map(|items| step(Shader::Search, items, &for_search)));
+    let steps: Vec<_> = plan.dispatches.iter().map(step).collect();
 
-    let parameters = Parameters::new(band, skies.seed, quads);
-    // A batch with several searches is too long for one submission, and so comes alone.
-    let (first, later) = steps.split_at(steps.len().min(3));
-    let (mut done, mut submission_skies) = (0, if later.is_empty() { 2 * batch_skies } else { batch_skies });
+    let parameters = Parameters::new(band, skies.seed, &plan);
+    let (mut done, mut submission_skies) = (0, if plan.is_long { batch_skies } else { 2 * batch_skies });
     while done < maxima.len() {
         let (started, first_quad) = (Instant::now(), (skies.first + done as u64) / 4);
         let end = maxima.len().min(done + submission_skies);
         let part = &mut maxima[done..end];
         let so_far: Vec<_> = part.iter().map(|z| reordered(z.max(NO_MAXIMUM).to_bits())).collect();
-        device.queue.write_buffer(keys, 0, bytemuck::cast_slice(&so_far));
-        device.queue.write_buffer(batches, 0, &[0; 4]);
-        for Step { items, uniform, .. } in &steps {
-            let own = Parameters { first_quad, items: [items.start as u32, items.end as u32], ..parameters };
-            device.queue.write_buffer(uniform, 0, bytemuck::bytes_of(&own));
+        device.write(keys, 0, &so_far);
+        device.write(batch, 0, &[0_u32]);
+        for Step { dispatch: Dispatch { items, .. }, uniform, .. } in &steps {
+            let items = [items.start as u32, items.end as u32];
+            device.write(uniform, 0, &[Parameters { first_quad, items, ..parameters }]);
         }
-        let mut submission = record(device, first, part.len().div_ceil(batch_skies), quads);
-        for search in later.chunks(1) {
-            std::mem::replace(&mut submission, record(device, search, 1, quads)).run(&[])?;
-            band.control.proceed()?;
+        let mut submission = Submission::new(device);
+        for first_sky in (0..part.len()).step_by(batch_skies) {
+            for Step { dispatch: Dispatch { shader, threads, .. }, bindings, .. } in &steps {
+                if let Shader::Search { .. } = shader {
+                    if plan.is_long {
+                        std::mem::replace(&mut submission, Submission::new(device)).run(&[])?;
+                        band.control.proceed()?;
+                    }
+                    let [from, to, bytes] =
+                        [4 * first_sky, FLOORS_OFFSET, 4 * batch_skies].map(|bytes| bytes as u64);
+                    submission.encoder.copy_buffer_to_buffer(keys, from, batch, to, bytes);
+                }
+                let grid = [DISPATCH_WIDTH.min(*threads), threads.div_ceil(DISPATCH_WIDTH)];
+                submission.dispatch_bound(*shader, bindings, grid);
+            }
         }
-        submission.encoder.copy_buffer_to_buffer(keys, 0, download, 0, size_of_val(part) as u64);
+        submission.download(keys, download, size_of_val(part));
         submission.run(&[(download, MapMode::Read)])?;
         let view = download.get_mapped_range(..).map_err(failure)?;
         for (maximum, &key) in part.iter_mut().zip(bytemuck::try_cast_slice(&view).map_err(failure)?) {
@@ -191,7 +186,7 @@ pub(super) fn simulate(gpu: &Gpu, band: &NullBand, skies: Skies) -> Result<()> {
 
         band.advance(part.len())?;
         done = end;
-        if later.is_empty() && started.elapsed() < SUBMISSION_TIME {
+        if !plan.is_long && started.elapsed() < SUBMISSION_TIME {
             submission_skies = most_skies.min(2 * submission_skies);
         }
     }
@@ -208,32 +203,7 @@ fn upload<'a>(
     Ok(buffer.holding(device, values, Usage::STORAGE))
 }
 
-fn record<'a>(device: &'a Device, steps: &[Step], batches: usize, quads: usize) -> Submission<'a> {
-    let mut submission = Submission::new(device);
-    submission.dispatch_all((0..batches).flat_map(|_| steps).map(|step| {
-        let threads = step.items.len() * quads;
-        (step.shader, &step.bindings, [threads.min(DISPATCH_WIDTH), threads.div_ceil(DISPATCH_WIDTH)])
-    }));
-    submission
-}
-
 /// From a float's bits to an integer that sorts like the float, and back.
 fn reordered(bits: u32) -> u32 {
     bits ^ ((bits.cast_signed() >> 31).cast_unsigned() >> 1)
-}
-
-/// The most runs that a searching thread goes through.
-fn search_turns(band: &NullBand) -> usize {
-    let sets = band.segments.all.chunks(band.segments.set_len);
-    let runs =
-        sets.map(|set| set.iter().map(|segment| (segment.end_run - segment.first_run) as usize + 1).sum());
-    runs.fold(1, usize::max) * band.weights.plane_count()
-}
-
-/// The most turns that the loops of any thread take.
-fn most_turns(band: &NullBand, search_turns: usize) -> usize {
-    // A draw takes few. A search may also need Z_Bi, which has a loop of its own, for four skies of four centres.
-    const Z_BI_TURNS: usize = 4 * 4 * 12;
-    let scan = band.row_starts.array_windows().map(|[start, end]| (end - start) / 4).fold(0, u32::max);
-    (scan as usize).max(search_turns + band.radius_count() * Z_BI_TURNS)
 }

@@ -3,16 +3,16 @@
 use super::Reference;
 use crate::Result;
 use crate::backend::Backend;
-use crate::backend::sums::{Band, MAX_TERMS, Outcomes, Summer};
+use crate::backend::sums::{Band, MAX_TERMS, Outcomes, Summer, Wanted};
 use crate::sky::{Footprint, Window};
 use std::ops::Range;
 
 pub(super) struct DirectSummer<'a>(pub &'a Band<'a>);
 
 impl Summer for DirectSummer<'_> {
-    fn evaluate(&self, window: &Window, out: &mut Outcomes) -> Result<()> {
+    fn evaluate(&self, window: &Window, wanted: Wanted, out: &mut Outcomes) -> Result<()> {
         Reference::sum(self.0, window, out)?;
-        out.by_radius.iter_mut().try_for_each(|outcome| {
+        out.by_radius.iter_mut().filter(|_| wanted != Wanted::Sums).try_for_each(|outcome| {
             let (pixels, significances) = outcome.for_evaluation();
             Reference.evaluate(pixels, significances)
         })

@@ -4,6 +4,7 @@ use super::digits::{Digits, Extent, SMALLEST};
 use super::rule::{Region, Rule, Summand, by_rule};
 use super::{MAX_TERMS, PAD};
 use crate::Result;
+use crate::backend::patch_list::PatchList;
 use crate::backend::{Measurement, Pixels, Values};
 use crate::error::{bad, try_resize};
 use crate::memory;
@@ -46,6 +47,8 @@ pub(crate) struct Stored {
     usable: Vec<bool>,
     /// For each term.
     pub digits: Vec<Digits>,
+    /// No sum of any term is larger.
+    pub largest_sum: f64,
     /// One plane for each digit, and in it each row with its padding.
     prefixes: Vec<i32>,
     plane_len: usize,
@@ -95,7 +98,9 @@ impl Stored {
     ) -> Result<()> {
         let pixels = rows.pixels(held.clone());
         self.digits.clear();
+        self.largest_sum = 0.0;
         for (extent, summed_pixels) in terms {
+            self.largest_sum = self.largest_sum.max(extent.largest * summed_pixels as f64);
             let digits = Digits::new(self.digit_count(), extent, summed_pixels.min(pixels.len()));
             self.digits.push(digits.ok_or_else(|| bad!("a disc exceeds the limit of 2^30 pixels"))?);
         }
@@ -220,6 +225,21 @@ impl Band<'_> {
         start(terms.start)..start(terms.end)
     }
 
+    /// One pixel's sums over a disc from the list, for a rule that has no other region.
+    pub(super) fn measure(&self, discs: &PatchList, pixel: usize) -> Option<Measurement> {
+        let row = self.rows.row_of(pixel);
+        let (row, column) = (row - self.held.start, pixel - self.rows.start(row));
+        let mut sums = [0.0; MAX_TERMS];
+        for (sum, digits) in sums.iter_mut().zip(&self.stored.digits) {
+            let digit_sums: Vec<_> =
+                digits.planes().map(|plane| discs.sum(self, plane, row, column)).collect();
+            digits.join(digit_sums.chunks(1), std::slice::from_mut(sum));
+        }
+        let [n_on, n_off, alpha] = self.rule.combine(sums);
+        Measurement::new(n_on, n_off, alpha)
+            .filter(|_| self.stored.has_data[self.place(&(pixel..pixel)).start])
+    }
+
     /// The row so far from another; `None` if the map has no such row.
     #[inline(always)]
     pub(crate) fn row(&self, from: usize, offset: isize) -> Option<PaddedRow> {
@@ -231,7 +251,7 @@ impl Band<'_> {
 #[derive(Clone, Copy)]
 pub(crate) struct PaddedRow {
     first: usize,
-    len: usize,
+    pub len: usize,
 }
 
 impl PaddedRow {

@@ -11,7 +11,7 @@ pub(super) const SMALLEST: f64 = 1e-280;
 #[derive(Clone, Copy)]
 pub(crate) struct Extent {
     lowest_bit: f64,
-    largest: f64,
+    pub largest: f64,
 }
 
 impl Default for Extent {

@@ -13,7 +13,8 @@ pub(crate) use band::{PaddedRow, Stored, Summands};
 pub(crate) use digits::{Digits, Extent};
 pub(crate) use rule::{Region, Rule, Summand};
 
-use super::{Pixels, Significances, Values};
+use super::patch_list::PatchList;
+use super::{Measurement, Pixels, Significances, Values};
 use crate::Result;
 use crate::error::try_resize;
 use crate::sky::Window;
@@ -21,8 +22,56 @@ use std::ops::Range;
 
 /// A back end that holds a band. Several threads may call at once.
 pub trait Summer: Sync {
-    /// Sums and evaluates the window's pixels at each radius.
-    fn evaluate(&self, window: &Window, out: &mut Outcomes) -> Result<()>;
+    /// Works on the window's pixels at each radius.
+    fn evaluate(&self, window: &Window, wanted: Wanted, out: &mut Outcomes) -> Result<()>;
+}
+
+/// What is needed of every pixel.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wanted {
+    /// n_on, n_off and alpha.
+    Sums,
+    /// Z_PL and Z_Bi. The sums of a few pixels can still be asked for.
+    Significances,
+    /// All five.
+    Both,
+}
+
+/// n_on, n_off and alpha of consecutive pixels.
+#[derive(Clone, Copy)]
+pub(crate) enum Sums<'a> {
+    All(Pixels<'a>),
+    /// They stayed on the GPU, so each is summed again when it is asked for.
+    OnDemand {
+        band: &'a Band<'a>,
+        discs: &'a PatchList,
+        /// In the map's plane.
+        first_pixel: usize,
+    },
+}
+
+impl<'a> Sums<'a> {
+    /// `None` if they are on demand.
+    pub fn all(self) -> Option<Pixels<'a>> {
+        if let Self::All(pixels) = self { Some(pixels) } else { None }
+    }
+
+    /// `None` if the pixel has no data.
+    pub fn at(self, index: usize) -> Option<Measurement> {
+        match self {
+            Self::All(pixels) => Measurement::at(pixels, index),
+            Self::OnDemand { band, discs, first_pixel } => band.measure(discs, first_pixel + index),
+        }
+    }
+
+    pub fn slice(self, range: Range<usize>) -> Self {
+        match self {
+            Self::All(pixels) => Self::All(pixels.slice(range)),
+            Self::OnDemand { band, discs, first_pixel } => {
+                Self::OnDemand { band, discs, first_pixel: first_pixel + range.start }
+            }
+        }
+    }
 }
 
 /// One thread's memory for a window's results.
@@ -44,6 +93,9 @@ pub(crate) struct Outcome {
     pub is_clear: Vec<bool>,
     z_pl: Vec<f32>,
     z_bi: Vec<f32>,
+    /// Whether `summed` was left unfilled, and `discs` serves in its place.
+    pub(super) is_on_demand: bool,
+    pub(super) discs: PatchList,
 }
 
 impl Outcomes {
@@ -51,7 +103,7 @@ impl Outcomes {
     pub(crate) fn prepare(&mut self, band: &Band, len: usize) -> Result<(&mut [i32], &mut [Outcome])> {
         self.by_radius.resize_with(band.discs.len(), Outcome::default);
         for outcome in &mut self.by_radius {
-            outcome.len = len;
+            (outcome.len, outcome.is_on_demand) = (len, false);
             outcome.is_clear.resize(if band.stored.digits[0].planes().is_empty() { 0 } else { len }, true);
             outcome.scalar_alpha = if let Rule::OneAlpha(alpha) = band.rule { Some(alpha) } else { None };
             let varying = if outcome.scalar_alpha.is_some() { 2 } else { 3 };
@@ -68,6 +120,14 @@ impl Outcomes {
 impl Outcome {
     pub fn results(&self) -> (Pixels<'_>, &[f32], &[f32]) {
         (pixels(&self.summed, self.scalar_alpha, self.len), &self.z_pl[..self.len], &self.z_bi[..self.len])
+    }
+
+    pub fn sums<'a>(&'a self, band: &'a Band, window: &Window) -> Sums<'a> {
+        if self.is_on_demand {
+            Sums::OnDemand { band, discs: &self.discs, first_pixel: window.pixels.start }
+        } else {
+            Sums::All(self.results().0)
+        }
     }
 
     /// The summed pixels, and the room for their significances.

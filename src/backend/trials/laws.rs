@@ -120,7 +120,10 @@ impl Laws {
                 let (table_start, table_len, lowest) = *tables.entry(key).or_insert_with(|| {
                     let start = thresholds.len();
                     let lowest = binomial.tabulate(&mut thresholds, &mut chances);
-                    (start as u32, (thresholds.len() - start) as u32, lowest)
+                    let len = thresholds.len() - start;
+                    // The shader reads them four at a time.
+                    thresholds.resize(thresholds.len().next_multiple_of(4), i32::MAX);
+                    (start as u32, len as u32, lowest)
                 });
                 Law { typical, table_start, table_len, lowest: (lowest - n_on) as i32, slot: 0 }
             };

@@ -190,8 +190,22 @@ impl Footprint<'_> {
                 }
             }
             OnBand::Flat(flat) => flat.patches(window, visit),
-            OnBand::Parallels(parallels) => parallels.patches(window, visit),
+            OnBand::Parallels(parallels) => parallels.patches(window, false, visit),
             OnBand::Curved(curved) => curved.patches(window, visit),
+        }
+    }
+
+    /// Whether [`Self::wrapping_patches`] has runs that wrap, as on a whole HEALPix sky.
+    pub fn wraps(&self) -> bool {
+        matches!(self.0, OnBand::Parallels(parallels) if parallels.are_closed)
+    }
+
+    /// The same discs in fewer patches, for a back end that can follow a run past the end of its row and round
+    /// to the other end.
+    pub fn wrapping_patches(&self, window: &Window, visit: &mut dyn FnMut(Patch)) {
+        match &self.0 {
+            OnBand::Parallels(parallels) => parallels.patches(window, parallels.are_closed, visit),
+            _ => self.patches(window, visit),
         }
     }
 }

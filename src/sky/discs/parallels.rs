@@ -91,11 +91,15 @@ pub(super) struct Parallels {
     /// In order of latitude.
     rows: Arc<[Parallel]>,
     shape: Shape,
+    /// Whether every row is a whole HEALPix ring.
+    pub are_closed: bool,
 }
 
 impl Parallels {
     pub fn new(rows: Arc<[Parallel]>, shape: Shape) -> Self {
-        Self { rows, shape }
+        let is_whole_ring =
+            |row: &Parallel| row.columns == (0..row.period as usize) && row.turn == f64::from(row.period);
+        Self { are_closed: rows.iter().all(is_whole_ring), rows, shape }
     }
 
     fn parts(&self, centre_row: usize) -> Vec<Part> {
@@ -135,17 +139,18 @@ impl Parallels {
         reach
     }
 
-    pub fn patches(&self, window: &Window, visit: &mut dyn FnMut(Patch)) {
+    /// If it `wraps`, a run may go past either end of its row by up to a turn, and goes on at the other end.
+    pub fn patches(&self, window: &Window, wraps: bool, visit: &mut dyn FnMut(Patch)) {
         let mut runs = vec![];
         for row in window.rows.clone() {
             let (centre, parts) = (&self.rows[row], self.parts(row));
-            for columns in self.stretches(centre, &parts) {
+            for columns in self.stretches(centre, &parts, wraps) {
                 let shown = clip(signed(&columns), &window.columns);
                 if shown.is_empty() {
                     continue;
                 }
                 runs.clear();
-                parts.iter().for_each(|part| self.add_runs(row, &columns, part, &mut runs));
+                parts.iter().for_each(|part| self.add_runs(row, &columns, part, wraps, &mut runs));
                 // A disc must not depend on where a window starts.
                 for edge in runs.iter_mut().flat_map(|run: &mut Run| [&mut run.start, &mut run.end]) {
                     *edge = edge.advanced(shown.start - columns.start, centre.period);
@@ -159,27 +164,51 @@ impl Parallels {
         ((self.rows[row].turn - centre.turn) * (f64::from(centre.period) / centre.turn)).round()
     }
 
-    /// The ends of a row stand apart, since only they have runs beyond the seam.
-    fn stretches(&self, centre: &Parallel, parts: &[Part]) -> impl Iterator<Item = Range<usize>> + use<> {
-        let arcs = parts.iter().filter_map(|part| Some((part.arc?[1], self.drift(centre, part.row).abs())));
+    /// Unless runs wrap, the ends of a row stand apart, since only they have runs beyond the seam.
+    fn stretches(
+        &self,
+        centre: &Parallel,
+        parts: &[Part],
+        wraps: bool,
+    ) -> impl Iterator<Item = Range<usize>> + use<> {
+        let drifting = parts.iter().filter(|part| wraps || part.arc.is_some());
+        let arcs =
+            drifting.map(|part| (part.arc.map_or(0.0, |[_, end]| end), self.drift(centre, part.row).abs()));
         let (widest, steepest) =
             arcs.fold((0.0, 1.0), |most, (end, drift)| (end.max(most.0), drift.max(most.1)));
-        let longest = ((Edge::MAX_TRAVEL as f64 / steepest) as usize).min(PATCH_COLUMNS);
+        let longest = ((Edge::MAX_TRAVEL as f64 / steepest) as usize).min(if wraps {
+            usize::MAX
+        } else {
+            PATCH_COLUMNS
+        });
         let Range { start, end } = centre.columns;
         let margin = ((widest * centre.turn).min((end - start) as f64) as usize + 2).next_multiple_of(64);
-        let middle = if 2 * margin < end - start { start + margin..end - margin } else { end..end };
+        let middle = if 2 * margin < end - start && !wraps { start + margin..end - margin } else { end..end };
         [start..middle.start, middle.clone(), middle.end..end]
             .into_iter()
             .flat_map(move |part| chunks(part, longest))
     }
 
-    /// Adds one run for each turn of the arc that meets its row.
-    fn add_runs(&self, centre_row: usize, columns: &Range<usize>, part: &Part, runs: &mut Vec<Run>) {
+    /// Adds one run that wraps, or else one for each turn of the arc that meets its row.
+    fn add_runs(
+        &self,
+        centre_row: usize,
+        columns: &Range<usize>,
+        part: &Part,
+        wraps: bool,
+        runs: &mut Vec<Run>,
+    ) {
         let (centre, target) = (&self.rows[centre_row], &self.rows[part.row]);
         let row = part.row as isize - centre_row as isize;
+        let drift = if columns.len() > 1 { self.drift(centre, part.row) as i32 } else { 0 };
         let Some([from, to]) = part.arc else {
             let Range { start, end } = signed(&target.columns);
-            return runs.push(Run::rigid(row, start - columns.end as isize..end - columns.start as isize));
+            let edge = |column: isize| Edge { offset: column - columns.start as isize, drift, phase: 0 };
+            return runs.push(if wraps {
+                Run { row, start: edge(start), end: edge(end) }
+            } else {
+                Run::rigid(row, start - columns.end as isize..end - columns.start as isize)
+            });
         };
         let (first, ratio) = (columns.start as f64, target.turn / centre.turn);
         // From the first centre's column to its longitude on the target row. Exactly 0 on its own row.
@@ -190,19 +219,18 @@ impl Parallels {
         let first_turn = turns(target.columns.start as f64 - highest).ceil() as i64 - 1;
         let last_turn = turns((target.columns.end - 1) as f64 - lowest).floor() as i64 + 1;
 
-        let drift = if columns.len() > 1 { self.drift(centre, part.row) as i32 } else { 0 };
         let period = f64::from(centre.period);
         let edge = |place: f64, round: fn(f64) -> f64, extra: i32| {
             let phase = round((place - place.floor()) * period) as i32 + extra;
             Edge { offset: place.floor() as isize, drift, phase }.advanced(0, centre.period)
         };
-        for turn in first_turn..=last_turn {
+        for turn in if wraps { 0..=0 } else { first_turn..=last_turn } {
             let [start, last] = [from, to].map(|side| shift + turn as f64 * target.turn + side * target.turn);
             let (start, end) =
                 (edge(start, f64::ceil, centre.period - 1), edge(last, f64::floor, centre.period));
             let furthest = (columns.end - 1) as isize + end.offset_at(columns.len() - 1, centre.period);
             let covered = clip(columns.start as isize + start.offset..furthest, &target.columns);
-            if !covered.is_empty() {
+            if wraps || !covered.is_empty() {
                 runs.push(Run { row, start, end });
             }
         }

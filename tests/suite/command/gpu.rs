@@ -86,7 +86,7 @@ fn any_lost_dispatch_is_noticed(folder: &Folder) {
     let sums = Job { radii: vec![Radius::Pixels(2.0)], ..pixels.clone() };
     let skies = Job { trials: Some(Trials { count: 64, ..Trials::default() }), ..sums.clone() };
     // Each loses its first dispatch, then its second, and so on until it has no more.
-    for (job, dispatches) in [(pixels, 2), (sums, 3), (skies, 3 + 4 * 3)] {
+    for (job, dispatches) in [(pixels, 2), (sums, 3), (skies, 3 + 4 * 4)] {
         for lost in 0..=dispatches {
             gpu.lose_dispatch(lost);
             let error = run_on(&job, &(), &gpu).err().map(|error| error.to_string());

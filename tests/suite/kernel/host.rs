@@ -5,7 +5,6 @@ use crate::support::{Folder, error};
 use ndarray::{Array2, array, aview0};
 use skymap::backend::{Shader, relative_error};
 use skymap::stats::{z_bi, z_pl};
-use strum::VariantArray;
 use wgpu::naga;
 
 tests!(Folder:
@@ -24,7 +23,7 @@ fn reference_is_within_1e_9(_: &Folder) {
 }
 
 fn shader_needs_no_optional_capability(_: &Folder) {
-    for source in Shader::VARIANTS.iter().map(|shader| shader.source()) {
+    for source in Shader::ALL.map(Shader::source) {
         let module = naga::front::wgsl::parse_str(&source)
             .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
         naga::valid::Validator::new(naga::valid::ValidationFlags::all(), naga::valid::Capabilities::empty())
