@@ -1,15 +1,15 @@
 // Binomial counts by inversion: a draw is the highest count whose Z_Bi is at most a normal variate.
 // A table or a series nearly always tells which that is. Z_Bi itself settles the rest.
 
-struct Law {
-    typical: Typical,
+struct Sampler {
+    baseline: Baseline,
     table_start: u32,
     table_len: u32,
     lowest: i32,
     slot: u32,
 }
 
-@group(0) @binding(3) var<storage, read> laws: array<Law>;
+@group(0) @binding(3) var<storage, read> samplers: array<Sampler>;
 // Each table starts a new vector, and its last is filled up with thresholds that no word exceeds.
 @group(0) @binding(4) var<storage, read> thresholds: array<vec4i>;
 @group(0) @binding(5) var<storage, read> digits: array<i32>;
@@ -21,11 +21,11 @@ fn work(id: vec3u) {
     if pixel >= parameters.end_item {
         return;
     }
-    let law = laws[pixel];
+    let sampler = samplers[pixel];
     var deviations = vec4i();
-    if law.typical.alpha > 0.0 {
+    if sampler.baseline.alpha > 0.0 {
         let quad_number = advanced(parameters.first_quad, (batch.count << parameters.quad_bits) + quad);
-        deviations = draw(law, advanced(parameters.first_law, pixel), quad_number);
+        deviations = draw(sampler, advanced(parameters.first_sampler, pixel), quad_number);
     }
     for (var term = 0u; term <= parameters.digit_count; term++) {
         var words = deviations;
@@ -33,10 +33,10 @@ fn work(id: vec3u) {
             words *= digits[pixel * parameters.digit_count + term - 1];
         }
         if parameters.is_packed != 0 {
-            prefixes[place(term, law.slot, quad)] = words.xy + (words.zw << vec2(16));
+            prefixes[place(term, sampler.slot, quad)] = words.xy + (words.zw << vec2(16));
         } else {
-            prefixes[place(2 * term, law.slot, quad)] = words.xy;
-            prefixes[place(2 * term + 1, law.slot, quad)] = words.zw;
+            prefixes[place(2 * term, sampler.slot, quad)] = words.xy;
+            prefixes[place(2 * term + 1, sampler.slot, quad)] = words.zw;
         }
     }
 }
@@ -46,13 +46,13 @@ fn advanced(number: vec2u, step: u32) -> vec2u {
     return vec2(number.x + step, number.y + u32(number.x + step < step));
 }
 
-// Each sky's count, less the typical one.
-fn draw(law: Law, number: vec2u, quad: vec2u) -> vec4i {
+// Each sky's count, less the baseline one.
+fn draw(sampler: Sampler, number: vec2u, quad: vec2u) -> vec4i {
     let leading = words(parameters.seed, quad, number, 0);
-    var deviations = vec4(law.lowest);
+    var deviations = vec4(sampler.lowest);
     let has_extremes = any(is_extreme(leading));
-    if law.table_len != NO_TABLE {
-        for (var index = law.table_start / 4; 4 * index < law.table_start + law.table_len; index++) {
+    if sampler.table_len != NO_TABLE {
+        for (var index = sampler.table_start / 4; 4 * index < sampler.table_start + sampler.table_len; index++) {
             let four = thresholds[index];
             deviations += vec4i(leading > four.xxxx) + vec4i(leading > four.yyyy);
             deviations += vec4i(leading > four.zzzz) + vec4i(leading > four.wwww);
@@ -65,17 +65,17 @@ fn draw(law: Law, number: vec2u, quad: vec2u) -> vec4i {
     if has_extremes {
         normals = select(normals, extreme_normal(leading, words(parameters.seed, quad, number, 1)), is_extreme(leading));
     }
-    return invert(law, leading, normals, deviations);
+    return invert(sampler, leading, normals, deviations);
 }
 
-// For all words if the law has no table, or else for the extreme ones.
-fn invert(law: Law, leading: vec4i, normals: vec4f, looked_up: vec4i) -> vec4i {
+// For all words if the sampler has no table, or else for the extreme ones.
+fn invert(sampler: Sampler, leading: vec4i, normals: vec4f, looked_up: vec4i) -> vec4i {
     let doubt = select(vec4f(), vec4(BEYOND_TABLE), is_extreme(leading));
     var bounds = mat2x4(vec4f(looked_up) - doubt, vec4f(looked_up) + doubt);
-    if law.table_len == NO_TABLE {
-        bounds = bracket(law.typical, normals);
+    if sampler.table_len == NO_TABLE {
+        bounds = bracket(sampler.baseline, normals);
     }
-    return vec4i(bisect(law.typical, normals, bounds));
+    return vec4i(bisect(sampler.baseline, normals, bounds));
 }
 
 // How many words lie further out on the same side.
@@ -108,30 +108,30 @@ fn extreme_normal(word: vec4i, next: vec4i) -> vec4f {
 
 // The lowest and the highest deviation that a variate can give, from the Cornish-Fisher series and twice
 // Giles's (2016) bound on what it leaves out.
-fn bracket(typical: Typical, normal: vec4f) -> mat2x4f {
-    let q = 1.0 / (typical.alpha + 1.0);
-    let p = typical.alpha * q;
-    let variance = (typical.n_on + typical.n_off) * p * q;
+fn bracket(baseline: Baseline, normal: vec4f) -> mat2x4f {
+    let q = 1.0 / (baseline.alpha + 1.0);
+    let p = baseline.alpha * q;
+    let variance = (baseline.n_on + baseline.n_off) * p * q;
     let sigma = sqrt(variance);
     let square = normal * normal;
     let skew = (q - p) * (1.0 / 6.0);
     let third = 1.0 / (72.0 * sigma);
     let odd = sigma + (14.0 * p * q - 2.0) * third - square * ((1.0 + 2.0 * p * q) * third);
-    let deviation = normal * odd + (square * skew + (0.5 - skew - typical.excess * q));
+    let deviation = normal * odd + (square * skew + (0.5 - skew - baseline.excess * q));
     let doubt = (square * (square + 2.0) + 4.0) / (80.0 * variance);
     return mat2x4(floor(deviation - doubt), floor(deviation + doubt));
 }
 
-fn bisect(typical: Typical, normal: vec4f, bounds: mat2x4f) -> vec4f {
-    var low = clamp(bounds[0], vec4(-typical.n_on), vec4(typical.n_off));
-    var high = clamp(bounds[1], vec4(-typical.n_on), vec4(typical.n_off));
-    let q = 1.0 / (typical.alpha + 1.0);
+fn bisect(baseline: Baseline, normal: vec4f, bounds: mat2x4f) -> vec4f {
+    var low = clamp(bounds[0], vec4(-baseline.n_on), vec4(baseline.n_off));
+    var high = clamp(bounds[1], vec4(-baseline.n_on), vec4(baseline.n_off));
+    let q = 1.0 / (baseline.alpha + 1.0);
     // One sky at a time, since few are in doubt. The limit is ample, and holds however a GPU rounds.
     for (var turn = 0; turn < 128 && any(low < high); turn++) {
         let sky = first_of(low < high);
         let middle = floor((pick(low, sky) + pick(high, sky) + 1.0) * 0.5);
-        let residual = typical.excess * q + middle;
-        let split = Split(typical.n_on + middle, typical.n_off - middle, typical.alpha * q, q, residual);
+        let residual = baseline.excess * q + middle;
+        let split = Split(baseline.n_on + middle, baseline.n_off - middle, baseline.alpha * q, q, residual);
         if z_bi(split, z_pl(split)) <= pick(normal, sky) {
             low = select(low, vec4(middle), sky);
         } else {

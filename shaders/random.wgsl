@@ -1,10 +1,10 @@
 // Threefry-4x32-20 (Salmon, Moraes, Dror and Shaw, 2011). It needs no wide multiplication, which WGSL lacks.
 
-// The leading bits of each sky's uniform number for a law; or with a `depth` of 1, the next bits.
-fn words(seed: vec2u, quad: vec2u, law: vec2u, depth: u32) -> vec4i {
+// The leading bits of each sky's uniform number for a sampler; or with a `depth` of 1, the next bits.
+fn words(seed: vec2u, quad: vec2u, sampler: vec2u, depth: u32) -> vec4i {
     let key = vec4(seed, depth, 0);
     let parity = KEY_PARITY ^ seed.x ^ seed.y ^ depth;
-    var x = vec4(quad, law) + key;
+    var x = vec4(quad, sampler) + key;
     x = inject(first_rounds(x), vec4(key.yzw, parity), 1);
     x = inject(second_rounds(x), vec4(key.zw, parity, key.x), 2);
     x = inject(first_rounds(x), vec4(key.w, parity, key.xy), 3);

@@ -46,28 +46,32 @@ fn term(number: u32, pixel: u32) -> Wide {
 
 fn combine(pixel: u32) -> vec4f {
     let on = positive_part(term(1, pixel));
-    let first = term(2, pixel);
-    let second = term(3, pixel);
-    let third = term(4, pixel);
     let one = from_integer(1, 0);
     switch parameters.rule {
         case ONE_ALPHA: {
-            return from_counts(on, first, from_f64(parameters.alpha), one);
+            return from_counts(on, term(2, pixel), from_f64(parameters.alpha), one);
         }
         case VARYING_ALPHA: {
+            let background = term(2, pixel);
+            let weight = term(3, pixel);
+            let weighted_alpha = term(4, pixel);
             // With no weight there are no counts, and alpha changes no significance.
-            let alpha = ratio(third, second);
-            let n_off = ratio(multiply(first, second), third);
-            return prepared(narrow(on), n_off, narrow(subtract(on, first)), alpha);
+            let n_off = ratio(multiply(background, weight), weighted_alpha);
+            return prepared(narrow(on), n_off, narrow(subtract(on, background)), ratio(weighted_alpha, weight));
         }
         case RING_SUMS_WITH_ALPHA: {
-            if narrow(third) >= NOISE_BELOW && is_positive(first) {
-                return from_counts(on, third, first, third);
+            let background = term(2, pixel);
+            let alphas = term(3, pixel);
+            let off = term(4, pixel);
+            if narrow(off) >= NOISE_BELOW && is_positive(background) {
+                return from_counts(on, off, background, off);
             }
-            return from_counts(on, third, second, one);
+            return from_counts(on, off, alphas, one);
         }
         default: {
-            return from_counts(on, second, first, third);
+            let acceptance_on = term(2, pixel);
+            let acceptance_off = term(4, pixel);
+            return from_counts(on, term(3, pixel), acceptance_on, acceptance_off);
         }
     }
 }

@@ -12,10 +12,17 @@ struct Segment {
     end_run: u32,
 }
 
+// One term's sums for four centres, as integers, which take fewer registers than their floats.
+struct Term {
+    // The first two skies, or all four if they are packed.
+    low: array<vec2i, 4>,
+    high: array<vec2i, 4>,
+}
+
 @group(0) @binding(3) var<storage, read> row_starts: array<u32>;
 @group(0) @binding(4) var<storage, read> segments: array<Segment>;
 @group(0) @binding(5) var<storage, read> runs: array<Run>;
-@group(0) @binding(6) var<storage, read> typical_sums: array<Typical>;
+@group(0) @binding(6) var<storage, read> baseline_sums: array<Baseline>;
 // For every sky of the submission, as integers in the same order.
 @group(0) @binding(7) var<storage, read_write> maxima: array<atomic<i32>>;
 
@@ -38,28 +45,27 @@ fn work(id: vec3u) {
     var floors = floors_under(batch.maxima[quad]);
     var off = mat4x4f();
     if OFF_SUM == OFF_IN_RING {
-        off = term(segments[first_segment + parameters.set_len - 1], skipped, 1, quad);
+        off = as_floats(term(segments[first_segment + parameters.set_len - 1], skipped, 1, quad));
     }
     for (var radius = 0u; radius < parameters.radius_count; radius++) {
         let segment = segments[first_segment + radius];
         var on = term(segment, skipped, 0, quad);
         var gains = off;
-        if OFF_SUM == OFF_IS_REST {
-            gains = on * -1.0;
-        } else if OFF_SUM == OFF_IS_WEIGHTED {
+        if OFF_SUM == OFF_IS_WEIGHTED {
             for (var digit = 0u; digit < parameters.digit_count; digit++) {
                 let unit = ldexp(1.0, parameters.exponent + i32(digit) * parameters.bits);
-                gains -= term(segment, skipped, 1 + digit, quad) * unit;
+                gains -= as_floats(term(segment, skipped, 1 + digit, quad)) * unit;
             }
         }
         for (var centre = 0u; centre < min(4, centres.len - skipped); centre++) {
-            let typical = typical_sums[radius * parameters.centres + first_centre + centre];
-            if typical.alpha > 0.0 {
-                let scale = select(1.0, 1.0 / typical.alpha, OFF_SUM == OFF_IS_WEIGHTED);
-                floors = test(typical, on[0], gains[0] * scale, first_sky, floors);
+            let baseline = baseline_sums[radius * parameters.centres + first_centre + centre];
+            if baseline.alpha > 0.0 {
+                let scale = select(1.0, 1.0 / baseline.alpha, OFF_SUM == OFF_IS_WEIGHTED);
+                let own = of_centre(on.low[0], on.high[0]);
+                floors = test(baseline, own, select(gains[0] * scale, -own, OFF_SUM == OFF_IS_REST), first_sky, floors);
             }
             // Moving the columns up takes the place of an index.
-            on = mat4x4(on[1], on[2], on[3], on[3]);
+            on = Term(shifted(on.low), shifted(on.high));
             gains = mat4x4(gains[1], gains[2], gains[3], gains[3]);
         }
     }
@@ -80,13 +86,13 @@ fn latest_maxima(first_sky: u32) -> vec4i {
     );
 }
 
-// Takes in one centre, whose sums deviate by so much from the typical ones, and returns the floors.
-fn test(typical: Typical, on: vec4f, off: vec4f, first_sky: u32, known_floors: vec4f) -> vec4f {
-    let q = 1.0 / (typical.alpha + 1.0);
-    let excess = on + typical.excess - typical.alpha * off;
-    let share = excess / max(on + off + (typical.n_on + typical.n_off), vec4(NEARLY_ZERO));
-    let squared = squared_bound(excess, share, 1.0 / typical.alpha, q);
-    var open = (squared > known_floors * abs(known_floors)) & (on + typical.n_on > vec4f());
+// Takes in one centre, whose sums deviate by so much from the baseline ones, and returns the floors.
+fn test(baseline: Baseline, on: vec4f, off: vec4f, first_sky: u32, known_floors: vec4f) -> vec4f {
+    let q = 1.0 / (baseline.alpha + 1.0);
+    let excess = on + baseline.excess - baseline.alpha * off;
+    let share = excess / max(on + off + (baseline.n_on + baseline.n_off), vec4(NEARLY_ZERO));
+    let squared = squared_bound(excess, share, 1.0 / baseline.alpha, q);
+    var open = (squared > known_floors * abs(known_floors)) & (on + baseline.n_on > vec4f());
     if !any(open) {
         return known_floors;
     }
@@ -95,11 +101,11 @@ fn test(typical: Typical, on: vec4f, off: vec4f, first_sky: u32, known_floors: v
     while any(open) {
         let sky = first_of(open);
         open &= !sky;
-        let n_on = pick(on, sky) + typical.n_on;
-        let n_off = pick(off, sky) + typical.n_off;
+        let n_on = pick(on, sky) + baseline.n_on;
+        let n_off = pick(off, sky) + baseline.n_off;
         let no_off = n_off < NOISE_BELOW;
         let residual = select(pick(excess, sky), n_on, no_off) * q;
-        let split = Split(n_on, select(n_off, 0.0, no_off), typical.alpha * q, q, residual);
+        let split = Split(n_on, select(n_off, 0.0, no_off), baseline.alpha * q, q, residual);
         // Z_Bi never exceeds Z_PL (Zubkov and Serov, 2013).
         let bound = z_pl(split);
         if bound > pick(floors, sky) {
@@ -125,24 +131,32 @@ fn lowered(z: vec4f) -> vec4f {
     return z - (abs(z) + 1.0) * SEARCH_MARGIN;
 }
 
-fn term(segment: Segment, skipped: u32, number: u32, quad: u32) -> mat4x4f {
+fn term(segment: Segment, skipped: u32, number: u32, quad: u32) -> Term {
     if IS_PACKED {
-        let sums = sum(segment, skipped, number, quad);
-        return mat4x4(unpack(sums[0]), unpack(sums[1]), unpack(sums[2]), unpack(sums[3]));
+        return Term(sum(segment, skipped, number, quad), array<vec2i, 4>());
     }
-    let first = sum(segment, skipped, 2 * number, quad);
-    let second = sum(segment, skipped, 2 * number + 1, quad);
+    return Term(sum(segment, skipped, 2 * number, quad), sum(segment, skipped, 2 * number + 1, quad));
+}
+
+fn shifted(sums: array<vec2i, 4>) -> array<vec2i, 4> {
+    return array(sums[1], sums[2], sums[3], sums[3]);
+}
+
+fn as_floats(sums: Term) -> mat4x4f {
     return mat4x4(
-        vec4f(vec4(first[0], second[0])),
-        vec4f(vec4(first[1], second[1])),
-        vec4f(vec4(first[2], second[2])),
-        vec4f(vec4(first[3], second[3])),
+        of_centre(sums.low[0], sums.high[0]),
+        of_centre(sums.low[1], sums.high[1]),
+        of_centre(sums.low[2], sums.high[2]),
+        of_centre(sums.low[3], sums.high[3]),
     );
 }
 
-// A negative low half has borrowed from the high one.
-fn unpack(words: vec2i) -> vec4f {
-    return vec4f(vec4(words << vec2(16), words + 0x8000) >> vec4(16));
+// The four skies of one centre. In a packed word, a negative low half has borrowed from the high one.
+fn of_centre(low: vec2i, high: vec2i) -> vec4f {
+    if IS_PACKED {
+        return vec4f(vec4(low << vec2(16), low + 0x8000) >> vec4(16));
+    }
+    return vec4f(vec4(low, high));
 }
 
 fn sum(segment: Segment, skipped: u32, plane: u32, quad: u32) -> array<vec2i, 4> {

@@ -9,11 +9,11 @@ struct Parameters {
     // Whether a run that passes the end of its row goes on at the other end.
     wraps: u32,
     row_count: u32,
-    // The window's first pixel among the band's, and the length of each plane of `sums`.
+    // The window's first pixel among the tile's, and the length of each plane of `sums`.
     window_start: u32,
     window_len: u32,
     first_plane: u32,
-    // The part of each plane that `prefixes` holds. A large band comes in several.
+    // The part of each plane that `prefixes` holds. A large tile comes in several.
     page_start: u32,
     page_len: u32,
 }
@@ -32,7 +32,7 @@ struct Patch {
 
 @group(0) @binding(0) var<uniform> parameters: Parameters;
 @group(0) @binding(1) var<storage, read> prefixes: array<i32>;
-// The first pixel of each of the band's rows, and then the number of its pixels.
+// The first pixel of each of the tile's rows, and then the number of its pixels.
 @group(0) @binding(2) var<storage, read> row_starts: array<u32>;
 @group(0) @binding(3) var<storage, read> patches: array<Patch>;
 @group(0) @binding(4) var<storage, read> runs: array<Run>;

@@ -3,9 +3,9 @@
 
 struct Parameters {
     seed: vec2u,
-    // The first quad's number, and the first law's.
+    // The first quad's number, and the first sampler's.
     first_quad: vec2u,
-    first_law: vec2u,
+    first_sampler: vec2u,
     // A batch has 2^quad_bits quads.
     quad_bits: u32,
     // The pixels, rows or half segments that this dispatch works on.
@@ -25,7 +25,7 @@ struct Parameters {
     centres: u32,
 }
 
-struct Typical {
+struct Baseline {
     n_on: f32,
     n_off: f32,
     excess: f32,

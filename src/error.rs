@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-/// Each message is one line that names the file, where there is one, and the cause.
+/// Each message is one line that names the file, where there is one, and the cause. An option is named in
+/// backticks, as `off_pixels` or `off_pixels=ring`.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// Bad input.
@@ -30,6 +31,12 @@ macro_rules! bad {
     ($($message:tt)*) => { $crate::Error::Input(format!($($message)*)) };
 }
 pub(crate) use bad;
+
+/// An [`Error::Usage`] from a format string.
+macro_rules! misuse {
+    ($($message:tt)*) => { $crate::Error::Usage(format!($($message)*)) };
+}
+pub(crate) use misuse;
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {

@@ -3,39 +3,55 @@
 //! [`z_pl`], [`z_bi`] and [`significance`] work on ndarray views, [`analysis::run`] on FITS files, and
 //! [`stats`] on one measurement. [`calculator`] compares recipes and plans observations.
 
-// Each module uses only those below it.
+#![cfg_attr(test, allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking"))]
+
+// Each module uses only those in the groups below its own.
 #[cfg(feature = "python")]
 mod python;
 
 pub mod cli;
 
-pub mod selftest;
-
-pub mod calculator;
-
 pub mod arrays;
+pub mod calculator;
+pub mod selftest;
 
 pub mod analysis;
 
-pub mod backend;
+mod products;
 
-pub mod stats;
+mod trials;
+
+mod estimator;
+
+mod background;
+
+mod dataset;
+mod tiling;
+
+mod job;
 
 mod maps;
 
+mod operand;
+
+pub mod backend;
+
+mod plot;
 mod sky;
 
 mod fits;
+pub mod stats;
 
-mod plot;
+mod output_file;
 
-mod target;
+mod storage;
 
-mod distinct;
-mod error;
+mod lists;
 mod memory;
 mod observer;
 mod parallel;
+
+mod error;
 
 pub use arrays::{significance, z_bi, z_pl};
 pub use error::{Error, Result};

@@ -29,6 +29,9 @@ pub(crate) struct Control<'a> {
 }
 
 impl Control<'_> {
+    /// For short work on the caller's own thread.
+    pub const SILENT: Self = Self { observer: &(), threads: 1 };
+
     pub fn proceed(self) -> Result<()> {
         if self.observer.should_stop() { Err(Error::Interrupted) } else { Ok(()) }
     }

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
-use std::thread;
+use std::thread::{self, ThreadId};
 
 pub fn cores() -> NonZeroUsize {
     // Asking reads several files.
@@ -83,8 +83,8 @@ pub fn try_fold_into<T, State: Default + Send, E: Send>(
     first_failure.map_or(Ok(()), |(_, error)| Err(error))
 }
 
-/// Things that one thread at a time borrows.
-pub struct Pool<T>(Mutex<Vec<T>>);
+/// Things that one thread at a time borrows. A thread gets the one that it had last, which is still in its cache.
+pub struct Pool<T>(Mutex<Vec<(ThreadId, T)>>);
 
 impl<T> Default for Pool<T> {
     fn default() -> Self {
@@ -94,14 +94,32 @@ impl<T> Default for Pool<T> {
 
 impl<T> Pool<T> {
     pub fn take(&self) -> Option<T> {
-        self.idle().pop()
+        let (own, mut idle) = (thread::current().id(), self.idle());
+        let place = idle.iter().rposition(|(thread, _)| *thread == own).or(idle.len().checked_sub(1))?;
+        Some(idle.swap_remove(place).1)
     }
 
     pub fn give_back(&self, item: T) {
-        self.idle().push(item);
+        self.idle().push((thread::current().id(), item));
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<T>> {
+    /// Lends one to `work`: a new one if all are in use.
+    pub fn with<U>(&self, work: impl FnOnce(&mut T) -> U) -> U
+    where
+        T: Default,
+    {
+        let mut item = self.take().unwrap_or_default();
+        let outcome = work(&mut item);
+        self.give_back(item);
+        outcome
+    }
+
+    /// Empties it, once no thread works on it any more.
+    pub fn drain(&self) -> impl Iterator<Item = T> + use<T> {
+        std::mem::take(&mut *self.idle()).into_iter().map(|(_, item)| item)
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<(ThreadId, T)>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -7,7 +7,9 @@ mod registers;
 use rand::SeedableRng;
 use rand_distr::{Distribution, Poisson};
 use skymap::analysis::{Alpha, Counts, Factor, Job, MapSpec, Off, Radius, Trials, run_on};
-use skymap::backend::{Adapter, Backend, Choice, Cpu, Gpu, Kind, NullBand, Pixels, Significances, Skies};
+use skymap::backend::{
+    Adapter, Backend, Choice, Cpu, Gpu, Kind, NullTile, Pixels, Significances, Skies, hooks,
+};
 use std::io::Write;
 use std::path::Path;
 use std::sync::Mutex;
@@ -86,8 +88,8 @@ impl Backend for Planner {
         self.cpu.evaluate(pixels, out)
     }
 
-    fn simulate(&self, band: &NullBand, _: Skies) -> skymap::Result<()> {
-        _ = self.workgroups.lock().map(|mut all| all.extend(self.gpu.workgroups(band, SKIES)));
+    fn simulate(&self, tile: &NullTile, _: Skies) -> skymap::Result<()> {
+        _ = self.workgroups.lock().map(|mut all| all.extend(hooks::workgroups(&self.gpu, tile, SKIES)));
         Ok(())
     }
 }
@@ -109,7 +111,7 @@ fn print_discs(job: &Job) -> Result<()> {
         Ok((host_seconds()? - before) * 1e9 / (pixels * job.radii.len()) as f64)
     };
     let (on_cpu, beside_gpu) = (nanoseconds(&Cpu::default())?, nanoseconds(&gpu)?);
-    let traffic = gpu.traffic();
+    let traffic = hooks::traffic(&gpu);
     let [up, down] = [traffic.bytes_up, traffic.bytes_down].map(|bytes| bytes as f64 / 1e9);
     println!("discs, NSIDE 2048: {up:.2} GB up, {down:.2} GB down, {} waits", traffic.submissions);
     println!(

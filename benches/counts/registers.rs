@@ -2,7 +2,7 @@
 
 use super::Result;
 use ash::vk;
-use skymap::backend::Shader;
+use skymap::backend::hooks::Shader;
 use std::process::Command;
 use wgpu::naga::{self, back::spv, proc::BoundsCheckPolicy};
 

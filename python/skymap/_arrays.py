@@ -22,8 +22,22 @@ def unit_of(values: Any) -> Any:
     return unit if is_a(unit, "astropy.units", "UnitBase") and unit != "" else None
 
 
+def plain(name: str, value: Any) -> Any:
+    """A single value in an array or with a unit as a number, and anything else as it is."""
+    if unit_of(value) is not None or isinstance(value, np.ndarray):
+        array = numbers(name, value)[0] if np.asarray(value).dtype.kind in "iuf" else value
+        return array.item() if array.size == 1 else array.tolist()
+    return value
+
+
 def numbers(name: str, values: Any) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
     """With NaN for what is masked, and the mask if there is one. It is no copy if it need not be."""
+    array, mask = unmasked(name, values)
+    return array if mask is None else np.where(mask, np.nan, array), mask
+
+
+def unmasked(name: str, values: Any) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
+    """Like `numbers`, but what is masked keeps its value."""
     unit, mask = unit_of(values), None
     if is_a(values, "astropy.nddata", "NDData"):
         values = values.data if values.mask is None else np.ma.MaskedArray(values.data, values.mask)
@@ -48,16 +62,36 @@ def numbers(name: str, values: Any) -> tuple[NDArray[Any], NDArray[np.bool_] | N
         raise ValueError(f"{name} must have no unit, not {unit}")
     elif unit is not None and name in ("n_on", "n_off") and any(base not in COUNTED for base in unit.bases):
         raise ValueError(f"{name} must be counts, not a rate or a flux in {unit}")
-    return array if mask is None else np.where(mask, np.nan, array), mask
+    return array, mask
 
 
 def real(name: str, values: Any) -> NDArray[Any]:
+    refuse_other_objects(name, values)
     array = np.asarray(values)
+    if array.dtype == bool:
+        return array.view(np.uint8)
     if array.dtype.kind not in "biufO" or array.ndim > 32 or values is None:
         raise ValueError(f"{name} must be real numbers on at most 32 axes, not {array.ndim}-D {array.dtype}")
-    if array.dtype.char in "?egO":
+    if array.dtype.char in "egO":
         try:
-            array = array.astype(np.float32 if array.dtype.char in "?e" else np.float64)
+            array = array.astype(np.float32 if array.dtype.char == "e" else np.float64)
         except (TypeError, ValueError, OverflowError) as error:
             raise ValueError(f"{name} must be real numbers: {error}") from None
     return np.require(array, array.dtype.newbyteorder("="), ["ALIGNED", "ENSUREARRAY"])
+
+
+def refuse_other_objects(name: str, value: Any) -> None:
+    """Names what gammapy's users may pass for a map."""
+    first = value[0] if isinstance(value, list | tuple) and value else None
+    kind = type(value).__name__ + ("" if first is None else f" of {type(first).__name__}")
+    if is_a(value, "gammapy.datasets", "Datasets") or is_a(first, "gammapy.datasets", "Dataset"):
+        raise ValueError(
+            f"{name}= takes one map or one dataset, not a {kind}. Stack them with Datasets.stack_reduce"
+        )
+    if any(is_a(one, "regions", "Region", "Regions") for one in (value, first)):
+        inside = ", inside=False" if name == "exclusion" else ""
+        raise ValueError(
+            f"{name}= takes a map, not a {kind}. Make one with geom.region_mask(regions{inside})"
+        )
+    if is_a(value, "gammapy.datasets", "Dataset"):
+        raise ValueError(f"{name}= takes a map, not a {kind}")

@@ -1,10 +1,10 @@
 """astropy's headers and HDUs, without what only says how they were once stored."""
 
 import re
-import sys
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._arrays import is_a, numbers, unit_of
 
@@ -12,16 +12,15 @@ STORAGE = re.compile(r"SIMPLE|XTENSION|EXTEND|BITPIX|NAXIS\d*|[PG]COUNT|BSCALE|B
 ABOUT_VALUES = ("EXTNAME", "BUNIT", "BAD_DATA", "BANDSHDU")
 
 
-def physical(name: str, hdu: Any) -> Any:
-    """A new HDU with the same values. astropy's own copy, and its writing of one that it has read, lose
-    the scale or the blanks."""
-    fits = sys.modules["astropy.io.fits"]
-    if not hdu.is_image:
-        return hdu.copy()
+def card(keyword: str, value: str | int) -> str:
+    """For short text with no quote in it."""
+    return (f"{keyword:8}= '{value:8}'" if isinstance(value, str) else f"{keyword:8}= {value:20}").ljust(80)
+
+
+def physical(name: str, hdu: Any) -> tuple[str, NDArray[Any]]:
+    """An image's cards and its values. astropy's own copy may lose the scale or the blanks."""
     data, header = hdu.data, hdu.header
-    cards = fits.Header([card for card in header.copy().cards if not STORAGE.fullmatch(card.keyword)])
-    if data is None:
-        return fits.ImageHDU(header=cards)
+    cards = "".join(card.image for card in header.copy().cards if not STORAGE.fullmatch(card.keyword))
     scale, zero = header.get("BSCALE", 1), header.get("BZERO", 0)
     # These types have no BITPIX, so astropy has applied BZERO to make them. It leaves the card.
     is_shifted = data.dtype.str[1:] in ("i1", "u2", "u4", "u8")
@@ -34,9 +33,9 @@ def physical(name: str, hdu: Any) -> Any:
     if (scale, zero) != (1, 0) and not is_shifted:
         array = array * np.float64(scale) + zero
     if (unit := unit_of(data)) and not unit.is_equivalent(""):
-        cards["BUNIT"] = unit.to_string("fits")
-    # A copy too, since astropy swaps bytes in place as it writes.
-    return fits.ImageHDU(np.where(blanks, np.nan, array) if np.any(blanks) else array.copy(), cards)
+        # Of two cards with one keyword, the first counts.
+        cards = card("BUNIT", unit.to_string("fits")) + cards
+    return cards, np.where(blanks, np.nan, array) if np.any(blanks) else array
 
 
 def coordinates(wcs: Any, shape: tuple[int, ...]) -> str:

@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ._command import Report, arguments, run
+from . import _native
+from ._arrays import numbers, plain
+from ._report import Report, report
 
 Recipes = str | Sequence[str] | None
 
@@ -28,9 +31,7 @@ def point(
     >>> round(point(4, 5, tau=5)["z_bi"], 2)
     1.66
     """
-    options = dict(locals())
-    options["on"], options["off"] = options.pop("n_on"), options.pop("n_off")
-    return run(["point", *arguments(options)])
+    return report(*_native.point({name: plain(name, value) for name, value in locals().items()}))
 
 
 def coverage(
@@ -50,7 +51,7 @@ def coverage(
     >>> round(coverage(10, 1, recipes="z_pl")["results"][0]["z_true"], 4)
     4.9366
     """
-    return run(["coverage", *arguments(locals())])
+    return report(*_native.coverage(as_lists(locals())))
 
 
 def power(
@@ -72,4 +73,14 @@ def power(
     >>> round(power(10, 20, 1, recipes="z_bi")["results"][0]["power"], 5)
     0.02094
     """
-    return run(["power", *arguments(locals())])
+    return report(*_native.power(as_lists(locals())))
+
+
+def as_lists(options: dict[str, Any]) -> dict[str, Any]:
+    """With a list for each keyword that takes numbers."""
+    given = {name: options.get(name) for name in ["background", "signal", "tau", "alpha", "claim", "power"]}
+    return options | {
+        name: numbers(name, values)[0].astype(float).ravel().tolist()
+        for name, values in given.items()
+        if values is not None and not isinstance(values, str)
+    }

@@ -1,74 +1,64 @@
-"""Null skies on a Dask cluster. Each task is the command's job on a range of them."""
+"""Null skies on a Dask cluster. Each task is the whole job on a range of them."""
 
 import itertools
-import tempfile
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ._command import SkymapWarning, arguments, run
-from ._inputs import Inputs
+from . import _native
+from ._inputs import MAPS
+from ._memory import MemoryFile
+from ._report import SkymapWarning
 
 # Several for each of the cluster's threads, so that none waits long for the last.
 TASKS_PER_THREAD = 4
 # Each task also evaluates the real map, which costs about as much as a hundred skies.
 LEAST_SKIES = 256
-OUTPUTS = dict.fromkeys(["output", "plot", "save_maxima", "maps", "limit_sigma", "verify"])
+OUTPUTS = dict.fromkeys(["output", "sources", "plot", "save_maxima", "maps", "limit_sigma", "verify"])
 
 
 def simulate(
     client: Any,
-    inputs: Inputs,
-    options: dict[str, Any],
-    merged: list[str],
+    keywords: dict[str, Any],
+    files: dict[str, MemoryFile],
     progress: Callable[[float], object] | None,
-) -> list[str]:
+) -> dict[str, MemoryFile]:
     """The files of maxima. The workers need not share a file system."""
     from distributed import as_completed
 
-    count, first = float(options["trials"]), options["first_sky"] or 0
-    if not (hasattr(client, "submit") and count.is_integer() and count > 0):
-        raise ValueError("client must be a dask.distributed Client, and trials a positive whole number")
-    # Bad input is refused here, at once and by its own name.
-    count, options = int(count), options | OUTPUTS
-    trial = {"output": inputs.folder / "trial.fits", "trials": 1}
+    if not hasattr(client, "submit"):
+        raise ValueError(f"client= must be a dask.distributed Client, not a {type(client).__name__}")
+    count, first, keywords = int(keywords["trials"]), int(keywords["first_sky"] or 0), keywords | OUTPUTS
+    # Bad input is refused here, at once.
     with warnings.catch_warnings(category=SkymapWarning, action="ignore"):
-        words = arguments(inputs.options | options | trial)
-        run([*words, *(f"--merge-maxima={file}" for file in merged)], inputs.stand_ins)
+        _native.analyse(keywords | {"trials": 1}, list(files.items()), None)
 
-    files = inputs.stand_ins | {
-        f"<{name}>": file for name, (file, _) in inputs.files.items() if Path(file).is_file()
-    }
-    renamed = {
-        name: f"<{name}>{selector}" for name, (_, selector) in inputs.files.items() if f"<{name}>" in files
-    }
-    [contents] = client.scatter(
-        [tuple((name, Path(file).read_bytes()) for name, file in files.items())], hash=False
-    )
+    on_disk = {keywords[name][0] for name in MAPS if isinstance(keywords.get(name), tuple)} - set(files)
+    files = files | {path: MemoryFile(Path(path).read_bytes()) for path in on_disk}
+    [contents] = client.scatter([tuple(files.items())], hash=False)
     tasks = max(1, min(TASKS_PER_THREAD * sum(client.nthreads().values()), count // LEAST_SKIES))
-    bounds = [int(first) + count * task // tasks for task in range(tasks + 1)]
-    options = inputs.options | renamed | options | {"threads": options["threads"] or 1}
-    ranges = [{"first_sky": start, "trials": end - start} for start, end in itertools.pairwise(bounds)]
+    bounds = [first + count * task // tasks for task in range(tasks + 1)]
+    keywords |= {"threads": keywords["threads"] or 1, "merge_maxima": None}
     futures = [
-        client.submit(simulate_range, contents, arguments(options | own), pure=False) for own in ranges
+        client.submit(
+            partial(simulate_range, keywords | {"first_sky": start, "trials": end - start}),
+            contents,
+            pure=False,
+        )
+        for start, end in itertools.pairwise(bounds)
     ]
-    saved = [inputs.folder / f"maxima{task}.fits" for task in range(tasks)]
+    maxima = {}
     try:
-        for done, (file, future) in enumerate(zip(saved, as_completed(futures), strict=True), 1):
-            file.write_bytes(future.result())
+        for done, future in enumerate(as_completed(futures), 1):
+            maxima[f"<maxima {done}>"] = MemoryFile(future.result())
             if progress:
                 progress(done / tasks)
     finally:
         client.cancel([contents, *futures])
-    return list(map(str, saved))
+    return maxima
 
 
-def simulate_range(contents: tuple[tuple[str, bytes], ...], words: list[str]) -> bytes:
-    with tempfile.TemporaryDirectory(prefix="skymap-") as name:
-        folder = Path(name)
-        stand_ins = {name: str(folder / str(number)) for number, (name, _) in enumerate(contents)}
-        for name, content in contents:
-            Path(stand_ins[name]).write_bytes(content)
-        run([*words, *arguments({"output": folder / "maps", "save_maxima": folder / "maxima"})], stand_ins)
-        return (folder / "maxima").read_bytes()
+def simulate_range(keywords: dict[str, Any], files: tuple[tuple[str, MemoryFile], ...]) -> bytes:
+    return _native.analyse(keywords, list(files), None).render("maxima")

@@ -1,18 +1,14 @@
 """The command's main job."""
 
 import os
-import tempfile
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-
 from . import _native
+from ._arrays import plain
 from ._cluster import simulate
-from ._command import arguments, run, typed
-from ._inputs import MAPS, Inputs, sizes
+from ._inputs import MAPS, Inputs, is_path, sizes
 from ._result import Result
 
 File = str | os.PathLike[str]
@@ -20,6 +16,8 @@ File = str | os.PathLike[str]
 Map = Any
 # Degrees, text such as "5px", an astropy quantity, or several of those.
 Size = Any
+
+NOT_OPTIONS = ("wcs", "healpix", "client", "progress")
 
 
 def significance(
@@ -69,8 +67,8 @@ def significance(
     unless one is named. Beyond the command:
 
     on, off, alpha, ...
-        A path, an array, an astropy HDU or HDUList, or a gammapy map. `on` alone may be a MapDatasetOnOff.
-        In a masked array, masked is no data. In `mask`, as in gammapy, True is data.
+        A path, an array, an astropy HDU or HDUList, or a gammapy map. `on` alone may be a MapDatasetOnOff
+        or its file. In a masked array, masked is no data. In `mask`, as in gammapy, True is data.
     wcs, healpix
         For plain arrays: their astropy WCS or header; or if each is a whole HEALPix sky, its ordering.
         With neither, sizes must be in pixels.
@@ -79,7 +77,7 @@ def significance(
     sum_planes
         True, or the first and the last plane, counted from 1.
     plot
-        False saves the time that the picture takes.
+        A file to draw the picture to. By default it is drawn only when the result is shown or written.
     client
         A dask.distributed Client, whose workers then share the trials. The result is the same.
     progress
@@ -92,50 +90,26 @@ def significance(
     >>> peak["z_bi"] > 5 and abs(peak["x"] - 30) <= 2
     True
     """
-    options = dict(locals())
-    for name in ["wcs", "healpix", "client", "progress", "sources", "merge_maxima"]:
-        del options[name]
-    options |= {name: sizes(options[name]) for name in ["radius", "ring", "exclude_margin"]}
-    if isinstance(sum_planes, tuple | list):
-        options["sum_planes"] = "-".join(map(typed, sum_planes))
-    elif isinstance(sum_planes, np.bool_):
-        options["sum_planes"] = bool(sum_planes)
-    elif not isinstance(sum_planes, bool | str | None):
-        raise ValueError(
-            f"sum_planes is True for all planes, or the first and the last; {sum_planes} is neither"
-        )
+    given = dict(locals())
+    inputs = Inputs({name: given.pop(name) for name in MAPS}, wcs, healpix, ring is not None)
+    sized = {name: given.pop(name) for name in ["radius", "ring", "exclude_margin"]}
+    keywords = {name: plain(name, value) for name, value in given.items() if name not in NOT_OPTIONS}
+    keywords |= inputs.keywords | {name: sizes(value) for name, value in sized.items() if value is not None}
+    keywords |= {"sources": several(sources), "merge_maxima": several(merge_maxima)}
+    keywords |= {"plot": plot if is_path(plot) else None, "may_draw": bool(plot)}
 
-    with tempfile.TemporaryDirectory(prefix="skymap-") as name:
-        folder = Path(name)
-        inputs = Inputs(folder, {name: options.pop(name) for name in MAPS}, wcs, healpix)
-        merged, tables = several(merge_maxima), [*several(sources), str(folder / "hot_spots.ecsv")]
-        if client is not None and trials:
-            for file in [output, plot, save_maxima, *tables]:
-                if isinstance(file, str | os.PathLike):
-                    _native.check_output(file, overwrite, inputs.paths() + merged)
-            started = time.perf_counter()
-            merged += simulate(client, inputs, options, merged, progress)
-            seconds = time.perf_counter() - started
-            options |= {"trials": None, "seed": None, "first_sky": None}
-
-        options["output"] = output or folder / "maps.fits"
-        options["plot"] = folder / "picture.png" if plot is True else plot
-        words = arguments(inputs.options | options)
-        words += [f"--sources={file}" for file in tables] + [f"--merge-maxima={file}" for file in merged]
-        summary = run(words, inputs.stand_ins, progress)
-        picture = Path(options["plot"]).read_bytes() if plot else None
-        result = Result(summary, options["output"], Path(tables[-1]).read_text(), picture, inputs.paths())
-
-    if client is not None and trials:
-        summary["trials"]["seconds"] = seconds
-    # The temporary files are gone.
-    summary["sources"].pop()
-    summary.update(
-        {name: None for name in ["output", "plot"] if (summary[name] or "").startswith(str(folder))}
-    )
-    summary.text = "".join(line for line in summary.text.splitlines(True) if not line.startswith("wrote "))
+    if client is None or not trials:
+        return Result(_native.analyse(keywords, list(inputs.files.items()), progress), bool(plot))
+    _native.check_outputs(keywords)
+    started = time.perf_counter()
+    maxima = simulate(client, keywords, inputs.files, progress)
+    seconds = time.perf_counter() - started
+    keywords |= dict.fromkeys(["trials", "seed", "first_sky"])
+    keywords["merge_maxima"] += list(maxima)
+    result = Result(_native.analyse(keywords, list((inputs.files | maxima).items()), progress), bool(plot))
+    result.summary["trials"]["seconds"] = seconds
     return result
 
 
-def several(files: File | Sequence[File] | None) -> list[str]:
-    return [typed(file) for file in ([files] if isinstance(files, str | os.PathLike) else files or ())]
+def several(files: Any) -> list[Any]:
+    return [files] if is_path(files) else [] if files is None else list(files)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import is_a, numbers
+from ._arrays import is_a, numbers, unmasked
 from ._native import statistic
 
 
@@ -21,7 +21,7 @@ def z_pl(n_on: ArrayLike, n_off: ArrayLike, alpha: ArrayLike, *, threads: int | 
     >>> print(f"{z_pl(5, 0, 0.2):.4f}")
     4.2329
     """
-    z = statistic(False, n_on, n_off, alpha, threads)
+    z = statistic(False, n_on, n_off, alpha, None, threads)
     return converted(False, n_on, n_off, alpha, threads=threads) if z is None else z
 
 
@@ -33,7 +33,7 @@ def z_bi(n_on: ArrayLike, n_off: ArrayLike, alpha: ArrayLike, *, threads: int | 
     >>> print(f"{z_bi(1000, 100, 0.2):.3f}")
     54.280
     """
-    z = statistic(True, n_on, n_off, alpha, threads)
+    z = statistic(True, n_on, n_off, alpha, None, threads)
     return converted(True, n_on, n_off, alpha, threads=threads) if z is None else z
 
 
@@ -47,11 +47,17 @@ def converted(is_binomial: bool, n_on: Any, n_off: Any, alpha: Any, *, threads: 
         ]
         return sys.modules["dask.array"].core.elemwise(on_block, *arrays, dtype=np.float32)
 
-    (on, off, ratio), masks = zip(*(numbers(name, values) for name, values in operands.items()), strict=True)
+    (on, off, ratio), masks = zip(*(unmasked(name, values) for name, values in operands.items()), strict=True)
+    if all(mask is None for mask in masks):
+        return statistic(is_binomial, on, off, ratio, None, threads)
+    hidden = np.zeros(np.broadcast(on, off, ratio).shape, bool)
+    for mask in masks:
+        if mask is not None:
+            hidden |= mask
     # A scalar that is masked is no data, not a bad alpha.
-    z = statistic(is_binomial, on, off, 1.0 if ratio.ndim == 0 and masks[2] else ratio, threads)
-    hidden = [np.broadcast_to(mask, np.shape(z)) for mask in masks if mask is not None]
-    return masked(z, np.any(hidden, axis=0))[()] if hidden else z
+    ratio = 1.0 if ratio.ndim == 0 and masks[2] else ratio
+    z = statistic(is_binomial, on, off, ratio, hidden.reshape(-1).view(np.uint8), threads)
+    return masked(z, hidden) if hidden.ndim else masked(z, hidden)[()]
 
 
 def is_lazy(values: object) -> bool:

@@ -1,142 +1,120 @@
-//! From the source's pixels to evaluated blocks: pixel by pixel, or through a sweep of discs.
+//! The whole flow on one back end, from an open dataset to results.
 
-use super::exclusion::Excluded;
-use super::limits::check_sums;
-use super::source::{Source, SourceBuffers};
-use super::sweep::{Sweep, Visit};
-use super::systematic::Systematic;
-use super::watch::Evaluated;
-use super::{Iteration, Job, Radius};
-use crate::backend::{Backend, Band, Significances, Wanted, Window};
-use crate::error::{Context, try_resize};
-use crate::maps::Block;
-use crate::parallel::try_fold;
-use crate::sky::{Discs, Surface};
-use crate::{Error, Result};
-use std::ops::Range;
+use super::outputs::{Keep, Outputs};
+use super::provenance::provenance;
+use super::results::Results;
+use crate::Result;
+use crate::backend::Backend;
+use crate::dataset::Dataset;
+use crate::estimator::{Estimation, Estimator, Sink};
+use crate::fits::Card;
+use crate::job::{Job, Quantity};
+use crate::maps::InputFiles;
+use crate::observer::Control;
+use crate::output_file::Destination;
+use crate::products::{
+    BackgroundChecker, Findings, MAX_MARKS, MapWriter, PeakFinder, Picture, Summary, Verifier, draw,
+};
+use crate::trials::Simulation;
 
 pub(super) struct Flow<'a> {
-    job: &'a Job,
-    pub source: Source<'a>,
-    /// Both `None` if each pixel stands alone.
-    surface: Option<&'a Surface>,
-    pub sweep: Option<Sweep<'a>>,
+    pub job: &'a Job,
+    pub files: &'a InputFiles<'a>,
+    pub dataset: &'a Dataset<'a>,
+    pub estimator: &'a Estimator,
+    pub outputs: &'a Outputs,
 }
 
-/// One block's results.
-pub(super) struct Results<'a> {
-    pub block: &'a Block,
-    pub by_radius: Vec<Evaluated<'a>>,
-    /// The same without the systematic on alpha; empty if there is none.
-    pub nominal: Vec<Evaluated<'a>>,
-    /// What the discs were summed on.
-    pub summed: Option<(&'a Band<'a>, &'a Window)>,
+struct Sinks<'a> {
+    peaks: PeakFinder<'a>,
+    background: BackgroundChecker<'a>,
+    picture: Option<Picture<'a>>,
+    verifier: Option<Verifier<'a>>,
+    maps: MapWriter<'a>,
+    /// For a picture that may be drawn later, if `maps` lacks a significance.
+    significances: Option<MapWriter<'a>>,
 }
 
-impl<'a> Flow<'a> {
-    pub fn new(job: &'a Job, source: Source<'a>, surface: Option<&'a Surface>) -> Result<Self> {
-        let mut flow = Self { job, source, surface, sweep: None };
-        let Some(surface) = surface else { return Ok(flow) };
-        let discs = job.radii.iter().map(|&radius| flow.draw(surface, None, radius));
-        let mut discs = discs.collect::<Result<Vec<_>>>()?;
-        discs.extend(discs.is_empty().then_some(Discs::CENTRES));
-        let rule = job.rule(source.inputs);
-        flow.sweep = Some(Sweep::new(rule, &surface.rows, discs, flow.rings()?, source.control)?);
-        Ok(flow)
-    }
+impl Flow<'_> {
+    pub fn run(&self, backend: &dyn Backend, control: Control) -> Result<Results> {
+        let Self { job, files, dataset, estimator, outputs } = *self;
+        let estimation = estimator.start(dataset, backend, control)?;
+        let simulation = job
+            .trials
+            .as_ref()
+            .map(|trials| Simulation::new(trials, estimation.null_model(), files))
+            .transpose()?;
+        let mut provenance = provenance(job, &estimation);
+        provenance.extend(simulation.iter().flat_map(Simulation::cards));
 
-    fn draw(&self, surface: &Surface, inner: Option<Radius>, outer: Radius) -> Result<Discs> {
-        surface.discs(inner, outer, self.source.control).about(&self.source.inputs.on.spec)
-    }
-
-    pub fn rings(&self) -> Result<Option<Discs>> {
-        let both = self.surface.zip(self.job.ring());
-        both.map(|(surface, ring)| self.draw(surface, Some(ring.inner), ring.outer)).transpose()
-    }
-
-    /// What iterated exclusion finds, if the job asks for it.
-    pub fn exclude(&self, backend: &dyn Backend) -> Result<Excluded> {
-        let iterate = |iteration| self.exclude_by(iteration, self.source, backend);
-        self.job.iteration().map_or(Ok(Excluded::default()), iterate)
-    }
-
-    /// What `source` excludes, and all that this iteration finds.
-    pub fn exclude_by(
-        &self,
-        iteration: Iteration,
-        source: Source,
-        backend: &dyn Backend,
-    ) -> Result<Excluded> {
-        let Some((surface, sweep)) = self.surface.zip(self.sweep.as_ref()) else {
-            return Ok(Excluded::default());
-        };
-        let margin = self.draw(surface, None, iteration.margin_for(&self.job.radii))?;
-        Excluded::find(iteration.threshold, margin, sweep, (source, backend))
-    }
-
-    /// Shows `watch` each block of these planes once, from any thread.
-    pub fn run<Watcher: Default + Send, E: From<Error> + Send>(
-        &self,
-        (backend, excluded): (&dyn Backend, &Excluded),
-        planes: Range<usize>,
-        watch: impl Fn(&mut Watcher, Results) -> Result<(), E> + Sync,
-    ) -> Result<Vec<Watcher>, E> {
-        let source = Source { excluded: &excluded.flags, ..self.source };
-        let (geometry, control, fraction) = (source.geometry, source.control, self.job.alpha_systematic);
-        let finish = |(watcher, systematics): &mut (Watcher, Vec<Systematic>), results: Results| {
-            let mut by_radius = results.by_radius;
-            let nominal = if fraction > 0.0 { by_radius.clone() } else { vec![] };
-            systematics.resize_with(nominal.len(), Systematic::default);
-            for (evaluated, systematic) in by_radius.iter_mut().zip(systematics) {
-                let Some(sums) = evaluated.sums.all() else { continue };
-                (evaluated.z_pl, evaluated.z_bi) =
-                    systematic.evaluate(backend, sums, results.block.len(), fraction)?;
+        // A map's precision fixes the file's layout, yet only its values can tell what they need.
+        let mut float64 = vec![];
+        let sinks = loop {
+            let sinks = self.sinks(&estimation, &float64, &provenance)?;
+            let outcome = estimation.run(0..dataset.geometry.planes(), &sinks.all());
+            match sinks.maps.needs_float64.get() {
+                Some(&counts) => float64.push(counts),
+                None => break outcome.map(|()| sinks)?,
             }
-            watch(watcher, Results { by_radius, nominal, ..results })
         };
 
-        if let Some(sweep) = &self.sweep {
-            let needs_sums = fraction > 0.0 || self.job.maps.iter().any(|map| !map.is_significance());
-            let wanted = if needs_sums { Wanted::Both } else { Wanted::Significances };
-            let states = sweep.run(
-                backend,
-                planes,
-                wanted,
-                |block, buffers| source.read(block, buffers),
-                |state, visit| {
-                    let Visit { block, band, window, outcomes } = &visit;
-                    let by_radius: Vec<_> = outcomes
-                        .iter()
-                        .map(|at| Evaluated {
-                            sums: at.sums(band, window),
-                            ..Evaluated::new(at.results(), &at.is_clear)
-                        })
-                        .collect();
-                    by_radius
-                        .iter()
-                        .filter_map(|at| at.sums.all())
-                        .try_for_each(|sums| check_sums(sums, geometry, block))
-                        .about(&source.inputs.on.spec)?;
-                    finish(state, Results { block, by_radius, nominal: vec![], summed: Some((band, window)) })
-                },
-            )?;
-            return Ok(states.into_iter().map(|(watcher, _)| watcher).collect());
+        let keep = if outputs.lists_hot_spots() { usize::MAX } else { MAX_MARKS };
+        let mut findings = Findings::new(&estimation, sinks.peaks, sinks.background, keep)?;
+        let verification = sinks.verifier.map(Verifier::finish);
+        // The long work comes last, when little else can fail.
+        if let Some(simulation) =
+            simulation.filter(|_| verification.is_none_or(|found| found.mismatches == 0))
+        {
+            findings.trials = Some(simulation.run(backend, findings.tests())?);
         }
+        let summary = Summary { verify: verification, ..findings.summary(&estimation) };
 
-        let (schedule, all) = (backend.schedule(control.threads), Block { planes, ..geometry.whole() });
-        control.observer.start(all.len());
-        let blocks = geometry.split(all, schedule.block_pixels);
-        let states =
-            try_fold(blocks, schedule.threads, |state: &mut (_, SourceBuffers, [Vec<f32>; 2]), block| {
-                let (state, buffers, [z_pl, z_bi]) = state;
-                let summands = source.read(&block, buffers)?;
-                let (z_pl, z_bi) = (try_resize(z_pl, block.len())?, try_resize(z_bi, block.len())?);
-                backend.evaluate(summands.pixels, Significances { z_pl, z_bi: Some(z_bi) })?;
-                let by_radius = vec![Evaluated::new((summands.pixels, z_pl, z_bi), summands.usable)];
-                finish(state, Results { block: &block, by_radius, nominal: vec![], summed: None })?;
-                control.observer.advance(block.len());
-                Ok::<_, E>(control.proceed()?)
-            })?;
-        Ok(states.into_iter().map(|((watcher, _), ..)| watcher).collect())
+        let name = job.paths()[0].file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let show_plane = |plane, picture: &dyn Sink| estimation.run(plane..plane + 1, &[picture]);
+        Ok(Results {
+            picture: sinks
+                .picture
+                .map(|picture| draw(&findings, &summary, &name, picture, show_plane))
+                .transpose()?,
+            maps: Some(sinks.maps.finish(control)?),
+            significances: sinks.significances.map(|maps| maps.finish(control)).transpose()?,
+            output_geometry: dataset.output_geometry.clone(),
+            summary,
+            findings,
+            provenance,
+            name,
+        })
+    }
+
+    fn sinks<'a>(
+        &'a self,
+        estimation: &'a Estimation,
+        float64: &[Quantity],
+        provenance: &[Card],
+    ) -> Result<Sinks<'a>> {
+        let (Self { job, dataset, estimator, outputs, .. }, destination) = (self, self.outputs.destination());
+        let needs_significances = matches!(outputs.keep, Keep::Memory { may_draw: true, .. })
+            && job.plot.is_none()
+            && !Quantity::SIGNIFICANCES.iter().all(|map| estimator.maps.contains(map));
+        Ok(Sinks {
+            maps: MapWriter::new(estimation, &estimator.maps, float64, provenance, destination)?,
+            peaks: PeakFinder::new(estimation, destination)?,
+            background: BackgroundChecker::new(estimation, destination)?,
+            picture: job.plot.as_ref().map(|_| Picture::new(&dataset.geometry, estimator.hypotheses.len())),
+            verifier: job.verify.then(|| Verifier::new(estimation)),
+            significances: needs_significances
+                .then(|| MapWriter::new(estimation, &Quantity::SIGNIFICANCES, &[], &[], Destination::Memory))
+                .transpose()?,
+        })
+    }
+}
+
+impl Sinks<'_> {
+    fn all(&self) -> Vec<&dyn Sink> {
+        let mut all: Vec<&dyn Sink> = vec![&self.peaks, &self.background, &self.maps];
+        all.extend(self.picture.iter().map(|sink| sink as &dyn Sink));
+        all.extend(self.verifier.iter().map(|sink| sink as &dyn Sink));
+        all.extend(self.significances.iter().map(|sink| sink as &dyn Sink));
+        all
     }
 }

@@ -147,7 +147,8 @@ impl Observer for Runner<'_> {
 /// `run` is the whole job on one back end. `open_gpu` is called at most once, while the CPU works on.
 pub(super) fn race<T: Send>(
     observer: &dyn Observer,
-    (cpu, open_gpu): (&dyn Backend, impl FnOnce() -> Result<Option<Box<dyn Backend>>> + Send),
+    cpu: &dyn Backend,
+    open_gpu: impl FnOnce() -> Result<Option<Box<dyn Backend>>> + Send,
     run: impl Fn(&dyn Backend, &dyn Observer) -> Result<T> + Sync,
 ) -> Result<T> {
     let (leader, started) = (AtomicU8::new(CPU), Instant::now());
@@ -213,4 +214,70 @@ fn try_out<T>(on_gpu: &Runner, allowed: Duration, run: impl FnOnce() -> T) -> T 
         let _until_it_ends = gpu_is_running;
         run()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::{Cpu, Kind, Reference};
+
+    #[derive(Default)]
+    struct Warnings(Mutex<String>);
+
+    impl Observer for Warnings {
+        fn warn(&self, message: &str) {
+            self.0.lock().unwrap().push_str(message);
+        }
+    }
+
+    fn broke() -> Error {
+        Error::Device("it broke".into())
+    }
+
+    /// The CPU would take 20 s over its 1,000 blocks, but hurries after the first 100. The reference stands in for a
+    /// GPU that does this for each block. Returns who finished, and the warnings.
+    fn winner(gpu: Result<fn(usize) -> Result<()>>) -> (Option<Kind>, String) {
+        let (warnings, on_gpu) = (Warnings::default(), gpu.as_ref().ok().copied());
+        let run = |backend: &dyn Backend, observer: &dyn Observer| {
+            observer.start(1000);
+            for block in 0..1000 {
+                match on_gpu.filter(|_| backend.kind() != Kind::Cpu) {
+                    Some(on_gpu) => on_gpu(block)?,
+                    None => std::thread::sleep(Duration::from_millis(if block > 100 { 0 } else { 20 })),
+                }
+                observer.advance(1);
+                crate::observer::Control { observer, threads: 1 }.proceed()?;
+            }
+            Ok(backend.kind())
+        };
+        let kind = race(&warnings, &Cpu::default(), || gpu.map(|_| Some(Box::new(Reference) as _)), run);
+        (kind.ok(), warnings.0.into_inner().unwrap())
+    }
+
+    #[test]
+    fn a_short_job_opens_no_device() {
+        race(&(), &Cpu::default(), || panic!("the device was opened"), |_, _| Ok(())).unwrap();
+    }
+
+    #[test]
+    fn the_faster_device_finishes() {
+        assert_eq!(winner(Ok(|_| Ok(()))), (Some(Kind::Reference), String::new()));
+        let slowly = |_| {
+            std::thread::sleep(Duration::from_millis(400));
+            Ok(())
+        };
+        assert_eq!(winner(Ok(slowly)), (Some(Kind::Cpu), String::new()));
+    }
+
+    #[test]
+    fn a_device_that_fails_on_trial_leaves_the_job_to_the_cpu() {
+        let stays = (Some(Kind::Cpu), "it broke; staying on the CPU".into());
+        assert_eq!(winner(Err(broke())), stays);
+        assert_eq!(winner(Ok(|_| Err(broke()))), stays);
+        // Once it has won, its failure is the job's, which the caller then starts again.
+        assert_eq!(
+            winner(Ok(|block| if block == 900 { Err(broke()) } else { Ok(()) })),
+            (None, String::new())
+        );
+    }
 }

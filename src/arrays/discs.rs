@@ -1,15 +1,15 @@
 //! The whole job on two images.
 
-use super::operand::{Number, Operand};
 use super::pixels::require_fit;
-use super::stand_in::write_stand_in;
-use super::stored::{Layer, Stored};
-use crate::analysis::{Alpha, Counts, Factor, Job, MapSpec, Off, OffPixels, Radius, Summary, run};
-use crate::error::bad;
-use crate::observer::Control;
-use crate::{Error, Result};
+use crate::Result;
+use crate::analysis::{Keep, Summary, analyse};
+use crate::error::{bad, try_resize};
+use crate::fits::FitsFile;
+use crate::job::{Alpha, Counts, Factor, Job, Off, OffPixels};
+use crate::maps::{ArrayImage, InputFiles, MapFile, MapSpec};
+use crate::operand::{Number, Operand};
+use crate::sky::Radius;
 use ndarray::{Array2, ArrayView, ArrayView2, Dimension};
-use std::os::unix::fs::FileExt;
 
 /// What [`significance`] finds.
 #[derive(Clone, Debug)]
@@ -23,7 +23,7 @@ pub struct SignificanceMaps {
 }
 
 /// Sums a disc of so many pixels round each pixel of two images, indexed by row and column, whose off pixels
-/// are independent. `alpha` is broadcast. For every other option, give [`run`] a [`Job`].
+/// are independent. `alpha` is broadcast. For every other option, give [`crate::analysis::run`] a [`Job`].
 ///
 /// ```
 /// use ndarray::{Array2, aview0};
@@ -42,35 +42,31 @@ pub fn significance(
     alpha: ArrayView<impl Number, impl Dimension>,
     radius: f64,
 ) -> Result<SignificanceMaps> {
-    let (folder, shape) = (tempfile::tempdir()?, n_on.shape());
-    let control = Control { observer: &(), threads: crate::parallel::cores().get() };
-    let mut stand_ins = std::collections::HashMap::new();
-    let mut map = |name: &str, array: &dyn Operand| {
-        require_fit(name, array, shape)?;
-        write_stand_in(&folder.path().join(name), (array, shape), (&[], None), control)?;
-        stand_ins.insert(name.into(), folder.path().join(name));
-        Ok::<_, Error>(MapSpec { path: name.into(), hdu: None, column: None })
-    };
-    let (on, off) = (map("n_on", &n_on)?, Off::Counts(map("n_off", &n_off)?));
+    let (mut files, shape) = (InputFiles::default(), n_on.shape());
+    let images: [(_, &dyn Operand); 3] = [("n_on", &n_on), ("n_off", &n_off), ("alpha", &alpha)];
+    for (name, values) in images {
+        require_fit(name, values, shape)?;
+        files.insert(
+            name,
+            MapFile::new(FitsFile::empty()?).with_image(ArrayImage { values, shape: shape.into() }, "")?,
+        );
+    }
+    let [on, off, alphas] = images.map(|(name, _)| MapSpec::parse(name));
     let alpha = match alpha.first() {
         Some(number) if alpha.ndim() == 0 => Factor::Number(number.as_()),
-        _ => Factor::Map(map("alpha", &alpha)?),
+        _ => Factor::Map(alphas),
     };
     let job = Job {
-        stand_ins,
         radii: vec![Radius::Pixels(radius)],
         off_pixels: Some(OffPixels::Independent),
-        output: folder.path().join("maps"),
-        ..Job::new(Counts::Maps { on, off, alpha: Box::new(Alpha::Alpha(alpha)) })
+        ..Job::new(Counts::Maps { on, off: Off::Counts(off), alpha: Box::new(Alpha::Alpha(alpha)) })
     };
-    let summary = Summary { output: None, ..run(&job, &())? };
+    let results = analyse(&job, files, Keep::Memory { writes_maps: false, may_draw: false }, None, &())?;
 
-    let stored = Stored::open(&job.output, control)?;
-    let image = |layer: &Layer| {
-        let mut values = vec![0.0_f32; n_on.len()];
-        stored.file.bytes.read_exact_at(bytemuck::cast_slice_mut(&mut values), layer.offset)?;
-        values.iter_mut().for_each(|value| *value = f32::from_be_bytes(value.to_ne_bytes()));
+    let image = |layer| {
+        let mut values = vec![];
+        results.read_layer(layer, try_resize(&mut values, n_on.len())?)?;
         Array2::from_shape_vec(n_on.dim(), values).map_err(|cause| bad!("{cause}"))
     };
-    Ok(SignificanceMaps { z_pl: image(&stored.layers[0])?, z_bi: image(&stored.layers[1])?, summary })
+    Ok(SignificanceMaps { z_pl: image(0)?, z_bi: image(1)?, summary: results.summary })
 }

@@ -12,18 +12,10 @@
 //! ```
 
 mod discs;
-mod operand;
 mod pixels;
-mod stand_in;
-mod stored;
 
+pub use crate::operand::Number;
 pub use discs::{SignificanceMaps, significance};
-pub use operand::Number;
-pub use pixels::{z_bi, z_pl};
-pub(crate) use stand_in::write_stand_in;
 #[cfg(feature = "python")]
-pub(crate) use {
-    operand::Operand,
-    pixels::{Statistic, evaluate},
-    stored::Stored,
-};
+pub(crate) use pixels::{Operands, Statistic};
+pub use pixels::{z_bi, z_pl};

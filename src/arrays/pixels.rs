@@ -1,12 +1,13 @@
 //! One statistic for each element of some arrays.
 
-use super::operand::{Number, Operand};
 use crate::Result;
-use crate::analysis::limits::{Field, check_scalar_alpha, first_fault};
 use crate::backend::{Backend, Cpu, Pixels, Significances, Values};
+use crate::dataset::validation::{Field, check_scalar_alpha, first_fault};
 use crate::error::{bad, try_resize};
 use crate::observer::Control;
+use crate::operand::{Number, Operand};
 use crate::parallel::{chunks, cores, try_fold};
+use fearless_simd::{Level, dispatch};
 use ndarray::{Array, ArrayView, Dimension};
 use std::sync::LazyLock;
 
@@ -42,16 +43,14 @@ pub fn z_bi<D: Dimension>(
 
 fn in_shape<D: Dimension>(
     statistic: Statistic,
-    operands: [&dyn Operand; 3],
+    arrays: [&dyn Operand; 3],
     shape: D,
 ) -> Result<Array<f32, D>> {
-    let mut values = vec![];
-    let out = try_resize(&mut values, shape.size())?;
-    evaluate(
+    let (mut values, operands) =
+        (vec![], Operands { arrays, hidden: None, shape: shape.slice(), are_transposed: false });
+    operands.evaluate(
         statistic,
-        operands,
-        (shape.slice(), false),
-        out,
+        try_resize(&mut values, shape.size())?,
         Control { observer: &(), threads: cores().get() },
     )?;
     Array::from_shape_vec(shape, values).map_err(|cause| bad!("{cause}"))
@@ -67,68 +66,108 @@ pub(super) fn require_fit(name: &str, operand: &dyn Operand, shape: &[usize]) ->
     Err(bad!("{name} of shape {lens:?} does not fit the shape {shape:?}"))
 }
 
-/// Fills `out`, which has this shape, from n_on, n_off and alpha. If `transposed`, they and `out` come with their
-/// axes reversed.
-pub(crate) fn evaluate(
-    statistic: Statistic,
-    operands: [&dyn Operand; 3],
-    (shape, transposed): (&[usize], bool),
-    out: &mut [f32],
-    control: Control,
-) -> Result<()> {
-    // It keeps the tables for small counts from call to call.
-    static CPU: LazyLock<Cpu> = LazyLock::new(Cpu::default);
-    const NAMES: [(Field, &str); 3] = [(Field::On, "n_on"), (Field::Off, "n_off"), (Field::Alpha, "alpha")];
-    let turn = |mut lens: Vec<usize>| {
-        if transposed {
-            lens.reverse();
-        }
-        lens
-    };
-    let shape = &turn(shape.to_vec())[..];
-    NAMES.iter().zip(operands).try_for_each(|((_, name), operand)| require_fit(name, operand, shape))?;
-    let [n_on, n_off, alpha] = operands;
-    if alpha.lens().is_empty() {
-        check_scalar_alpha(alpha.read(&[], 0..1, &mut vec![])?.get(0))?;
-    }
+pub(crate) struct Operands<'a> {
+    /// n_on, n_off and alpha.
+    pub arrays: [&'a dyn Operand; 3],
+    /// For each result in turn, whether it is masked.
+    pub hidden: Option<&'a [u8]>,
+    /// That of the result.
+    pub shape: &'a [usize],
+    /// Whether the arrays and the results come with their axes reversed.
+    pub are_transposed: bool,
+}
 
-    let tasks = (0..).step_by(BLOCK * BLOCKS_IN_TASK).zip(out.chunks_mut(BLOCK * BLOCKS_IN_TASK));
-    try_fold(
-        tasks,
-        control.threads,
-        |([on, off, alphas], spare): &mut ([Vec<f64>; 3], Vec<f32>), (start, out)| {
-            for (range, out) in chunks(start..start + out.len(), BLOCK).zip(out.chunks_mut(BLOCK)) {
-                let pixels = Pixels {
-                    n_on: n_on.read(shape, range.clone(), on)?,
-                    n_off: n_off.read(shape, range.clone(), off)?,
-                    alpha: alpha.read(shape, range.clone(), alphas)?,
-                };
-                if let Some(fault) = first_fault(pixels, range.len()) {
-                    let name =
-                        NAMES.iter().find(|(field, _)| *field == fault.field).map_or("", |(_, name)| name);
-                    let places = turn(subscript(range.start + fault.index, shape));
-                    return Err(if places.is_empty() {
-                        bad!("{name}: {fault}")
-                    } else {
-                        bad!("{name}{places:?}: {fault}")
-                    });
-                }
-                match (statistic, pixels.alpha) {
-                    // An array of one alpha may say that there is no data, which a back end's scalar cannot.
-                    (_, Values::Scalar(alpha)) if !(alpha > 0.0 && alpha.is_finite()) => out.fill(f32::NAN),
-                    (Statistic::ZPl, _) => CPU.evaluate(pixels, Significances { z_pl: out, z_bi: None })?,
-                    (Statistic::ZBi, _) => {
-                        CPU.evaluate(
-                            pixels,
-                            Significances { z_pl: try_resize(spare, out.len())?, z_bi: Some(out) },
-                        )?;
+#[derive(Default)]
+struct Buffers {
+    read: [Vec<f64>; 3],
+    masked: Vec<f64>,
+    z_pl: Vec<f32>,
+}
+
+impl Operands<'_> {
+    pub fn evaluate(&self, statistic: Statistic, out: &mut [f32], control: Control) -> Result<()> {
+        let Self { arrays: operands, hidden, shape, are_transposed: transposed } = *self;
+        // It keeps the tables for small counts from call to call.
+        static CPU: LazyLock<Cpu> = LazyLock::new(Cpu::default);
+        const NAMES: [(Field, &str); 3] =
+            [(Field::On, "n_on"), (Field::Off, "n_off"), (Field::Alpha, "alpha")];
+        let turn = |mut lens: Vec<usize>| {
+            if transposed {
+                lens.reverse();
+            }
+            lens
+        };
+        let shape = &turn(shape.to_vec())[..];
+        NAMES.iter().zip(operands).try_for_each(|((_, name), operand)| require_fit(name, operand, shape))?;
+        let [n_on, n_off, alpha] = operands;
+        if alpha.lens().is_empty() {
+            check_scalar_alpha(alpha.read(&[], 0..1, &mut vec![])?.get(0))?;
+        }
+
+        let tasks = (0..).step_by(BLOCK * BLOCKS_IN_TASK).zip(out.chunks_mut(BLOCK * BLOCKS_IN_TASK));
+        try_fold(
+            tasks,
+            control.threads,
+            |Buffers { read: [on, off, alphas], masked, z_pl }: &mut Buffers, (start, out)| {
+                for (range, out) in chunks(start..start + out.len(), BLOCK).zip(out.chunks_mut(BLOCK)) {
+                    let mut pixels = Pixels {
+                        n_on: n_on.read(shape, range.clone(), on)?,
+                        n_off: n_off.read(shape, range.clone(), off)?,
+                        alpha: alpha.read(shape, range.clone(), alphas)?,
+                    };
+                    if let Some(hidden) = hidden {
+                        pixels.n_on =
+                            blanked(pixels.n_on, &hidden[range.clone()], try_resize(masked, range.len())?);
+                    }
+                    if let Some(fault) = first_fault(pixels, range.len()) {
+                        let name = NAMES
+                            .iter()
+                            .find(|(field, _)| *field == fault.field)
+                            .map_or("", |(_, name)| name);
+                        let places = turn(subscript(range.start + fault.index, shape));
+                        return Err(if places.is_empty() {
+                            bad!("{name}: {fault}")
+                        } else {
+                            bad!("{name}{places:?}: {fault}")
+                        });
+                    }
+                    match (statistic, pixels.alpha) {
+                        // An array of one alpha may say that there is no data, which a back end's scalar cannot.
+                        (_, Values::Scalar(alpha)) if !(alpha > 0.0 && alpha.is_finite()) => {
+                            out.fill(f32::NAN)
+                        }
+                        (Statistic::ZPl, _) => {
+                            CPU.evaluate(pixels, Significances { z_pl: out, z_bi: None })?
+                        }
+                        (Statistic::ZBi, _) => {
+                            CPU.evaluate(
+                                pixels,
+                                Significances { z_pl: try_resize(z_pl, out.len())?, z_bi: Some(out) },
+                            )?;
+                        }
                     }
                 }
-            }
-            control.proceed()
-        },
-    )?;
-    Ok(())
+                control.proceed()
+            },
+        )?;
+        Ok(())
+    }
+}
+
+/// With NaN where they are hidden, which makes the whole pixel no data.
+fn blanked<'a>(counts: Values, hidden: &[u8], room: &'a mut [f64]) -> Values<'a> {
+    if let Values::F32(counts) = counts {
+        let room = &mut bytemuck::cast_slice_mut(room)[..counts.len()];
+        dispatch!(Level::new(), _ => for ((out, &count), &hidden) in room.iter_mut().zip(counts).zip(hidden) {
+            *out = if hidden == 0 { count } else { f32::NAN };
+        });
+        return Values::F32(room);
+    }
+    counts.copy_to(room);
+    dispatch!(Level::new(), _ => for (count, &hidden) in room.iter_mut().zip(hidden) {
+        *count = if hidden == 0 { *count } else { f64::NAN };
+    });
+    Values::F64(room)
 }
 
 fn subscript(mut index: usize, shape: &[usize]) -> Vec<usize> {

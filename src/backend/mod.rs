@@ -11,18 +11,20 @@ mod pixels;
 mod reference;
 mod runs;
 pub(crate) mod sums;
+pub(crate) mod systematic;
 pub(crate) mod trials;
 
 pub use choice::Choice;
 pub use cpu::Cpu;
-pub use gpu::{Adapter, Gpu, Resident, Shader, Traffic};
+#[cfg(feature = "test-hooks")]
+pub use gpu::hooks;
+pub use gpu::{Adapter, Gpu};
 pub use pixels::{MAX_ALPHA, MAX_COUNT, MIN_ALPHA, Pixels, Significances, Values};
-pub(crate) use reference::is_noise;
-pub use reference::{Measurement, Reference, TOLERANCE, relative_error};
+pub use reference::{Measurement, Reference, TOLERANCE};
+pub(crate) use reference::{is_noise, relative_error};
 
-pub use crate::sky::Window;
-pub use sums::{Band, Outcomes, Summer, Wanted};
-pub use trials::{NullBand, Skies};
+pub(crate) use sums::{Tile, UploadedTile, Wanted, WindowResults};
+pub use trials::{NullTile, Skies};
 
 use crate::Result;
 
@@ -41,15 +43,16 @@ pub trait Backend: Send + Sync {
     /// If a slice in `pixels` or `out` is shorter than `out.z_pl`.
     fn evaluate(&self, pixels: Pixels, out: Significances) -> Result<()>;
 
-    /// Takes in a band of rows, so as to sum discs on it. By default the sums are made in SIMD and go to
+    #[doc(hidden)]
+    /// Takes in a tile of rows, so as to sum discs on it. By default the sums are made in SIMD and go to
     /// [`Self::evaluate`].
-    fn hold<'a>(&'a self, band: &'a Band) -> Result<Box<dyn Summer + 'a>> {
-        Ok(Box::new(cpu::SimdSummer { backend: self, level: fearless_simd::Level::new(), band }))
+    fn upload<'a>(&'a self, tile: &'a Tile) -> Result<Box<dyn UploadedTile + 'a>> {
+        Ok(Box::new(cpu::SimdTile { backend: self, level: fearless_simd::Level::new(), tile }))
     }
 
-    /// Raises each sky's maximum to its highest Z_Bi on the band. By default that is done in SIMD.
-    fn simulate(&self, band: &NullBand, skies: Skies) -> Result<()> {
-        cpu::simulate(fearless_simd::Level::new(), band, skies)
+    /// Raises each sky's maximum to its highest Z_Bi on the tile. By default that is done in SIMD.
+    fn simulate(&self, tile: &NullTile, skies: Skies) -> Result<()> {
+        cpu::simulate(fearless_simd::Level::new(), tile, skies)
     }
 
     /// How best to feed this back end with at most so many threads.

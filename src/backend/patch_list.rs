@@ -1,7 +1,7 @@
 //! A window's discs as shaders/sums.wgsl reads them.
 
 use super::runs::PackedRun;
-use super::sums::Band;
+use super::sums::Tile;
 use crate::sky::Patch;
 use std::ops::Range;
 
@@ -19,7 +19,7 @@ const MAX_BYTES: usize = 1 << 24;
 pub(crate) struct PackedPatch {
     /// In its dispatch.
     centres_before: u32,
-    /// Among the band's.
+    /// Among the tile's.
     rows: [u32; 2],
     column: u32,
     width: u32,
@@ -44,7 +44,7 @@ pub(crate) struct PatchList {
 }
 
 impl PatchList {
-    /// For a band that starts at `first_row`, and has so many planes to sum.
+    /// For a tile that starts at `first_row`, and has so many planes to sum.
     pub fn add(&mut self, patch: &Patch, first_row: usize, planes: usize) {
         let centres = patch.rows.len() * patch.columns.len();
         for runs in patch.runs.chunks((MAX_VISITS / (centres * planes).max(1)).clamp(1, MAX_RUNS)) {
@@ -78,16 +78,16 @@ impl PatchList {
         self.portions.clear();
     }
 
-    /// The twin of the shader, for one digit of one centre. Its row is counted among the band's.
-    pub fn sum(&self, band: &Band, plane: usize, row: usize, column: usize) -> i32 {
-        let (prefixes, mut sum) = (band.stored.prefixes(plane), 0_i32);
+    /// The twin of the shader, for one digit of one centre. Its row is counted among the tile's.
+    pub fn sum(&self, tile: &Tile, plane: usize, row: usize, column: usize) -> i32 {
+        let (prefixes, mut sum) = (tile.memory.prefixes(plane), 0_i32);
         for patch in &self.patches {
             let step = column.wrapping_sub(patch.column as usize);
             if step >= patch.width as usize || !(patch.rows[0]..patch.rows[1]).contains(&(row as u32)) {
                 continue;
             }
             for run in &self.runs[patch.runs[0] as usize..patch.runs[1] as usize] {
-                let Some(run_row) = band.row(band.held.start + row, run.row as isize) else { continue };
+                let Some(run_row) = tile.row(tile.held.start + row, run.row as isize) else { continue };
                 let [start, end] = [run.start, run.end].map(|edge| {
                     let (column, len) =
                         (column as isize + edge.offset_at(step, patch.period), run_row.len as isize);

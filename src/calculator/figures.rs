@@ -15,7 +15,7 @@ const TAUS: [f64; 2] = [0.1, 20.0];
 pub fn coverage_png(study: &Study, known: &[Coverage], observer: &dyn Observer) -> Result<Vec<u8>> {
     if study.recipes.len() * study.claims.len() > MAX_PANELS {
         return Err(Error::Usage(format!(
-            "--plot draws at most {MAX_PANELS} panels: one for each recipe and claim"
+            "`plot` draws at most {MAX_PANELS} panels: one for each recipe and claim"
         )));
     }
     let axis = |values: &[f64], others: &[f64], [low, high]: [f64; 2]| match *values {
@@ -56,7 +56,7 @@ pub fn coverage_png(study: &Study, known: &[Coverage], observer: &dyn Observer) 
 pub fn power_png(study: &Study, signals: &[f64], powers: &[f64], observer: &dyn Observer) -> Result<Vec<u8>> {
     if study.recipes.len() * study.backgrounds.len() * study.taus.len() * study.claims.len() > MAX_CURVES {
         return Err(Error::Usage(format!(
-            "--plot draws at most {MAX_CURVES} curves: one for each recipe, background, tau and claim"
+            "`plot` draws at most {MAX_CURVES} curves: one for each recipe, background, tau and claim"
         )));
     }
     let nearly_sure = needed(study, &[], &[0.995], observer)?;

@@ -12,15 +12,21 @@
 
 mod coverage;
 mod figures;
+mod options;
 mod point;
 mod power;
 mod reach;
+mod report;
 mod study;
 mod table;
 
 pub use coverage::{Coverage, coverage};
 pub use figures::{coverage_png, power_png};
+pub(crate) use options::{PowerOptions, StudyOptions, VALUES_HELP};
+#[cfg(feature = "python")]
+pub(crate) use options::{Values, parse_values};
 pub use point::{Background, Point, point};
 pub use power::{Needed, Power, needed, power};
+pub(crate) use report::{CoverageReport, PowerReport};
 pub use study::{Case, Study, spaced};
 pub use table::{Table, TableFormat};

@@ -74,7 +74,7 @@ pub struct Point {
 
 /// Fails if a value is out of range.
 pub fn point(n_on: f64, background: Background, recipes: &[Recipe], limit_sigma: f64) -> Result<Point> {
-    crate::analysis::check_limit_sigma(limit_sigma)?;
+    crate::job::check_limit_sigma(limit_sigma)?;
     let measurement @ Measurement { n_on, n_off, alpha } = background.measurement(n_on)?;
     let (excess, distance) =
         (stats::excess(n_on, n_off, alpha), |sigmas| stats::profile_distance(n_on, n_off, alpha, sigmas));

@@ -1,18 +1,16 @@
 //! From arguments to what the command has to say.
 
 use super::arguments::{Arguments, Command};
-use super::calculator_report::{CoverageReport, PowerReport};
 use super::devices::Devices;
-use crate::analysis::{self, Job, Summary};
-use crate::calculator::Point;
-use crate::distinct::distinct;
+use crate::analysis::{self, Summary};
+use crate::calculator::{CoverageReport, Point, PowerReport};
+use crate::job::Spelling;
+use crate::lists::distinct;
 use crate::selftest::{self, SelfTest};
 use crate::{Observer, Result};
 use clap::CommandFactory;
-use std::collections::HashMap;
 use std::fmt;
 use std::io::Write;
-use std::path::PathBuf;
 
 #[derive(serde::Serialize)]
 #[serde(untagged)]
@@ -42,16 +40,12 @@ impl fmt::Display for Answer {
 }
 
 impl Answer {
-    pub(super) fn new(
-        arguments: Arguments,
-        stand_ins: HashMap<PathBuf, PathBuf>,
-        observer: &dyn Observer,
-    ) -> Result<Self> {
+    pub(super) fn new(arguments: Arguments, observer: &dyn Observer) -> Result<Self> {
         let mut page = vec![];
         match arguments.command {
             None => {
-                let job = Job { stand_ins, ..arguments.job.into_job()? };
-                return Ok(Self::Job(Box::new(analysis::run(&job, observer)?)));
+                let summary = analysis::run(&arguments.job.into_job()?, observer)?;
+                return Ok(Self::Job(Box::new(summary.spelt(Spelling::Command))));
             }
             Some(Command::Point(point)) => return point.run(arguments.json, observer),
             Some(Command::Coverage(study)) => return study.coverage(observer).map(Self::Coverage),
@@ -73,9 +67,7 @@ impl Answer {
         if let Self::SelfTest(SelfTest { passed: false, .. }) = self {
             return Some("this GPU fails its checks, so give --backend cpu to every job".into());
         }
-        let Self::Job(summary) = self else { return None };
-        let count = summary.verify.map(|verification| verification.mismatches).filter(|&count| count > 0)?;
-        Some(format!("{count} pixels differ from the reference, so nothing was written"))
+        if let Self::Job(summary) = self { summary.mismatch() } else { None }
     }
 
     pub(super) fn write(&self, json: bool, out: &mut impl Write) -> std::io::Result<()> {

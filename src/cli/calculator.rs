@@ -1,21 +1,16 @@
-//! `skymap point`, `skymap coverage` and `skymap power`.
+//! `skymap point`.
 
-use super::calculator_report::{CoverageReport, PowerReport};
-use super::{Answer, lists};
-use crate::analysis::Job;
-use crate::calculator::{self, Background, Study, Table, TableFormat};
-use crate::distinct::distinct;
+use super::Answer;
+use crate::calculator::{self, Background, Table, TableFormat};
 use crate::error::Context;
+use crate::job::Job;
+use crate::lists::{self, distinct};
+use crate::output_file::{OutputFile, Staged};
 use crate::stats::Recipe;
-use crate::target::{Staged, Target};
-use crate::{Error, Observer, Result};
-use clap::{ArgGroup, ValueEnum};
+use crate::{Observer, Result};
+use clap::ArgGroup;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-
-pub const VALUES_HELP: &str = "\
-VALUES is a number, a list such as 1,5,20, or a range FIRST:LAST[:COUNT] such as 0.5:1000:50. A range
-has 50 values unless told, spaced evenly in the logarithm, or evenly if it starts at 0.";
 
 #[derive(clap::Args)]
 #[command(group(ArgGroup::new("estimate").args(["off", "background"])))]
@@ -67,53 +62,6 @@ pub struct PointArguments {
     limit_sigma: f64,
 }
 
-#[derive(clap::Args)]
-#[command(group(ArgGroup::new("ratio").args(["alpha", "tau"]).required(true)))]
-#[command(allow_negative_numbers = true)]
-pub struct StudyArguments {
-    /// The true mean background in the on region
-    #[arg(long, value_name = "VALUES", value_parser = lists::values)]
-    background: lists::Values,
-
-    /// Off exposure over on exposure
-    #[arg(long, value_name = "VALUES", value_parser = lists::values)]
-    tau: Option<lists::Values>,
-
-    /// 1 / tau, in place of --tau
-    #[arg(long, value_name = "VALUES", value_parser = lists::values)]
-    alpha: Option<lists::Values>,
-
-    /// The significance that is claimed
-    #[arg(long, value_name = "VALUES", value_parser = lists::values, default_value = "5")]
-    claim: lists::Values,
-
-    /// The recipes, separated by commas [default: all for coverage, and z_bi,z_pl for power]
-    #[arg(long, alias = "recipe", value_name = "LIST", value_parser = lists::some_of::<Recipe>(), value_delimiter = ',', ignore_case = true)]
-    recipes: Vec<&'static [Recipe]>,
-
-    /// Draw the result
-    #[arg(long, value_name = "FILE.png")]
-    plot: Option<PathBuf>,
-
-    /// Replace the picture if it exists
-    #[arg(long)]
-    overwrite: bool,
-}
-
-#[derive(clap::Args)]
-pub struct PowerArguments {
-    /// The true mean signal in the on region. Without it, only the signal that is needed is found
-    #[arg(long, value_name = "VALUES", value_parser = lists::values)]
-    signal: Option<lists::Values>,
-
-    /// Find the signal and the exposure that have these chances of reaching the claim
-    #[arg(long, value_name = "VALUES", value_parser = lists::values, default_value = "0.5,0.9")]
-    power: lists::Values,
-
-    #[command(flatten)]
-    study: StudyArguments,
-}
-
 impl PointArguments {
     pub fn run(self, json: bool, observer: &dyn Observer) -> Result<Answer> {
         let recipes = distinct(self.recipes.concat());
@@ -133,8 +81,11 @@ impl PointArguments {
         json: bool,
         observer: &dyn Observer,
     ) -> Result<Answer> {
-        let target =
-            self.output.as_ref().map(|output| Target::check(output, self.overwrite, [path])).transpose()?;
+        let target = self
+            .output
+            .as_ref()
+            .map(|output| OutputFile::check(output, self.overwrite, [path]))
+            .transpose()?;
         let input: Box<dyn Read> = if path == "-" {
             Box::new(std::io::stdin())
         } else {
@@ -155,57 +106,10 @@ impl PointArguments {
             return Ok(Answer::Bytes(text));
         };
         let staged = target.stage()?;
-        table.evaluate(recipes, self.limit_sigma, format, observer, staged.file()).about(&target)?;
+        table.evaluate(recipes, self.limit_sigma, format, observer, &*staged.file).about(&target)?;
         Staged::publish(vec![staged])?;
         let note =
             serde_json::json!({ "output": target.to_string(), "rows_written": table.measurements().len() });
         Ok(Answer::Bytes(if json { format!("{note}\n").into_bytes() } else { vec![] }))
     }
-}
-
-impl StudyArguments {
-    fn study(&self, default_recipes: &[Recipe]) -> Result<(Study, Option<Target>)> {
-        let from_alphas = self.alpha.iter().flat_map(|alphas| alphas.0.iter().map(|alpha| alpha.recip()));
-        let study = Study {
-            recipes: if self.recipes.is_empty() {
-                default_recipes.into()
-            } else {
-                distinct(self.recipes.concat())
-            },
-            backgrounds: self.background.0.clone(),
-            taus: self.tau.iter().flat_map(|taus| taus.0.clone()).chain(from_alphas).collect(),
-            claims: self.claim.0.clone(),
-        };
-        let target = self.plot.as_ref().map(|path| Target::check(path, self.overwrite, [])?.for_png());
-        Ok((study, target.transpose()?))
-    }
-
-    pub fn coverage(self, observer: &dyn Observer) -> Result<CoverageReport> {
-        let (study, target) = self.study(Recipe::value_variants())?;
-        let results = calculator::coverage(&study, observer)?;
-        target.map_or(Ok(()), |target| {
-            publish(&target, &calculator::coverage_png(&study, &results, observer)?)
-        })?;
-        Ok(CoverageReport { results })
-    }
-}
-
-impl PowerArguments {
-    pub fn run(self, observer: &dyn Observer) -> Result<PowerReport> {
-        let (study, target) = self.study.study(&Recipe::RECOMMENDED)?;
-        let (signals, powers) = (self.signal.map(|signals| signals.0).unwrap_or_default(), self.power.0);
-        let picture = target
-            .map(|target| {
-                Ok::<_, Error>((target, calculator::power_png(&study, &signals, &powers, observer)?))
-            })
-            .transpose()?;
-        let needed = calculator::needed(&study, &signals, &powers, observer)?;
-        let results = calculator::power(&study, &signals, observer)?;
-        picture.map_or(Ok(()), |(target, png)| publish(&target, &png))?;
-        Ok(PowerReport::new(results, needed, signals))
-    }
-}
-
-fn publish(target: &Target, bytes: &[u8]) -> Result<()> {
-    Staged::publish(vec![target.stage_with(|out| out.write_all(bytes))?])
 }

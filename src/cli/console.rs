@@ -1,6 +1,7 @@
 //! Standard error: warnings, errors and the progress bar.
 
 use crate::Observer;
+use crate::job::Spelling;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use std::collections::HashSet;
 use std::fmt::Display;
@@ -24,7 +25,7 @@ pub fn say(level: &str, message: impl Display) {
     let plain = |character: char| {
         if character.is_control() { character.escape_default().to_string() } else { character.into() }
     };
-    let message: String = message.to_string().chars().map(plain).collect();
+    let message: String = Spelling::Command.apply(&message.to_string()).chars().map(plain).collect();
     _ = writeln!(std::io::stderr(), "{level}: {message}");
 }
 

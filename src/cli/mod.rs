@@ -3,23 +3,18 @@
 mod answer;
 mod arguments;
 mod calculator;
-mod calculator_report;
 mod console;
 mod devices;
-mod lists;
 mod manual;
-mod report;
 mod selftest_report;
 mod signals;
 
-pub(crate) use answer::Answer;
-
 use crate::error::Context;
 use crate::{Error, Result};
+use answer::Answer;
 use arguments::{Arguments, Command};
 use clap::{Parser, Subcommand};
 use console::Console;
-use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 
@@ -44,7 +39,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     };
     let (json, is_job, console) = (arguments.json, arguments.command.is_none(), Console::new());
     console.catch_signals();
-    let outcome = Answer::new(arguments, HashMap::new(), &console);
+    let outcome = Answer::new(arguments, &console);
     console.finish();
     match outcome.and_then(|answer| print(&answer, json).map(|()| answer.mismatch())) {
         Ok(None) => 0,
@@ -65,20 +60,4 @@ fn print(answer: &Answer, json: bool) -> Result<()> {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).about("standard output"),
         _ => Ok(()),
     }
-}
-
-/// What [`main`] would print, with no use of the terminal or of signals.
-#[cfg(feature = "python")]
-pub(crate) fn answer(
-    arguments: Vec<OsString>,
-    stand_ins: HashMap<std::path::PathBuf, std::path::PathBuf>,
-    observer: &dyn crate::Observer,
-) -> Result<Answer> {
-    let arguments = Arguments::try_parse_from(arguments).map_err(|usage| {
-        // The paragraphs after the first are about typing the command.
-        let text = usage.to_string();
-        let cause = text.trim_start_matches("error:").split("\n\n").next().unwrap_or_default();
-        Error::Usage(cause.split_whitespace().collect::<Vec<_>>().join(" "))
-    })?;
-    Answer::new(arguments, stand_ins, observer)
 }

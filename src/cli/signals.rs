@@ -19,7 +19,7 @@ pub fn catch(farewell: impl FnOnce() + Send + 'static) {
         let Ok(mut signals) = Signals::new(&fatal) else { return };
         drop(listening);
         let Some(signal) = signals.forever().next() else { return };
-        crate::target::remove_unfinished();
+        crate::output_file::remove_unfinished();
         // The farewell may wait on a full pipe, so from here a second signal is not put off.
         let is_final = Arc::new(AtomicBool::new(true));
         fatal.iter().for_each(|&signal| _ = flag::register_conditional_default(signal, is_final.clone()));

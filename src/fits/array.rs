@@ -5,9 +5,8 @@ use super::{Mapped, Sample};
 use crate::Result;
 use crate::error::try_resize;
 use crate::parallel::chunks;
-use std::fs::File;
+use crate::storage::Storage;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 
 /// Rows up to this long are read whole and picked from. Of longer ones only the wanted part is read.
 const SHORT_ROW_BYTES: usize = 1 << 16;
@@ -37,6 +36,11 @@ impl Array {
         self.encoding.fits_f32()
     }
 
+    /// For values that come from memory and need no decoding: turns the marks of no data into NaN.
+    pub fn blank<T: Sample>(&self, values: &mut [T]) {
+        self.encoding.blank(values);
+    }
+
     fn value_bytes(&self) -> usize {
         self.encoding.format.bytes()
     }
@@ -59,7 +63,7 @@ impl Array {
     /// Reads the same range of each of one table's columns, into `out` one after the other.
     pub fn read<T: Sample>(
         arrays: &[Self],
-        file: &File,
+        file: &dyn Storage,
         range: Range<usize>,
         raw: &mut Vec<u8>,
         out: &mut [T],

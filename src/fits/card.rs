@@ -38,6 +38,10 @@ impl Card {
         Self::new(keyword, &format!("{digits:>20}"), comment)
     }
 
+    pub fn creator() -> Self {
+        Self::word("CREATOR", concat!("skymap ", env!("CARGO_PKG_VERSION")), "")
+    }
+
     pub fn yes(keyword: &str) -> Self {
         Self::new(keyword, &format!("{:>20}", "T"), "")
     }

@@ -5,7 +5,6 @@ use crate::Result;
 use crate::observer::Control;
 use crate::parallel::{chunks, try_fold};
 use fearless_simd::{Level, dispatch};
-use std::os::unix::fs::FileExt;
 
 /// The sum of big-endian words, the last filled up with zeros. Sums of pieces [`add`] up in any order.
 pub(super) fn sum(bytes: &[u8]) -> u32 {

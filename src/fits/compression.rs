@@ -1,9 +1,8 @@
 //! Files that are compressed as a whole.
 
+use crate::storage::{Cursor, Storage};
 use flate2::bufread::GzDecoder;
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::os::unix::fs::FileExt;
 
 /// `xz -9` needs 65 MiB.
 const MAX_XZ_KIB: u32 = 1 << 20;
@@ -18,7 +17,7 @@ pub(super) enum Compression {
 
 impl Compression {
     /// By the file's first bytes, whatever its name.
-    pub fn of(file: &File) -> io::Result<Option<Self>> {
+    pub fn of(file: &dyn Storage) -> io::Result<Option<Self>> {
         let mut magic = [0; 6];
         file.read_at(&mut magic, 0)?;
         Ok(match magic {
@@ -29,8 +28,8 @@ impl Compression {
         })
     }
 
-    pub fn decoder(self, file: &File) -> Box<dyn Read + '_> {
-        let packed = BufReader::with_capacity(1 << 15, file);
+    pub fn decoder(self, file: &dyn Storage) -> Box<dyn Read + '_> {
+        let packed = BufReader::with_capacity(1 << 15, Cursor::new(file));
         match self {
             Self::Gzip => Box::new(PaddedGzip(Some(GzDecoder::new(packed)))),
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(packed)),

@@ -108,16 +108,25 @@ impl Encoding {
         dispatch!(Level::new(), _ => self.decode_inlined(bytes, stride, out));
     }
 
+    pub fn blank<T: Sample>(&self, values: &mut [T]) {
+        let bad = self.bad::<T>();
+        dispatch!(Level::new(), _ => for value in values {
+            *value = if is_unseen(*value) | (*value == bad) { T::nan() } else { *value };
+        });
+    }
+
+    fn bad<T: Sample>(&self) -> T {
+        T::from_f64(if self.format == Format::F32 { f64::from(self.bad as f32) } else { self.bad })
+    }
+
     #[inline(always)]
     fn decode_inlined<T: Sample>(&self, bytes: &[u8], stride: usize, out: &mut [T]) {
-        let bad = if self.format == Format::F32 { f64::from(self.bad as f32) } else { self.bad };
-        let [scale, zero, bad, unseen, slack] =
-            [self.scale, self.zero, bad, UNSEEN, UNSEEN * -1e-5].map(T::from_f64);
+        let (scale, zero, bad) = (T::from_f64(self.scale), T::from_f64(self.zero), self.bad::<T>());
         let unless = |no_data: bool, stored: f64| {
             let stored = T::from_f64(stored);
             if no_data | (stored == bad) { T::nan() } else { stored * scale + zero }
         };
-        let float = |stored: f64| unless((T::from_f64(stored) - unseen).abs() < slack, stored);
+        let float = |stored: f64| unless(is_unseen(T::from_f64(stored)), stored);
         let (null, narrow_null) = (self.null, self.null.and_then(|null| i32::try_from(null).ok()));
         let integer = |stored: i32| unless(Some(stored) == narrow_null, f64::from(stored));
         match self.format {
@@ -144,6 +153,11 @@ impl Encoding {
             Format::F64 => each(bytes, stride, out, |bytes| float(f64::from_be_bytes(bytes))),
         }
     }
+}
+
+#[inline(always)]
+fn is_unseen<T: Sample>(value: T) -> bool {
+    (value - T::from_f64(UNSEEN)).abs() < T::from_f64(UNSEEN * -1e-5)
 }
 
 #[inline(always)]

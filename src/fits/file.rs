@@ -1,30 +1,31 @@
 //! An open input file.
 
-use super::Hdu;
 use super::compression::Compression;
 use super::stream::{Inflater, read_hdus};
+use super::{Card, Hdu, Header, NewHdu};
 use crate::Result;
 use crate::error::{bad, try_resize};
 use crate::observer::Control;
+use crate::storage::{Cursor, Memory, Storage};
 use std::fs::{File, Metadata};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
 pub struct FitsFile {
     pub hdus: Vec<Hdu>,
     /// The file itself, or what it inflates to. Every HDU's data are known to be in it.
-    pub bytes: Arc<File>,
-    pub original: Original,
+    pub bytes: Arc<dyn Storage>,
+    /// `None` if it is not on a disk.
+    original: Option<Original>,
 }
 
 /// A file and its state when it was opened.
-#[derive(Clone)]
-pub struct Original(Arc<File>, Metadata);
+struct Original(Arc<File>, Metadata);
 
 impl Original {
     /// Whether it has been written to or cut short since. A new file under its name does it no harm.
-    pub fn has_changed(&self) -> bool {
+    fn has_changed(&self) -> bool {
         let Self(file, before) = self;
         let contents = |state: &Metadata| (state.len(), state.mtime(), state.mtime_nsec());
         let inode_time = |state: &Metadata| (state.ctime(), state.ctime_nsec());
@@ -48,13 +49,32 @@ impl FitsFile {
             ));
         }
         let file = Arc::new(File::open(path)?);
-        let original = Original(file.clone(), file.metadata()?);
-        let Some(compression) = Compression::of(&file)? else {
-            return Ok(Self { hdus: read_hdus(&mut &*file)?, bytes: file, original });
+        let original = Some(Original(file.clone(), file.metadata()?));
+        Ok(Self { original, ..Self::read(file, control)? })
+    }
+
+    pub fn read(bytes: Arc<dyn Storage>, control: Control) -> Result<Self> {
+        let Some(compression) = Compression::of(&*bytes)? else {
+            return Ok(Self { hdus: read_hdus(&mut Cursor::new(&*bytes))?, bytes, original: None });
         };
-        let mut inflater = Inflater::new(&file, compression, control)?;
+        let mut inflater = Inflater::new(&*bytes, compression, control)?;
         let hdus = read_hdus(&mut inflater)?;
-        Ok(Self { hdus, bytes: Arc::new(inflater.finish()?), original })
+        Ok(Self { hdus, bytes: Arc::new(inflater.finish()?), original: None })
+    }
+
+    /// With an empty primary HDU alone.
+    pub fn empty() -> Result<Self> {
+        let mut file = Self { hdus: vec![], bytes: Arc::new(Memory::default()), original: None };
+        file.add_header(NewHdu::image(true, &[], false).cards).map(|()| file)
+    }
+
+    /// Appends an HDU whose data are kept elsewhere.
+    pub fn add_header(&mut self, cards: Vec<Card>) -> Result<()> {
+        Hdu::new(self.hdus.len(), Header::new(cards), 0, 0).map(|hdu| self.hdus.push(hdu))
+    }
+
+    pub fn has_changed(&self) -> bool {
+        self.original.as_ref().is_some_and(Original::has_changed)
     }
 
     pub fn named(&self, name: &str) -> impl Iterator<Item = &Hdu> {

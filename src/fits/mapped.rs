@@ -3,12 +3,12 @@
 
 use crate::Result;
 use crate::error::{Context, bad};
+use crate::storage::Storage;
 use memmap2::Mmap;
 use nix::libc;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
-use std::fs::File;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst, compiler_fence};
 
@@ -26,14 +26,12 @@ thread_local! {
 static EARLIER: OnceLock<nix::Result<SigAction>> = OnceLock::new();
 
 impl Mapped {
-    pub fn new(file: &File) -> Result<Self> {
+    pub fn new(file: &dyn Storage) -> Result<Self> {
         let action =
             SigAction::new(SigHandler::SigAction(on_bus_error), SaFlags::SA_ONSTACK, SigSet::empty());
         // SAFETY: the handler makes only system calls and atomic stores.
         EARLIER.get_or_init(|| unsafe { sigaction(Signal::SIGBUS, &action) });
-        // SAFETY: another program may change the file, which no call can prevent. Its bytes are only copied out,
-        // and a job checks that its inputs are unchanged before it writes anything.
-        let bytes = unsafe { Mmap::map(file) }.about("cannot map it into memory to match its pixels")?;
+        let bytes = file.map().about("cannot map it into memory to match its pixels")?;
         Ok(Self { bytes, is_lost: AtomicBool::new(false) })
     }
 

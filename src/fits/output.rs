@@ -2,12 +2,9 @@
 
 use super::{Card, RECORD, cfitsio, checksum};
 use crate::Result;
-use crate::error::Context;
-use crate::observer::Control;
-use crate::target::{Staged, Target};
-use std::fs::File;
-
-use std::os::unix::fs::FileExt;
+use crate::storage::Storage;
+use std::io::{self, Write};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 /// An HDU to be written.
@@ -60,13 +57,13 @@ struct Placed {
     data_sum: AtomicU32,
 }
 
-pub struct Output<'a> {
-    staged: Staged<'a>,
+pub struct Output {
+    storage: Arc<dyn Storage>,
     hdus: Vec<Placed>,
 }
 
-impl<'a> Output<'a> {
-    pub fn create(target: &'a Target, hdus: Vec<NewHdu>) -> Result<Self> {
+impl Output {
+    pub fn create(storage: Arc<dyn Storage>, hdus: Vec<NewHdu>) -> Result<Self> {
         let mut end = 0;
         let place = |hdu: NewHdu| {
             let (header_start, data_start) = (end, end + hdu.header(0).len() as u64);
@@ -74,9 +71,8 @@ impl<'a> Output<'a> {
             Placed { hdu, header_start, data_start, data_sum: AtomicU32::new(0) }
         };
         let hdus = hdus.into_iter().map(place).collect();
-        let staged = target.stage()?;
-        reserve(staged.file(), end).about(target)?;
-        Ok(Self { staged, hdus })
+        storage.reserve(end)?;
+        Ok(Self { storage, hdus })
     }
 
     /// Each byte of data must be written once, in pieces that start on a multiple of four.
@@ -84,32 +80,28 @@ impl<'a> Output<'a> {
         let placed = &self.hdus[hdu];
         let sum = checksum::sum(bytes);
         placed.data_sum.update(Ordering::Relaxed, Ordering::Relaxed, |total| checksum::add(total, sum));
-        self.staged.file().write_all_at(bytes, placed.data_start + offset).about(self.staged.target)
+        Ok(self.storage.write_all_at(bytes, placed.data_start + offset)?)
     }
 
     /// Writes the headers.
-    pub fn finish(self, control: Control) -> Result<Staged<'a>> {
-        let Self { staged, hdus } = self;
-        for placed in hdus {
-            let header = placed.hdu.header(placed.data_sum.into_inner());
-            staged.file().write_all_at(&header, placed.header_start).about(staged.target)?;
+    pub fn finish(self) -> Result<()> {
+        for placed in self.hdus {
+            self.storage
+                .write_all_at(&placed.hdu.header(placed.data_sum.into_inner()), placed.header_start)?;
         }
-        staged.packed(control)
+        Ok(())
     }
 }
 
-/// Finds a full disk before the work, and spares each write the search for blocks.
-fn reserve(file: &File, bytes: u64) -> Result<()> {
-    if let Ok(disk) = nix::sys::statvfs::fstatvfs(file) {
-        let free = u128::from(disk.blocks_free()) * u128::from(disk.fragment_size());
-        if disk.blocks() > 0 && u128::from(bytes) > free {
-            let cause =
-                format!("no space left on the disk: the output needs {bytes} bytes and {free} are free");
-            return Err(crate::Error::File(cause, std::io::ErrorKind::StorageFull));
-        }
+/// Writes a file from start to end, given each HDU's cards and data.
+pub fn write_file(
+    hdus: impl IntoIterator<Item = (Vec<Card>, Vec<u8>)>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    for (cards, data) in hdus {
+        out.write_all(&NewHdu { cards, data_bytes: data.len() as u64 }.header(checksum::sum(&data)))?;
+        out.write_all(&data)?;
+        out.write_all(&vec![0; data.len().next_multiple_of(RECORD as usize) - data.len()])?;
     }
-    // Not every file system can do this, and a real shortage will also show in the writes.
-    #[cfg(target_os = "linux")]
-    let _ = nix::fcntl::fallocate(file, nix::fcntl::FallocateFlags::empty(), 0, bytes as nix::libc::off_t);
-    Ok(file.set_len(bytes)?)
+    Ok(())
 }

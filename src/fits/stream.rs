@@ -6,8 +6,9 @@ use super::{Card, Hdu, Header, RECORD};
 use crate::Result;
 use crate::error::{Context, bad};
 use crate::observer::Control;
+use crate::storage::{Cursor, Storage};
 use std::fs::File;
-use std::io::{Read, Seek, Write};
+use std::io::{Read, Write};
 
 /// All of a file's headers together: 200,000 cards.
 const MAX_HEADER_BYTES: u64 = 16 << 20;
@@ -76,7 +77,7 @@ pub(super) fn read_hdus(stream: &mut impl Stream) -> Result<Vec<Hdu>> {
     }
 }
 
-impl Stream for &File {
+impl Stream for Cursor<'_> {
     fn record(&mut self) -> Result<Vec<u8>> {
         let mut record = Vec::with_capacity(RECORD as usize);
         self.take(RECORD).read_to_end(&mut record)?;
@@ -84,8 +85,8 @@ impl Stream for &File {
     }
 
     fn skip(&mut self, bytes: u64) -> Result<bool> {
-        let left = self.metadata()?.len().saturating_sub(self.stream_position()?);
-        self.seek_relative(bytes.min(left) as i64)?;
+        let left = self.storage.size()?.saturating_sub(self.position);
+        self.position += bytes.min(left);
         Ok(bytes <= left)
     }
 }
@@ -102,11 +103,11 @@ pub(super) struct Inflater<'a> {
 }
 
 impl<'a> Inflater<'a> {
-    pub fn new(file: &'a File, compression: Compression, control: Control<'a>) -> Result<Self> {
+    pub fn new(file: &'a dyn Storage, compression: Compression, control: Control<'a>) -> Result<Self> {
         Ok(Self {
             compression,
             decoder: compression.decoder(file),
-            most_bytes: compression.most_unpacked(file.metadata()?.len()),
+            most_bytes: compression.most_unpacked(file.size()?),
             position: 0,
             buffer: vec![0; 1 << 18],
             unpacked: temporary_file()?,

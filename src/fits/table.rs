@@ -118,7 +118,7 @@ impl Column {
         let mut values = vec![];
         Array::read(
             &[self.array()?],
-            &file.bytes,
+            &*file.bytes,
             0..self.len,
             &mut vec![],
             try_resize(&mut values, self.len)?,

@@ -67,6 +67,23 @@ impl Geometry {
         self.plane_axes.iter().product()
     }
 
+    /// That of a numpy array of the map. A HEALPix cube's planes lie along one axis.
+    #[cfg(feature = "python")]
+    pub fn array_shape(&self) -> Vec<usize> {
+        match &self.sky {
+            Sky::Image { axes, .. } => axes.iter().chain(&self.plane_axes).rev().copied().collect(),
+            Sky::Healpix(grid) if self.plane_axes.is_empty() => vec![grid.pixels()],
+            Sky::Healpix(grid) => vec![self.planes(), grid.pixels()],
+        }
+    }
+
+    /// The numbers of a partial HEALPix map's pixels.
+    #[cfg(feature = "python")]
+    pub fn listed_pixels(&self) -> Option<Vec<u64>> {
+        let Sky::Healpix(grid) = &self.sky else { return None };
+        grid.listed.as_ref().map(|_| grid.numbers(0..grid.pixels()))
+    }
+
     pub fn whole(&self) -> Block {
         Block { planes: 0..self.planes(), pixels: 0..self.plane_pixels() }
     }

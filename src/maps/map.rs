@@ -1,17 +1,18 @@
 //! A map that has been found and described, but not yet read.
 
-use super::MapSpec;
 use super::bands::{Bands, MAX_PLANES};
 use super::geometry::{Geometry, Sky};
 use super::healpix_table::{HealpixTable, Request, healpix_image};
 use super::lookup::Lookup;
 use super::reader::{Reader, Source};
 use super::select::{Role, select_hdu};
+use super::{ArrayImage, MapFile, MapSpec};
 use crate::Result;
 use crate::error::{Context, bad};
 use crate::fits::{FitsFile, Hdu, Mapped, TiledImage, Unit};
 use crate::observer::Control;
 use crate::sky::{Wcs, axis_of_card};
+use crate::storage::Storage;
 use std::sync::Arc;
 
 /// Far more than any real cube has.
@@ -24,6 +25,8 @@ pub struct Map<'a> {
     pub unit: String,
     file: &'a FitsFile,
     hdu: &'a Hdu,
+    /// The values, if they are not in the file.
+    array: Option<&'a ArrayImage<'a>>,
     /// `None` for an image.
     table: Option<HealpixTable>,
 }
@@ -31,12 +34,13 @@ pub struct Map<'a> {
 impl<'a> Map<'a> {
     /// `earlier` is that of another of the job's maps.
     pub(crate) fn find(
-        file: &'a FitsFile,
+        map_file: &'a MapFile,
         spec: &MapSpec,
         role: Role,
         earlier: Option<&Geometry>,
         control: Control,
     ) -> Result<Self> {
+        let file = &map_file.fits;
         let hdu = select_hdu(file, spec.hdu.as_deref(), role).about(spec)?;
         let (geometry, table) = if hdu.is_table() {
             let known = earlier.and_then(|earlier| match &earlier.sky {
@@ -63,23 +67,38 @@ impl<'a> Map<'a> {
             .unwrap_or_default();
         if role.is_counts() && !Unit::parse(&unit).may_be_counts() {
             return Err(bad!(
-                "{spec}: its unit is '{unit}', but --{role} needs counts, not a rate or a flux"
+                "{spec}: its unit is '{unit}', but `{role}` needs counts, not a rate or a flux"
             ));
         }
-        Ok(Self { spec: spec.clone(), geometry, unit, file, hdu, table })
+        Ok(Self { spec: spec.clone(), geometry, unit, file, hdu, array: map_file.array(hdu), table })
     }
 
-    /// Does the long work: tests the checksums, and unpacks tiles. The reader gives the values at the
-    /// pixels of `target`, which must be the same sky.
-    pub(crate) fn into_reader(self, target: &Geometry, control: Control) -> Result<Reader> {
-        let Self { spec, geometry, file, hdu, table, .. } = self;
-        if let Some(keyword) = file.wrong_checksum(hdu, control).about(&spec)? {
-            control
-                .observer
-                .warn(&format!("{spec}: its {keyword} is wrong, so the file has been edited or damaged"));
+    /// Warns if the HDU's checksums are wrong.
+    pub(crate) fn test_checksums(&self, control: Control) -> Result<()> {
+        if let Some(keyword) = self.file.wrong_checksum(self.hdu, control).about(&self.spec)? {
+            control.observer.warn(&format!(
+                "{}: its {keyword} is wrong, so the file has been edited or damaged",
+                self.spec
+            ));
         }
+        Ok(())
+    }
+
+    /// Unpacks tiles, which may take long. The reader gives the values at the pixels of `target`, which must be the
+    /// same sky.
+    pub(crate) fn into_reader(self, target: &Geometry, control: Control) -> Result<Reader<'a>> {
+        let Self { spec, geometry, file, hdu, array, table, .. } = self;
         let source = || -> Result<Source> {
-            let image = || -> Result<_> {
+            if let Some(image) = array {
+                let reorder = match (&geometry.sky, &target.sky) {
+                    (Sky::Healpix(own), Sky::Healpix(target)) if !own.is_in_step_with(target) => {
+                        Some((own.ordering, target.clone()))
+                    }
+                    _ => None,
+                };
+                return Ok(Source::Memory { image, header: hdu.image_array()?, reorder });
+            }
+            let image = || -> Result<(Arc<dyn Storage>, _)> {
                 Ok(if hdu.is_tiled_image() {
                     let (unpacked, array) = TiledImage::new(file, hdu)?.unpack(control)?;
                     (Arc::new(unpacked), array)
@@ -105,7 +124,11 @@ impl<'a> Map<'a> {
                     (bytes, HealpixTable { grid: grid.clone(), columns, unit: String::new(), sparse: None })
                 }
             };
-            Ok(Source::Lookup(Box::new(Lookup { table, target: target.clone(), file: Mapped::new(&bytes)? })))
+            Ok(Source::Lookup(Box::new(Lookup {
+                table,
+                target: target.clone(),
+                file: Mapped::new(&*bytes)?,
+            })))
         };
         let source = source().about(&spec)?;
         Ok(Reader { spec, source, planes: geometry.planes(), plane_pixels: target.plane_pixels() })

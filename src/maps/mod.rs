@@ -1,7 +1,8 @@
-//! Maps in FITS files: finding them, lining up their pixels, and writing new ones like them.
+//! Maps in FITS files or in arrays: finding them, lining up their pixels, and writing new ones like them.
 
 mod bands;
 mod block;
+mod file;
 mod geometry;
 mod healpix_table;
 mod lookup;
@@ -15,6 +16,7 @@ mod spec;
 mod writer;
 
 pub use block::Block;
+pub use file::{ArrayImage, InputFiles, MapFile};
 pub use geometry::{Geometry, Location};
 pub use map::Map;
 pub use reader::Reader;

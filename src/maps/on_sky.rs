@@ -27,7 +27,7 @@ impl Geometry {
         match &mut self.sky {
             Sky::Healpix(grid) => grid.set_frame(frame),
             Sky::Image { .. } => {
-                Err(Error::Usage("--frame is for HEALPix maps; an image's frame is in its WCS".into()))
+                Err(Error::Usage("`frame` is for HEALPix maps; an image's frame is in its WCS".into()))
             }
         }
     }

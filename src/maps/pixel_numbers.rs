@@ -67,7 +67,7 @@ impl PixelNumbers<'_> {
         self.control.proceed()?;
         let numbers = try_resize(buffer, range.len())?;
         let values: &mut [f64] = bytemuck::cast_slice_mut(numbers);
-        Array::read(&[self.column.array()?], &self.file.bytes, range, raw, values)?;
+        Array::read(&[self.column.array()?], &*self.file.bytes, range, raw, values)?;
         let limit = self.limit as f64;
         let is_good = |value: f64| (value >= 0.0) & (value < limit) & (value + WHOLE - WHOLE == value);
         if !dispatch!(Level::new(), _ => values.iter().fold(true, |all, &value| all & is_good(value))) {

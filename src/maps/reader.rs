@@ -1,32 +1,40 @@
 //! Reading any block of a map, from any thread.
 
 use super::lookup::Lookup;
-use super::{Block, MapSpec};
+use super::{ArrayImage, Block, MapSpec};
 use crate::Result;
 use crate::error::Context;
 use crate::fits::{Array, Sample};
-use std::fs::File;
+use crate::sky::{Healpix, Ordering};
+use crate::storage::Storage;
 use std::sync::Arc;
 
-pub struct Reader {
+pub struct Reader<'a> {
     pub spec: MapSpec,
     pub planes: usize,
     pub(super) plane_pixels: usize,
-    pub(super) source: Source,
+    pub(super) source: Source<'a>,
 }
 
-pub(super) enum Source {
-    Image(Arc<File>, Array),
+pub(super) enum Source<'a> {
+    Image(Arc<dyn Storage>, Array),
     /// A HEALPix table whose rows are the job's pixels, with a column for each plane.
-    Columns(Arc<File>, Vec<Array>),
+    Columns(Arc<dyn Storage>, Vec<Array>),
     Lookup(Box<Lookup>),
+    Memory {
+        image: &'a ArrayImage<'a>,
+        /// What its header says of the values.
+        header: Array,
+        /// For a HEALPix sky in another order than the job's: its own ordering, and the job's pixels.
+        reorder: Option<(Ordering, Healpix)>,
+    },
 }
 
-impl Reader {
+impl Reader<'_> {
     /// Whether f32 holds every value exactly.
     pub fn fits_f32(&self) -> bool {
         match &self.source {
-            Source::Image(_, array) => array.fits_f32(),
+            Source::Image(_, array) | Source::Memory { header: array, .. } => array.fits_f32(),
             Source::Columns(_, columns) => columns.iter().all(Array::fits_f32),
             Source::Lookup(lookup) => lookup.table.columns.iter().all(Array::fits_f32),
         }
@@ -46,12 +54,35 @@ impl Reader {
         match &self.source {
             Source::Image(file, array) => block.image_ranges(self.plane_pixels).try_for_each(|range| {
                 let part = out.split_off_mut(..range.len()).unwrap_or_default();
-                Array::read(&[*array], file, range, raw, part)
+                Array::read(&[*array], &**file, range, raw, part)
             }),
             Source::Columns(file, columns) => {
-                Array::read(&columns[block.planes.clone()], file, block.pixels.clone(), raw, out)
+                Array::read(&columns[block.planes.clone()], &**file, block.pixels.clone(), raw, out)
             }
             Source::Lookup(lookup) => lookup.read(block, raw, out),
+            Source::Memory { image: ArrayImage { values, shape }, header, reorder: None } => {
+                block.image_ranges(self.plane_pixels).try_for_each(|range| {
+                    let part = out.split_off_mut(..range.len()).unwrap_or_default();
+                    if size_of::<T>() == size_of::<f32>() {
+                        values.copy_f32(shape, range.start, bytemuck::cast_slice_mut(part))?;
+                    } else {
+                        values.copy_f64(shape, range.start, bytemuck::cast_slice_mut(part))?;
+                    }
+                    header.blank(part);
+                    Ok(())
+                })
+            }
+            Source::Memory { image, header, reorder: Some((ordering, target)) } => {
+                let mut indices = target.numbers(block.pixels.clone());
+                target.renumber(&mut indices, *ordering);
+                let in_plane =
+                    |plane| indices.iter().map(move |index| index + (plane * target.sky_pixels()) as u64);
+                let picked =
+                    image.values.pick(&block.planes.clone().flat_map(in_plane).collect::<Vec<_>>())?;
+                out.iter_mut().zip(picked).for_each(|(out, value)| *out = T::from_f64(value));
+                header.blank(out);
+                Ok(())
+            }
         }
     }
 }

@@ -58,10 +58,12 @@ impl<'a> Reorder<'a> {
 
     pub fn write<T: Sample>(
         &self,
-        (writer, raw): (&Writer, &mut Vec<u8>),
-        (layer, plane): (usize, usize),
+        writer: &Writer,
+        layer: usize,
+        plane: usize,
         places: &[usize],
         mut values: &[T],
+        raw: &mut Vec<u8>,
     ) -> Result<()> {
         let (bits, pixels) = (self.block_bits, self.table.pixels());
         for places in places.chunk_by(|one, next| one >> bits == next >> bits) {

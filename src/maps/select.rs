@@ -8,7 +8,7 @@ use crate::fits::{FitsFile, Hdu};
 
 /// What a map is wanted for.
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
-#[strum(serialize_all = "kebab-case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Role {
     On,
     Off,
@@ -65,7 +65,7 @@ impl Role {
         let named: Vec<T> = candidates.iter().copied().filter(|&candidate| is_for(self, candidate)).collect();
         match (candidates, &named[..], self.mistaken_for()) {
             (&[only], _, Some(other)) if is_for(other, only) => Err(bad!(
-                "its map is named {}, which suits --{other}, not --{self}; if it is meant, choose it as {syntax}",
+                "its map is named {}, which suits `{other}`, not `{self}`; if it is meant, choose it as {syntax}",
                 name(only)
             )),
             (&[only], ..) | (_, &[only], _) => Ok(Some(only)),

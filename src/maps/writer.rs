@@ -6,9 +6,8 @@ use super::{Block, Geometry};
 use crate::Result;
 use crate::error::try_resize;
 use crate::fits::{Card, NewHdu, Output, Sample, Table};
-use crate::observer::Control;
 use crate::sky::Healpix;
-use crate::target::{Staged, Target};
+use crate::storage::Storage;
 use fearless_simd::{Level, dispatch};
 use std::sync::Arc;
 
@@ -22,19 +21,19 @@ pub struct Layer {
 }
 
 pub struct Writer<'a> {
-    output: Output<'a>,
+    output: Output,
     geometry: &'a Geometry,
     /// The HDU of the first layer. A table cannot be the primary.
-    first_hdu: usize,
+    pub first_hdu: usize,
 }
 
 impl<'a> Writer<'a> {
-    /// `record` goes into every layer's header.
+    /// `provenance` goes into every layer's header.
     pub(crate) fn create(
-        target: &'a Target,
+        storage: Arc<dyn Storage>,
         geometry: &'a Geometry,
         layers: &[Layer],
-        record: &[Card],
+        provenance: &[Card],
     ) -> Result<Self> {
         let numbering = || Arc::new(BandsTable::numbering(&geometry.plane_axes));
         let bands =
@@ -42,7 +41,7 @@ impl<'a> Writer<'a> {
         let mut hdus = vec![];
         if let Sky::Healpix(_) = geometry.sky {
             hdus.push(NewHdu::image(true, &[], false));
-            hdus[0].cards.extend_from_slice(record);
+            hdus[0].cards.extend_from_slice(provenance);
         }
         let first_hdu = hdus.len();
         for layer in layers {
@@ -57,7 +56,7 @@ impl<'a> Writer<'a> {
             hdu.cards.extend_from_slice(&geometry.cards);
             hdu.cards
                 .extend(bands.iter().flat_map(|bands| Card::text("BANDSHDU", bands.name.as_bytes(), "")));
-            hdu.cards.extend_from_slice(record);
+            hdu.cards.extend_from_slice(provenance);
             hdus.push(hdu);
         }
 
@@ -67,7 +66,7 @@ impl<'a> Writer<'a> {
                 .iter()
                 .map(|bands| NewHdu { cards: bands.cards.clone(), data_bytes: bands.data.len() as u64 }),
         );
-        let output = Output::create(target, hdus)?;
+        let output = Output::create(storage, hdus)?;
         bands.map_or(Ok(()), |bands| output.write(bands_hdu, 0, &bands.data))?;
         Ok(Self { output, geometry, first_hdu })
     }
@@ -109,8 +108,8 @@ impl<'a> Writer<'a> {
         self.output.write(hdu, (block.pixels.start * row_bytes) as u64, rows)
     }
 
-    pub(crate) fn finish(self, control: Control) -> Result<Staged<'a>> {
-        self.output.finish(control)
+    pub fn finish(self) -> Result<()> {
+        self.output.finish()
     }
 }
 

@@ -1,11 +1,12 @@
 //! Borrowing numpy's arrays as they are.
 
-use crate::arrays::Operand;
+use crate::operand::Operand;
 use numpy::{
     PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArray,
     PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyFloat, PyInt};
 
 /// The numpy crate panics beyond this.
@@ -69,4 +70,15 @@ pub fn broadcast(arrays: &[Borrowed; 3]) -> Vec<usize> {
         pairs.filter(|(len, _)| **len == 1).for_each(|(len, &own)| *len = own);
     }
     shape
+}
+
+/// numpy's own call raises MemoryError where the crate's would panic.
+pub fn empty<'py, T: numpy::Element>(
+    py: Python<'py>,
+    shape: &[usize],
+    in_fortran_order: bool,
+) -> PyResult<Bound<'py, PyArrayDyn<T>>> {
+    static EMPTY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let order = if in_fortran_order { "F" } else { "C" };
+    Ok(EMPTY.import(py, "numpy", "empty")?.call1((shape, numpy::dtype::<T>(py), order))?.cast_into()?)
 }

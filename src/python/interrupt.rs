@@ -1,5 +1,6 @@
 //! Long work on a thread of its own, while the calling one attends to Python's signals.
 
+use crate::job::Spelling;
 use crate::{Observer, Result};
 use pyo3::prelude::*;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -66,7 +67,7 @@ pub fn interruptibly<T: Send>(
         raised.map(|()| outcome)
     })?;
     for message in watched.warnings.into_inner().unwrap_or_else(PoisonError::into_inner) {
-        py.import("skymap._command")?.call_method1("warn", (message,))?;
+        py.import("skymap._report")?.call_method1("warn", (Spelling::Python.apply(&message),))?;
     }
     Ok(outcome?)
 }

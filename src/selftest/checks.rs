@@ -1,12 +1,11 @@
 //! The checks: each shader, in each of its regimes.
 
-use super::skies::{ALPHA, Grid, Sky, poisson, uniform};
+use super::skies::{ALPHA, Grid, Sky, job, job_with, poisson, uniform};
 use crate::analysis::Radius::{Degrees, Pixels as Px};
-use crate::analysis::{Alpha, Counts, Job, OffPixels, Ring, Trials, run_on};
+use crate::analysis::{Counts, Factor, Job, MapSpec, OffPixels, Ring, Trials};
 use crate::backend::{
     Backend, Cpu, Gpu, Measurement, Pixels, Reference, Significances, TOLERANCE, Values, relative_error,
 };
-use crate::fits::FitsFile;
 use crate::observer::Control;
 use crate::{Error, Observer, Result};
 
@@ -59,39 +58,29 @@ const CASES: [Case; 22] = [
         })
     }),
     ("pixels: more than fill a buffer of 128 MiB", many_pixels),
-    ("sums: one alpha", |gpu| {
-        verified(gpu, Sky::new(Grid::Flat(90), 3.0)?, |sky| Ok(sky.job(&[Px(1.0), Px(7.5)])))
-    }),
-    ("sums: large counts", |gpu| {
-        verified(gpu, Sky::new(Grid::Flat(60), 1e9)?, |sky| Ok(sky.job(&[Px(4.0)])))
-    }),
-    ("sums: a map of alpha", |gpu| verified(gpu, Sky::new(Grid::Flat(60), 0.3)?, with_alpha_map)),
+    ("sums: one alpha", |gpu| verified(gpu, Sky::new(Grid::Flat(90), 3.0), job(&[Px(1.0), Px(7.5)]))),
+    ("sums: large counts", |gpu| verified(gpu, Sky::new(Grid::Flat(60), 1e9), job(&[Px(4.0)]))),
+    ("sums: a map of alpha", |gpu| verified(gpu, Sky::new(Grid::Flat(60), 0.3), with_alpha_map())),
     ("sums: ring sums", |gpu| {
-        verified(gpu, Sky::new(Grid::Flat(60), 50.0)?, |sky| {
-            Ok(Job { off_pixels: Some(OffPixels::Ring), ..with_alpha_map(sky)? })
-        })
+        verified(
+            gpu,
+            Sky::new(Grid::Flat(60), 50.0),
+            Job { off_pixels: Some(OffPixels::Ring), ..with_alpha_map() },
+        )
     }),
-    ("sums: a ring", |gpu| verified(gpu, Sky::new(Grid::Flat(60), 10.0)?, with_ring)),
-    ("sums: a projected sky", |gpu| {
-        verified(gpu, Sky::new(Grid::Curved, 10.0)?, |sky| Ok(sky.job(&[Degrees(17.0)])))
-    }),
+    ("sums: a ring", |gpu| verified(gpu, Sky::new(Grid::Flat(60), 10.0), with_ring())),
+    ("sums: a projected sky", |gpu| verified(gpu, Sky::new(Grid::Curved, 10.0), job(&[Degrees(17.0)]))),
     ("sums: HEALPix", |gpu| {
-        verified(gpu, Sky::new(Grid::Healpix(32), 10.0)?, |sky| Ok(sky.job(&[Degrees(4.0), Degrees(25.0)])))
+        verified(gpu, Sky::new(Grid::Healpix(32), 10.0), job(&[Degrees(4.0), Degrees(25.0)]))
     }),
-    ("null skies: single pixels", |gpu| {
-        null_skies(gpu, Sky::new(Grid::Flat(24), 2.0)?, |sky| Ok(sky.job(&[])))
-    }),
+    ("null skies: single pixels", |gpu| null_skies(gpu, Sky::new(Grid::Flat(24), 2.0), job(&[]))),
     ("null skies: small counts", |gpu| {
-        null_skies(gpu, Sky::new(Grid::Flat(24), 30.0)?, |sky| Ok(sky.job(&[Px(1.0), Px(4.0)])))
+        null_skies(gpu, Sky::new(Grid::Flat(24), 30.0), job(&[Px(1.0), Px(4.0)]))
     }),
-    ("null skies: large counts", |gpu| {
-        null_skies(gpu, Sky::new(Grid::Flat(12), 1e6)?, |sky| Ok(sky.job(&[Px(5.0)])))
-    }),
-    ("null skies: a map of alpha", |gpu| null_skies(gpu, Sky::new(Grid::Flat(24), 30.0)?, with_alpha_map)),
-    ("null skies: a ring", |gpu| null_skies(gpu, Sky::new(Grid::Flat(24), 30.0)?, with_ring)),
-    ("null skies: HEALPix", |gpu| {
-        null_skies(gpu, Sky::new(Grid::Healpix(8), 5.0)?, |sky| Ok(sky.job(&[Degrees(20.0)])))
-    }),
+    ("null skies: large counts", |gpu| null_skies(gpu, Sky::new(Grid::Flat(12), 1e6), job(&[Px(5.0)]))),
+    ("null skies: a map of alpha", |gpu| null_skies(gpu, Sky::new(Grid::Flat(24), 30.0), with_alpha_map())),
+    ("null skies: a ring", |gpu| null_skies(gpu, Sky::new(Grid::Flat(24), 30.0), with_ring())),
+    ("null skies: HEALPix", |gpu| null_skies(gpu, Sky::new(Grid::Healpix(8), 5.0), job(&[Degrees(20.0)]))),
     ("lost work is noticed", lost_work),
     ("null skies: a buffer above 128 MiB", large_buffer),
 ];
@@ -116,14 +105,15 @@ fn decades(share: f64, from: f64, to: f64) -> f64 {
     10_f64.powf(from + share * (to - from))
 }
 
-fn with_alpha_map(sky: &Sky) -> Result<Job> {
-    Ok(Job { counts: sky.with_alpha(Alpha::Alpha(sky.scattered("alpha", ALPHA)?)), ..sky.job(&[Px(3.0)]) })
+fn with_alpha_map() -> Job {
+    job_with(Factor::Map(MapSpec::parse("alpha")), &[Px(3.0)])
 }
 
-fn with_ring(sky: &Sky) -> Result<Job> {
+fn with_ring() -> Job {
     let ring = Ring { inner: Px(4.0), outer: Px(7.0), iteration: None };
-    let counts = Counts::Ring { on: sky.on.clone(), acceptance: sky.scattered("acceptance", 1.0)?, ring };
-    Ok(Job { counts, off_pixels: None, ..sky.job(&[Px(2.0)]) })
+    let counts =
+        Counts::Ring { on: MapSpec::parse("on"), acceptance: Factor::Map(MapSpec::parse("alpha")), ring };
+    Job { counts, off_pixels: None, ..job(&[Px(2.0)]) }
 }
 
 fn evaluate(backend: &dyn Backend, pixels: Pixels, len: usize) -> Result<[Vec<f32>; 2]> {
@@ -167,34 +157,35 @@ fn many_pixels(gpu: &Gpu) -> Outcome {
     Ok((max_error <= TOLERANCE, max_error))
 }
 
-fn verified(gpu: &Gpu, sky: Sky, job: fn(&Sky) -> Result<Job>) -> Outcome {
-    let verification = run_on(&Job { verify: true, ..job(&sky)? }, &(), gpu)?.verify;
+fn verified(gpu: &Gpu, sky: Sky, job: Job) -> Outcome {
+    let verification = sky.run(&Job { verify: true, ..job }, gpu, &())?.summary.verify;
     Ok(verification.map_or((false, f64::NAN), |found| {
         (found.mismatches == 0, found.z_pl.max_error.max(found.z_bi.max_error))
     }))
 }
 
-fn null_skies(gpu: &Gpu, sky: Sky, job: fn(&Sky) -> Result<Job>) -> Outcome {
-    compare_maxima([gpu, &Reference], &sky, &job(&sky)?, 32)
+fn null_skies(gpu: &Gpu, sky: Sky, job: Job) -> Outcome {
+    compare_maxima([gpu, &Reference], &sky, job, 32)
 }
 
 /// A batch of 32 quads of skies takes 256 bytes a pixel.
 fn large_buffer(gpu: &Gpu) -> Outcome {
-    let sky = Sky::new(Grid::Flat(1000), 2.0)?;
-    compare_maxima([gpu, &Cpu::default()], &sky, &sky.job(&[Px(2.0)]), 512)
+    let sky = Sky::new(Grid::Flat(1000), 2.0);
+    compare_maxima([gpu, &Cpu::default()], &sky, job(&[Px(2.0)]), 512)
 }
 
 /// A draw at a step of its distribution may rightly differ by one count, so the worst sixteenth of the skies is
 /// left out.
-fn compare_maxima(backends: [&dyn Backend; 2], sky: &Sky, job: &Job, count: u64) -> Outcome {
-    let job = Job {
-        trials: Some(Trials { count, save: Some(sky.path("maxima")), ..Trials::default() }),
-        ..job.clone()
-    };
+fn compare_maxima(backends: [&dyn Backend; 2], sky: &Sky, job: Job, count: u64) -> Outcome {
+    let job = Job { trials: Some(Trials { count, ..Trials::default() }), ..job };
     let [found, expected] = backends.map(|backend| -> Result<Vec<f32>> {
-        run_on(&job, &(), backend)?;
-        let file = FitsFile::open(&sky.path("maxima"), Control { observer: &(), threads: 1 })?;
-        Ok(file.data(&file.hdus[0])?.as_chunks().0.iter().copied().map(f32::from_be_bytes).collect())
+        Ok(sky
+            .run(&job, backend, &())?
+            .findings
+            .trials
+            .iter()
+            .flat_map(|trials| trials.maxima.values())
+            .collect())
     });
     let mut errors: Vec<_> = errors(&found?, &expected?).collect();
     errors.sort_by(|one, other| other.total_cmp(one));

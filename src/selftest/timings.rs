@@ -1,7 +1,7 @@
 //! The same work on the GPU and on the CPU.
 
-use super::skies::{ALPHA, Grid, Sky, poisson};
-use crate::analysis::{Job, Pace, Radius, Trials, gpu_would_win, run_on};
+use super::skies::{ALPHA, Grid, Sky, job, poisson};
+use crate::analysis::{Job, Pace, Radius, Trials, gpu_would_win};
 use crate::backend::{Backend, Cpu, Gpu, Kind, Pixels, Significances, Values};
 use crate::parallel::{cores, try_fold};
 use crate::{Error, Observer, Result};
@@ -42,18 +42,20 @@ pub struct Timing {
 
 impl Part {
     pub(super) fn time(self, gpu: &Gpu, suits_auto: bool, observer: &dyn Observer) -> Result<Timing> {
-        let on_both = |job: &Job| {
-            Ok::<_, Error>([time_job(job, gpu, observer)?, time_job(job, &Cpu::default(), observer)?])
+        let on_both = |sky: Sky, job: Job| {
+            Ok::<_, Error>([
+                time_job(&sky, &job, gpu, observer)?,
+                time_job(&sky, &job, &Cpu::default(), observer)?,
+            ])
         };
         let [(gpu_seconds, gpu_was_stopped), (cpu_seconds, cpu_was_stopped)] = match self {
             Self::Pixels => time_resident(gpu)?.map(|seconds| (seconds, false)),
             Self::Discs => {
-                on_both(&Sky::new(Grid::Healpix(2048), 2.0)?.job(&[0.5, 1.0, 2.0, 3.0].map(Radius::Degrees)))?
+                on_both(Sky::new(Grid::Healpix(2048), 2.0), job(&[0.5, 1.0, 2.0, 3.0].map(Radius::Degrees)))?
             }
             Self::Skies => {
-                let (sky, trials) =
-                    (Sky::new(Grid::Flat(512), 30.0)?, Trials { count: SKIES, ..Trials::default() });
-                on_both(&Job { trials: Some(trials), ..sky.job(&[Radius::Pixels(5.0)]) })?
+                let trials = Some(Trials { count: SKIES, ..Trials::default() });
+                on_both(Sky::new(Grid::Flat(512), 30.0), Job { trials, ..job(&[Radius::Pixels(5.0)]) })?
             }
         };
         let auto = if suits_auto && gpu_would_win(cpu_seconds, gpu_seconds) { Kind::Gpu } else { Kind::Cpu };
@@ -91,14 +93,14 @@ impl Observer for Stopwatch<'_> {
 }
 
 /// Its seconds, and whether it was stopped.
-fn time_job(job: &Job, backend: &dyn Backend, observer: &dyn Observer) -> Result<(f64, bool)> {
+fn time_job(sky: &Sky, job: &Job, backend: &dyn Backend, observer: &dyn Observer) -> Result<(f64, bool)> {
     let stopwatch = Stopwatch { started: Instant::now(), pace: Pace::default(), observer };
-    match run_on(job, &stopwatch, backend) {
+    match sky.run(job, backend, &stopwatch) {
         Err(Error::Interrupted) if !observer.should_stop() => {
             let to_go = stopwatch.pace.to_go().map_or(f64::NAN, |(_, seconds)| seconds);
             Ok((stopwatch.started.elapsed().as_secs_f64() + to_go, true))
         }
-        outcome => Ok((outcome?.seconds, false)),
+        outcome => Ok((outcome?.summary.seconds, false)),
     }
 }
 

@@ -102,7 +102,7 @@ impl Healpix {
     /// Fails if it states another.
     pub fn set_frame(&mut self, frame: Frame) -> Result<()> {
         let (given, own) = (frame.name(), self.frame.get_or_insert(frame.name().into()));
-        require_same(own == given, "the frame", own, format_args!("--frame {given}"))
+        require_same(own == given, "the frame", own, format_args!("`frame={given}`"))
     }
 
     /// The side of a square as large as a pixel, in radians.

@@ -1,5 +1,6 @@
 //! A radius as users give it.
 
+use crate::fits::Card;
 use serde::ser::SerializeStruct;
 use std::fmt;
 use std::str::FromStr;
@@ -23,6 +24,11 @@ impl Radius {
     /// `deg` or `px`.
     pub fn unit(self) -> &'static str {
         if let Self::Degrees(_) = self { "deg" } else { "px" }
+    }
+
+    /// For a header, with its unit and the option that set it in the comment.
+    pub(crate) fn card(self, keyword: &str, option: &str) -> Card {
+        Card::real(keyword, self.value(), &format!("[{}] {option}", self.unit()))
     }
 
     /// So many times as large.

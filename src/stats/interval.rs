@@ -8,7 +8,7 @@ use fearless_simd::{Level, dispatch, f64x8, prelude::*, u64x8};
 
 /// Groups of lanes that take each step together, so that the processor can overlap their divisions.
 const GROUPS: usize = 4;
-pub(crate) const TILE: usize = 8 * GROUPS;
+pub(crate) const CHUNK: usize = 8 * GROUPS;
 
 /// The result is stationary in `u`, so its own error is about the square of this.
 const CLOSE_ENOUGH: f64 = 1e-4;
@@ -25,11 +25,11 @@ const MAX_STEPS: usize = 60;
 /// assert!((profile_distance(5.0, 0.0, 0.2, 1.0) - 2.581106).abs() < 1e-6);
 /// ```
 pub fn profile_distance(n_on: f64, n_off: f64, alpha: f64, sigmas: f64) -> f64 {
-    profile_distances([[n_on; TILE], [n_off; TILE], [alpha; TILE]], sigmas)[0]
+    profile_distances([[n_on; CHUNK], [n_off; CHUNK], [alpha; CHUNK]], sigmas)[0]
 }
 
 /// For many measurements: their n_on, n_off and alpha. NaN gives NaN.
-pub(crate) fn profile_distances([n_on, n_off, alpha]: [[f64; TILE]; 3], sigmas: f64) -> [f64; TILE] {
+pub(crate) fn profile_distances([n_on, n_off, alpha]: [[f64; CHUNK]; 3], sigmas: f64) -> [f64; CHUNK] {
     let fall = sigmas * sigmas / 2.0;
     dispatch!(Level::new(), simd => if sigmas > 0.0 {
         distances_above(simd, [n_on, n_off, alpha], fall)
@@ -40,7 +40,7 @@ pub(crate) fn profile_distances([n_on, n_off, alpha]: [[f64; TILE]; 3], sigmas: 
 }
 
 #[inline(always)]
-fn distances_above<S: Simd>(simd: S, inputs: [[f64; TILE]; 3], fall: f64) -> [f64; TILE] {
+fn distances_above<S: Simd>(simd: S, inputs: [[f64; CHUNK]; 3], fall: f64) -> [f64; CHUNK] {
     let zero = f64x8::splat(simd, 0.0);
     let mut lanes = [[zero; 4]; GROUPS];
     for (group, lanes) in lanes.iter_mut().enumerate() {
@@ -54,7 +54,7 @@ fn distances_above<S: Simd>(simd: S, inputs: [[f64; TILE]; 3], fall: f64) -> [f6
         lanes[3] = linear.simd_gt(parabolic).select(linear, parabolic).min(MAX_U);
     }
 
-    let (mut distances, mut is_open) = ([0.0; TILE], [true; GROUPS]);
+    let (mut distances, mut is_open) = ([0.0; CHUNK], [true; GROUPS]);
     for _ in 0..MAX_STEPS {
         for (group, [a, b, alpha, u]) in lanes.iter_mut().enumerate() {
             if !is_open[group] {

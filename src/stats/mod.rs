@@ -14,7 +14,7 @@ mod recipe;
 
 pub use binomial::z_bi;
 pub use interval::profile_distance;
-pub(crate) use interval::{TILE, profile_distances};
+pub(crate) use interval::{CHUNK, profile_distances};
 pub use likelihood::z_pl;
 pub use p_value::PValue;
 pub(crate) use poisson::{ln_poisson, z_poisson};

@@ -10,24 +10,24 @@ use crate::backend::constants::{
     BEYOND_TABLE, CENTRAL_MIDDLE, EXTREME_WORDS, NO_TABLE, PER_WORD, central_quantile,
 };
 use crate::backend::lanes::{Lanes, Mask};
-use crate::backend::trials::{Law, Laws, Typical};
+use crate::backend::trials::{Baseline, Sampler, Samplers};
 use fearless_simd::{i32x16, prelude::*};
 
-/// Each sky's count, less the typical one.
+/// Each sky's count, less the baseline one.
 #[inline(always)]
-pub(super) fn draw<S: Simd>(simd: S, laws: &Laws, index: usize, random: Random) -> Words<S> {
-    let (law, number) = (&laws.all[index], laws.first_number + index as u64);
-    if law.typical.alpha == 0.0 {
+pub(super) fn draw<S: Simd>(simd: S, samplers: &Samplers, index: usize, random: Random) -> Words<S> {
+    let (sampler, number) = (&samplers.all[index], samplers.first_number + index as u64);
+    if sampler.baseline.alpha == 0.0 {
         return [i32x16::splat(simd, 0); 4];
     }
     let words = random.words(simd, number, 0);
-    let mut deviations = [i32x16::splat(simd, law.lowest); 4];
+    let mut deviations = [i32x16::splat(simd, sampler.lowest); 4];
     let [a, b, c, d] = words;
     let has_extremes = (a.max(b).max(c.max(d)).simd_gt(i32::MAX - EXTREME_WORDS)
         | a.min(b).min(c.min(d)).simd_lt(i32::MIN + EXTREME_WORDS))
     .any_true();
-    if law.table_len != NO_TABLE {
-        let table = &laws.thresholds[law.table_start as usize..][..law.table_len as usize];
+    if sampler.table_len != NO_TABLE {
+        let table = &samplers.thresholds[sampler.table_start as usize..][..sampler.table_len as usize];
         // Two vectors at a time stay in AVX2's registers.
         for first in [0, 2] {
             for &threshold in table {
@@ -39,14 +39,14 @@ pub(super) fn draw<S: Simd>(simd: S, laws: &Laws, index: usize, random: Random) 
             return deviations;
         }
     }
-    invert(simd, law, words, has_extremes.then_some((random, number)), deviations)
+    invert(simd, sampler, words, has_extremes.then_some((random, number)), deviations)
 }
 
-/// For all words if the law has no table, or else for the extreme ones, which come with their next bits.
+/// For all words if the sampler has no table, or else for the extreme ones, which come with their next bits.
 #[inline(never)]
 fn invert<S: Simd>(
     simd: S,
-    law: &Law,
+    sampler: &Sampler,
     words: Words<S>,
     extremes: Option<(Random, u64)>,
     mut deviations: Words<S>,
@@ -61,8 +61,8 @@ fn invert<S: Simd>(
                     *normal = is_extreme(word).select(extreme_normal(word, next), *normal);
                 }
             }
-            let mut bounds = bracket(law.typical, normals);
-            if law.table_len != NO_TABLE {
+            let mut bounds = bracket(sampler.baseline, normals);
+            if sampler.table_len != NO_TABLE {
                 for index in 0..4 {
                     let (looked_up, zero) =
                         (deviations[index].to_float::<Lanes<S>>(), Lanes::splat(simd, 0.0));
@@ -71,7 +71,7 @@ fn invert<S: Simd>(
                 }
             }
             for index in 0..4 {
-                deviations[index] = bisect(law.typical, normals[index], bounds[index]).to_int();
+                deviations[index] = bisect(sampler.baseline, normals[index], bounds[index]).to_int();
             }
             deviations
         },
@@ -116,10 +116,10 @@ fn extreme_normal<S: Simd>(word: i32x16<S>, next: i32x16<S>) -> Lanes<S> {
 /// The lowest and the highest deviation that a variate can give, from the Cornish-Fisher series and twice
 /// Giles's (2016) bound on what it leaves out.
 #[inline(always)]
-fn bracket<S: Simd>(typical: Typical, normals: [Lanes<S>; 4]) -> [[Lanes<S>; 2]; 4] {
-    let q = 1.0 / (typical.alpha + 1.0);
-    let p = typical.alpha * q;
-    let variance = (typical.n_on + typical.n_off) * p * q;
+fn bracket<S: Simd>(baseline: Baseline, normals: [Lanes<S>; 4]) -> [[Lanes<S>; 2]; 4] {
+    let q = 1.0 / (baseline.alpha + 1.0);
+    let p = baseline.alpha * q;
+    let variance = (baseline.n_on + baseline.n_off) * p * q;
     let (sigma, inverse) = (variance.sqrt(), 1.0 / variance);
     let skew = (q - p) * (1.0 / 6.0);
     let third = sigma * inverse * (1.0 / 72.0);
@@ -127,7 +127,7 @@ fn bracket<S: Simd>(typical: Typical, normals: [Lanes<S>; 4]) -> [[Lanes<S>; 2];
     for (bounds, normal) in bounds.iter_mut().zip(normals) {
         let square = normal * normal;
         let odd = square.mul_add(-(1.0 + 2.0 * p * q) * third, sigma + (14.0 * p * q - 2.0) * third);
-        let deviation = normal.mul_add(odd, square.mul_add(skew, 0.5 - skew - typical.excess * q));
+        let deviation = normal.mul_add(odd, square.mul_add(skew, 0.5 - skew - baseline.excess * q));
         let doubt = square.mul_add(square + 2.0, 4.0) * (inverse * (1.0 / 80.0));
         *bounds = [(deviation - doubt).floor(), (deviation + doubt).floor()];
     }
@@ -135,8 +135,8 @@ fn bracket<S: Simd>(typical: Typical, normals: [Lanes<S>; 4]) -> [[Lanes<S>; 2];
 }
 
 #[inline(always)]
-fn bisect<S: Simd>(typical: Typical, normal: Lanes<S>, [low, high]: [Lanes<S>; 2]) -> Lanes<S> {
-    let (simd, Typical { n_on, n_off, excess, alpha }) = (normal.simd, typical);
+fn bisect<S: Simd>(baseline: Baseline, normal: Lanes<S>, [low, high]: [Lanes<S>; 2]) -> Lanes<S> {
+    let (simd, Baseline { n_on, n_off, excess, alpha }) = (normal.simd, baseline);
     let (mut low, mut high) = (low.max(-n_on).min(n_off), high.max(-n_on).min(n_off));
     while low.simd_lt(high).any_true() {
         let (is_open, middle) = (low.simd_lt(high), ((low + high + 1.0) * 0.5).floor());

@@ -19,11 +19,11 @@ mod tail;
 mod trials;
 
 pub(super) use random::Random;
-pub(super) use sums::SimdSummer;
+pub(super) use sums::SimdTile;
 pub(super) use trials::simulate;
 
 use super::lanes::{LANES, Remainder};
-use super::{Backend, Band, Kind, NullBand, Pixels, Significances, Skies, Summer};
+use super::{Backend, Kind, NullTile, Pixels, Significances, Skies, Tile, UploadedTile};
 use crate::Result;
 use fearless_simd::{Level, Simd, dispatch};
 use significance::significance;
@@ -99,11 +99,11 @@ impl Backend for Cpu {
         Ok(())
     }
 
-    fn hold<'a>(&'a self, band: &'a Band) -> Result<Box<dyn Summer + 'a>> {
-        Ok(Box::new(SimdSummer { backend: self, level: self.level, band }))
+    fn upload<'a>(&'a self, tile: &'a Tile) -> Result<Box<dyn UploadedTile + 'a>> {
+        Ok(Box::new(SimdTile { backend: self, level: self.level, tile }))
     }
 
-    fn simulate(&self, band: &NullBand, skies: Skies) -> Result<()> {
-        simulate(self.level, band, skies)
+    fn simulate(&self, tile: &NullTile, skies: Skies) -> Result<()> {
+        simulate(self.level, tile, skies)
     }
 }

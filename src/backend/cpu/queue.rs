@@ -1,23 +1,23 @@
-//! Packs a tile's small pixels into full groups of lanes for the tail formulas, which are the dearest.
+//! Packs a chunk's small pixels into full groups of lanes for the tail formulas, which are the dearest.
 //! In a sparse map most pixels have no on count and do not need them.
 
 use super::likelihood::{Split, ln_likelihood_ratio};
-use super::significance::TILE;
+use super::significance::CHUNK;
 use super::tail::{Tail, beta_split, ln_tail, oriented_fraction, quantile};
 use crate::backend::lanes::{LANES, Lanes, Mask};
 use fearless_simd::prelude::*;
 
 /// One spare group, since a whole group is stored or loaded at any position.
-type Packed = [f32; (TILE + 1) * LANES];
+type Packed = [f32; (CHUNK + 1) * LANES];
 
 pub(super) struct TailQueue<S: Simd> {
     /// The fields of a `Split`.
     fields: [Packed; 5],
     len: usize,
-    /// Each group of the tile that has small pixels, their lanes, and their position in the queue.
-    origins: [(usize, Mask<S>, usize); TILE],
+    /// Each group of the chunk that has small pixels, their lanes, and their position in the queue.
+    origins: [(usize, Mask<S>, usize); CHUNK],
     origin_count: usize,
-    stages: [(Lanes<S>, Tail<S>); TILE],
+    stages: [(Lanes<S>, Tail<S>); CHUNK],
     z: Packed,
 }
 
@@ -25,7 +25,7 @@ impl<S: Simd> TailQueue<S> {
     #[inline(always)]
     pub fn new(simd: S) -> Self {
         let (zero, none) = (Lanes::splat(simd, 0.0), Mask::splat(simd, false));
-        let stages = [(zero, Tail { value: zero, is_p_bi: none }); TILE];
+        let stages = [(zero, Tail { value: zero, is_p_bi: none }); CHUNK];
         Self {
             fields: [[1.0; _]; _],
             len: 0,
@@ -50,7 +50,7 @@ impl<S: Simd> TailQueue<S> {
     /// Evaluates the queue and puts each Z_Bi where its pixel came from.
     #[inline(always)]
     pub fn drain_into(&mut self, simd: S, out: &mut [[f32; LANES]]) {
-        let groups = 0..self.len.div_ceil(LANES).min(TILE);
+        let groups = 0..self.len.div_ceil(LANES).min(CHUNK);
         for group in groups.clone() {
             self.stages[group].0 = ln_likelihood_ratio(self.split(simd, group));
         }

@@ -15,16 +15,16 @@ pub(crate) struct Random {
 }
 
 impl Random {
-    /// The leading bits of each sky's uniform number for a law; or with a `depth` of 1, the next bits.
+    /// The leading bits of each sky's uniform number for a sampler; or with a `depth` of 1, the next bits.
     #[inline(always)]
-    pub fn words<S: Simd>(self, simd: S, law: u64, depth: u32) -> Words<S> {
+    pub fn words<S: Simd>(self, simd: S, sampler: u64, depth: u32) -> Words<S> {
         let (quad, [low, high]) = (self.first_sky / 4, [self.seed as u32, (self.seed >> 32) as u32]);
         let key = [low, high, depth, 0, KEY_PARITY ^ low ^ high ^ depth];
         let mut x = [
             u32x16::from_fn(simd, |lane| lane as u32) + (quad as u32).wrapping_add(key[0]),
             u32x16::splat(simd, ((quad >> 32) as u32).wrapping_add(key[1])),
-            u32x16::splat(simd, (law as u32).wrapping_add(key[2])),
-            u32x16::splat(simd, ((law >> 32) as u32).wrapping_add(key[3])),
+            u32x16::splat(simd, (sampler as u32).wrapping_add(key[2])),
+            u32x16::splat(simd, ((sampler >> 32) as u32).wrapping_add(key[3])),
         ];
         x = inject(first_rounds(x), key, 1);
         x = inject(second_rounds(x), key, 2);

@@ -3,7 +3,7 @@
 use super::draw::draw;
 use super::random::Random;
 use crate::Result;
-use crate::backend::trials::NullBand;
+use crate::backend::trials::NullTile;
 use crate::error::try_resize;
 use fearless_simd::{i32x16, prelude::*};
 
@@ -22,18 +22,18 @@ pub(super) struct Prefixes<'a> {
 
 impl<'a> Prefixes<'a> {
     /// Enough that no row is overwritten before its last stage.
-    pub fn plane_len(band: &NullBand) -> usize {
+    pub fn plane_len(tile: &NullTile) -> usize {
         let mut end = 0;
-        let spans = band.segments.stages.iter().map(|stage| {
+        let spans = tile.segments.stages.iter().map(|stage| {
             end = stage.rows.end.max(end);
-            band.first_slot(end) - band.first_slot(stage.rows.start)
+            tile.first_slot(end) - tile.first_slot(stage.rows.start)
         });
         spans.fold(1, usize::max).next_power_of_two()
     }
 
-    pub fn new(band: &NullBand, plane_len: usize, memory: &'a mut Vec<Slot>) -> Result<Self> {
+    pub fn new(tile: &NullTile, plane_len: usize, memory: &'a mut Vec<Slot>) -> Result<Self> {
         Ok(Self {
-            slots: try_resize(memory, band.weights.plane_count() * plane_len)?,
+            slots: try_resize(memory, tile.weights.plane_count() * plane_len)?,
             plane_len,
             rows_drawn: 0,
         })
@@ -46,16 +46,17 @@ impl<'a> Prefixes<'a> {
 
     /// Draws the rows before `end` that are still missing.
     #[inline(always)]
-    pub fn draw_rows<S: Simd>(&mut self, simd: S, band: &NullBand, random: Random, end: usize) {
-        let (laws, weights, mask) = (&band.laws, &band.weights, self.plane_len - 1);
+    pub fn draw_rows<S: Simd>(&mut self, simd: S, tile: &NullTile, random: Random, end: usize) {
+        let (samplers, weights, mask) = (&tile.samplers, &tile.weights, self.plane_len - 1);
         for row in self.rows_drawn..end {
-            let mut previous = band.first_slot(row) & mask;
+            let mut previous = tile.first_slot(row) & mask;
             self.slots
                 .chunks_exact_mut(self.plane_len)
                 .for_each(|plane| plane[previous] = Slot([[0; 16]; 2]));
-            for index in band.row_starts[row] as usize..band.row_starts[row + 1] as usize {
-                let [a, b, c, d] = draw(simd, laws, index, random);
-                let (slot, packed) = (laws.all[index].slot as usize & mask, [a + (c << 16), b + (d << 16)]);
+            for index in tile.row_starts[row] as usize..tile.row_starts[row + 1] as usize {
+                let [a, b, c, d] = draw(simd, samplers, index, random);
+                let (slot, packed) =
+                    (samplers.all[index].slot as usize & mask, [a + (c << 16), b + (d << 16)]);
                 if weights.is_packed {
                     self.add(0, [previous, slot], packed);
                 } else {

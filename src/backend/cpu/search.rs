@@ -6,7 +6,7 @@ use super::scan::{Prefixes, Slot};
 use crate::backend::constants::{NEARLY_ZERO, NOISE_BELOW, SEARCH_MARGIN};
 use crate::backend::lanes::Lanes;
 use crate::backend::runs::PackedEdge;
-use crate::backend::trials::{NullBand, OffSum, SEGMENT, SKIES, Segment, Typical};
+use crate::backend::trials::{Baseline, NullTile, OffSum, SEGMENT, SKIES, Segment};
 use fearless_simd::{i32x16, prelude::*};
 
 /// In the order of [`super::random::Words`].
@@ -35,10 +35,10 @@ impl<S: Simd> Highest<S> {
         *maxima = std::array::from_fn(|sky| self.z_bi[sky % 4][sky / 4]);
     }
 
-    /// Takes in one centre, whose sums deviate by so much from the typical ones.
+    /// Takes in one centre, whose sums deviate by so much from the baseline ones.
     #[inline(always)]
-    fn test(&mut self, typical: &Typical, on: Group<S>, off: Group<S>, off_sum: OffSum) {
-        let Typical { n_on, n_off, excess, alpha } = *typical;
+    fn test(&mut self, baseline: &Baseline, on: Group<S>, off: Group<S>, off_sum: OffSum) {
+        let Baseline { n_on, n_off, excess, alpha } = *baseline;
         let (tau, q) = (1.0 / alpha, 1.0 / (alpha + 1.0));
         for index in 0..4 {
             let excess = off[index].mul_add(-alpha, on[index] + excess);
@@ -92,13 +92,13 @@ fn limit<S: Simd>(highest: Lanes<S>) -> Lanes<S> {
 }
 
 pub(super) struct Search<'a> {
-    pub band: &'a NullBand<'a>,
+    pub tile: &'a NullTile<'a>,
     pub prefixes: &'a Prefixes<'a>,
     pub spans: &'a mut Vec<Span>,
 }
 
 impl Search<'_> {
-    /// `off_sum` is the band's, as a constant.
+    /// `off_sum` is the tile's, as a constant.
     #[inline(always)]
     pub fn search<S: Simd>(
         &mut self,
@@ -107,22 +107,22 @@ impl Search<'_> {
         off_sum: OffSum,
         highest: &mut Highest<S>,
     ) {
-        let (band, zero) = (self.band, Lanes::splat(simd, 0.0));
-        let (weights, mut in_rings) = (&band.weights, [[zero; 4]; SEGMENT]);
-        for set in segments.chunks_exact(band.segments.set_len) {
+        let (tile, zero) = (self.tile, Lanes::splat(simd, 0.0));
+        let (weights, mut in_rings) = (&tile.weights, [[zero; 4]; SEGMENT]);
+        for set in segments.chunks_exact(tile.segments.set_len) {
             let Segment { row, column, len, .. } = set[0];
             let (first, len) =
-                ((band.row_starts[row as usize] + column) as usize - band.first_centre, len as usize);
+                ((tile.row_starts[row as usize] + column) as usize - tile.first_centre, len as usize);
             if off_sum == OffSum::Ring {
                 self.find_spans(&set[set.len() - 1]);
                 for (centre, in_ring) in in_rings.iter_mut().enumerate().take(len) {
                     *in_ring = self.term(simd, 1, centre);
                 }
             }
-            for (segment, typical) in set.iter().zip(band.typical.chunks_exact(band.centres)) {
+            for (segment, baseline) in set.iter().zip(tile.baseline.chunks_exact(tile.centres)) {
                 self.find_spans(segment);
-                for (centre, typical) in (0..SEGMENT).zip(&typical[first..first + len]) {
-                    if typical.alpha == 0.0 {
+                for (centre, baseline) in (0..SEGMENT).zip(&baseline[first..first + len]) {
+                    if baseline.alpha == 0.0 {
                         continue;
                     }
                     let on = self.term(simd, 0, centre);
@@ -138,10 +138,10 @@ impl Search<'_> {
                         }
                     }
                     if off_sum == OffSum::Weighted {
-                        let tau = 1.0 / typical.alpha;
+                        let tau = 1.0 / baseline.alpha;
                         off = [off[0] * tau, off[1] * tau, off[2] * tau, off[3] * tau];
                     }
-                    highest.test(typical, on, off, off_sum);
+                    highest.test(baseline, on, off, off_sum);
                 }
             }
         }
@@ -149,12 +149,12 @@ impl Search<'_> {
 
     #[inline(always)]
     fn find_spans(&mut self, segment: &Segment) {
-        let (band, mask) = (self.band, self.prefixes.plane_len as u32 - 1);
+        let (tile, mask) = (self.tile, self.prefixes.plane_len as u32 - 1);
         let per_period = 1.0 / f64::from(segment.period);
         self.spans.clear();
-        for run in &band.segments.runs[segment.first_run as usize..segment.end_run as usize] {
+        for run in &tile.segments.runs[segment.first_run as usize..segment.end_run as usize] {
             let row = segment.row.wrapping_add_signed(run.row) as usize;
-            if let Some(&[start, end]) = band.row_starts.get(row..).and_then(<[_]>::first_chunk) {
+            if let Some(&[start, end]) = tile.row_starts.get(row..).and_then(<[_]>::first_chunk) {
                 let place = (start + row as u32, (end - start) as i32, mask);
                 self.spans.push([
                     slots(run.start, segment, per_period, place),
@@ -166,7 +166,7 @@ impl Search<'_> {
 
     #[inline(always)]
     fn term<S: Simd>(&self, simd: S, term: usize, centre: usize) -> Group<S> {
-        let [a, b, c, d] = if self.band.weights.is_packed {
+        let [a, b, c, d] = if self.tile.weights.is_packed {
             let [first, second] = self.sum(simd, term, centre);
             // A negative low half has borrowed from the high one.
             [first << 16 >> 16, second << 16 >> 16, (first + 0x8000) >> 16, (second + 0x8000) >> 16]

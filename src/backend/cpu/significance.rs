@@ -13,55 +13,55 @@ use fearless_simd::prelude::*;
 
 /// Groups of lanes that go through each stage together. The processor overlaps the turns of a short
 /// loop, but in one long loop it would wait on every division.
-pub(super) const TILE: usize = 16;
+pub(super) const CHUNK: usize = 16;
 
 /// Evaluates all whole groups of lanes.
 #[inline(always)]
 pub(super) fn significance<S: Simd>(simd: S, pixels: Pixels, table: Option<&Table>, mut out: Significances) {
     let end = out.len() - out.len() % LANES;
-    let mut tile = Tile::new(simd);
+    let mut chunk = Chunk::new(simd);
     let mut start = 0;
-    let mut groups = TILE;
+    let mut groups = CHUNK;
     while start < end {
         if let Some(table) = table {
             let found = table.look_up(simd, pixels.slice(start..end), out.slice(start..end));
             start += found;
             // Compute little after a lone bright pixel, and ask the table seldom where it has nothing.
-            groups = if found > 0 { 1 } else { TILE.min(2 * groups) };
+            groups = if found > 0 { 1 } else { CHUNK.min(2 * groups) };
         }
         let range = start..end.min(start + groups * LANES);
         start = range.end;
         let out = out.slice(range.clone());
-        tile.load(simd, pixels.slice(range), out.len() / LANES);
-        tile.z_pl(simd, out.z_pl.as_chunks_mut().0);
+        chunk.load(simd, pixels.slice(range), out.len() / LANES);
+        chunk.z_pl(simd, out.z_pl.as_chunks_mut().0);
         if let Some(z_bi) = out.z_bi {
-            tile.z_bi(simd, out.z_pl.as_chunks().0, z_bi.as_chunks_mut().0);
+            chunk.z_bi(simd, out.z_pl.as_chunks().0, z_bi.as_chunks_mut().0);
         }
     }
 }
 
-struct Tile<S: Simd> {
-    splits: [Split<S>; TILE],
-    valid: [Mask<S>; TILE],
-    ln_ratios: [Lanes<S>; TILE],
+struct Chunk<S: Simd> {
+    splits: [Split<S>; CHUNK],
+    valid: [Mask<S>; CHUNK],
+    ln_ratios: [Lanes<S>; CHUNK],
     tails: TailQueue<S>,
 }
 
-impl<S: Simd> Tile<S> {
+impl<S: Simd> Chunk<S> {
     #[inline(always)]
     fn new(simd: S) -> Self {
         let zero = Lanes::splat(simd, 0.0);
         Self {
-            splits: [Split { a: zero, b: zero, p: zero, q: zero, residual: zero }; TILE],
-            valid: [Mask::splat(simd, false); TILE],
-            ln_ratios: [zero; TILE],
+            splits: [Split { a: zero, b: zero, p: zero, q: zero, residual: zero }; CHUNK],
+            valid: [Mask::splat(simd, false); CHUNK],
+            ln_ratios: [zero; CHUNK],
             tails: TailQueue::new(simd),
         }
     }
 
     #[inline(always)]
     fn load(&mut self, simd: S, pixels: Pixels, groups: usize) {
-        for group in 0..groups.min(TILE) {
+        for group in 0..groups.min(CHUNK) {
             let pixel = prepare(simd, &pixels, group * LANES);
             let q = 1.0 / (pixel.alpha + 1.0);
             self.splits[group] =
@@ -72,10 +72,10 @@ impl<S: Simd> Tile<S> {
 
     #[inline(always)]
     fn z_pl(&mut self, simd: S, out: &mut [[f32; LANES]]) {
-        for group in 0..out.len().min(TILE) {
+        for group in 0..out.len().min(CHUNK) {
             self.ln_ratios[group] = ln_likelihood_ratio(self.splits[group]);
         }
-        for (group, out) in (0..TILE).zip(out) {
+        for (group, out) in (0..CHUNK).zip(out) {
             let z = signed_root(self.ln_ratios[group], self.splits[group].residual);
             self.valid[group].select(z, Lanes::splat(simd, f32::NAN)).store_array(out);
         }
@@ -83,7 +83,7 @@ impl<S: Simd> Tile<S> {
 
     #[inline(always)]
     fn z_bi(&mut self, simd: S, z_pl: &[[f32; LANES]], out: &mut [[f32; LANES]]) {
-        for ((group, out), z_pl) in (0..TILE).zip(out.iter_mut()).zip(z_pl) {
+        for ((group, out), z_pl) in (0..CHUNK).zip(out.iter_mut()).zip(z_pl) {
             let (split, valid) = (&self.splits[group], self.valid[group]);
             let large = split.a.min(split.b).simd_ge(SERIES_FROM) & valid;
             if large.all_true() {

@@ -3,17 +3,17 @@
 use crate::Result;
 use crate::backend::Backend;
 use crate::backend::lanes::LANES;
-use crate::backend::sums::{Band, Outcomes, PAD, PaddedRow, Summer, Wanted};
+use crate::backend::sums::{PAD, PaddedRow, Tile, UploadedTile, Wanted, WindowResults};
 use crate::parallel::chunks;
 use crate::sky::{Edge, Footprint, Patch, Run, Window};
 use fearless_simd::{Level, dispatch, i32x16, prelude::*};
 use std::ops::Range;
 
 /// Sums in SIMD, and has a back end evaluate the results.
-pub(crate) struct SimdSummer<'a, B: ?Sized> {
+pub(crate) struct SimdTile<'a, B: ?Sized> {
     pub backend: &'a B,
     pub level: Level,
-    pub band: &'a Band<'a>,
+    pub tile: &'a Tile<'a>,
 }
 
 #[inline(always)]
@@ -21,17 +21,17 @@ fn lanes<const N: usize>(prefixes: &[i32], index: usize) -> &[i32; N] {
     prefixes[index..index + N].first_chunk().unwrap_or(&[0; N])
 }
 
-impl<B: Backend + ?Sized> Summer for SimdSummer<'_, B> {
-    fn evaluate(&self, window: &Window, wanted: Wanted, out: &mut Outcomes) -> Result<()> {
-        let band = self.band;
-        let (sums, outcomes) = out.prepare(band, window.pixels.len())?;
-        if let Some(background) = &band.background {
-            self.sum(background, window, band.planes(false), sums);
+impl<B: Backend + ?Sized> UploadedTile for SimdTile<'_, B> {
+    fn evaluate(&self, window: &Window, wanted: Wanted, out: &mut WindowResults) -> Result<()> {
+        let tile = self.tile;
+        let (sums, outcomes) = out.prepare(tile, window.pixels.len())?;
+        if let Some(background) = &tile.background {
+            self.sum(background, window, tile.planes(false), sums);
         }
-        for (discs, outcome) in band.discs.iter().zip(outcomes) {
-            self.sum(discs, window, band.planes(true), sums);
-            band.control.proceed()?;
-            outcome.combine_digits(band, window, sums);
+        for (discs, outcome) in tile.discs.iter().zip(outcomes) {
+            self.sum(discs, window, tile.planes(true), sums);
+            tile.control.proceed()?;
+            outcome.combine_digits(tile, window, sums);
             if wanted != Wanted::Sums {
                 let (pixels, significances) = outcome.for_evaluation();
                 self.backend.evaluate(pixels, significances)?;
@@ -41,23 +41,23 @@ impl<B: Backend + ?Sized> Summer for SimdSummer<'_, B> {
     }
 }
 
-impl<B: ?Sized> SimdSummer<'_, B> {
+impl<B: ?Sized> SimdTile<'_, B> {
     fn sum(&self, footprint: &Footprint, window: &Window, planes: Range<usize>, sums: &mut [i32]) {
-        let (band, len) = (self.band, window.pixels.len());
+        let (tile, len) = (self.tile, window.pixels.len());
         let (mut spans, mut drifting) = (vec![], vec![]);
-        let place = |row, column| band.rows.start(row) + column - window.pixels.start;
+        let place = |row, column| tile.rows.start(row) + column - window.pixels.start;
         footprint.patches(window, &mut |patch| dispatch!(self.level, simd => {
             let is_held = |run: &Run| {
-                band.row(patch.rows.start, run.row).is_some() && band.row(patch.rows.end - 1, run.row).is_some()
+                tile.row(patch.rows.start, run.row).is_some() && tile.row(patch.rows.end - 1, run.row).is_some()
             };
             // Away from the map's first and last rows, a patch's rows differ only by a stride.
             let is_inside = patch.rows.len() > 1 && patch.runs.first().is_some_and(is_held) && patch.runs.last().is_some_and(is_held);
-            let width = band.rows.pixels(patch.rows.start..patch.rows.start + 1).len();
+            let width = tile.rows.pixels(patch.rows.start..patch.rows.start + 1).len();
             for rows in chunks(patch.rows.clone(), if is_inside { patch.rows.len() } else { 1 }) {
                 for columns in chunks(patch.columns.clone(), PAD) {
                     self.find_spans(&patch, rows.start, columns.start as isize, &mut spans);
                     for plane in planes.clone() {
-                        let (prefixes, first) = (band.stored.prefixes(plane), plane * len + place(rows.start, columns.start));
+                        let (prefixes, first) = (tile.memory.prefixes(plane), plane * len + place(rows.start, columns.start));
                         for step in 0..rows.len() {
                             let prefixes = &prefixes[step * (width + 2 * PAD)..];
                             let out = &mut sums[first + step * width..][..columns.len()];
@@ -75,7 +75,7 @@ impl<B: ?Sized> SimdSummer<'_, B> {
             if patch.period > 1 && patch.runs.iter().any(Run::drifts) {
                 for plane in planes.clone() {
                     let out = &mut sums[plane * len + place(patch.rows.start, patch.columns.start)..][..patch.columns.len()];
-                    self.add_drifting(simd, band.stored.prefixes(plane), &patch, &mut drifting, out);
+                    self.add_drifting(simd, tile.memory.prefixes(plane), &patch, &mut drifting, out);
                 }
             }
         }));
@@ -85,7 +85,7 @@ impl<B: ?Sized> SimdSummer<'_, B> {
     #[inline(always)]
     fn find_spans(&self, patch: &Patch, row: usize, column: isize, spans: &mut Vec<[usize; 2]>) {
         spans.clear();
-        spans.extend(patch.runs.iter().map(|run| match self.band.row(row, run.row) {
+        spans.extend(patch.runs.iter().map(|run| match self.tile.row(row, run.row) {
             Some(row) if !run.drifts() => {
                 [row.index(column + run.start.offset), row.index(column + run.end.offset)]
             }
@@ -105,7 +105,7 @@ impl<B: ?Sized> SimdSummer<'_, B> {
         sums.clear();
         sums.resize(out.len().div_ceil(LANES), [0; LANES]);
         for run in patch.runs.iter().filter(|run| run.drifts()) {
-            if let Some(row) = self.band.row(patch.rows.start, run.row) {
+            if let Some(row) = self.tile.row(patch.rows.start, run.row) {
                 let (mut start, mut end) =
                     (Walk::new(simd, run.start, patch), Walk::new(simd, run.end, patch));
                 for sum in sums.iter_mut() {

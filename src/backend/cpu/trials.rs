@@ -1,10 +1,10 @@
-//! Null skies on the CPU. A thread takes one group of skies through a whole band.
+//! Null skies on the CPU. A thread takes one group of skies through a whole tile.
 
 use super::draw::draw;
 use super::random::Random;
 use super::scan::{Prefixes, Slot};
 use super::search::{Highest, Search, Span};
-use crate::backend::trials::{Laws, NullBand, OffSum, SKIES, Skies};
+use crate::backend::trials::{NullTile, OffSum, SKIES, Samplers, Skies};
 use crate::parallel::try_fold;
 use crate::{Result, memory};
 use fearless_simd::{Level, Simd, dispatch};
@@ -12,13 +12,13 @@ use fearless_simd::{Level, Simd, dispatch};
 /// Very large discs take fewer threads, so that all together stay within this.
 const SIDE_BY_SIDE_BYTES: usize = 1 << 31;
 
-pub(crate) fn simulate(level: Level, band: &NullBand, skies: Skies) -> Result<()> {
-    let plane_len = Prefixes::plane_len(band);
-    let bytes = band.weights.plane_count() * plane_len * size_of::<Slot>();
+pub(crate) fn simulate(level: Level, tile: &NullTile, skies: Skies) -> Result<()> {
+    let plane_len = Prefixes::plane_len(tile);
+    let bytes = tile.weights.plane_count() * plane_len * size_of::<Slot>();
     memory::require(bytes, "the rows of the null skies")?;
-    let threads = band.control.threads.min(SIDE_BY_SIDE_BYTES / bytes);
+    let threads = tile.control.threads.min(SIDE_BY_SIDE_BYTES / bytes);
     // On a tiny map, one group would be less work than fetching it.
-    let together = (4096 / band.laws.all.len()).max(1);
+    let together = (4096 / tile.samplers.all.len()).max(1);
     let tasks = skies.maxima.chunks_mut(together).enumerate();
     try_fold(tasks, threads, |(memory, spans): &mut (Vec<Slot>, Vec<Span>), (task, groups)| {
         for (group, maxima) in groups.iter_mut().enumerate() {
@@ -26,16 +26,16 @@ pub(crate) fn simulate(level: Level, band: &NullBand, skies: Skies) -> Result<()
                 seed: skies.seed,
                 first_sky: skies.first + ((task * together + group) * SKIES) as u64,
             };
-            let prefixes = Prefixes::new(band, plane_len, memory)?;
-            dispatch!(level, simd => simulate_group(simd, band, random, (prefixes, spans), maxima))?;
+            let prefixes = Prefixes::new(tile, plane_len, memory)?;
+            dispatch!(level, simd => simulate_group(simd, tile, random, (prefixes, spans), maxima))?;
         }
-        band.advance(groups.len() * SKIES)
+        tile.advance(groups.len() * SKIES)
     })?;
     Ok(())
 }
 
-impl Laws {
-    /// For each of a group's skies in turn, each law's count less the typical one.
+impl Samplers {
+    /// For each of a group's skies in turn, each sampler's count less the baseline one.
     pub(crate) fn draw_group(&self, seed: u64, first_sky: u64, deviations: &mut [i32]) {
         dispatch!(Level::new(), simd => for index in 0..self.all.len() {
             let words = draw(simd, self, index, Random { seed, first_sky });
@@ -49,22 +49,22 @@ impl Laws {
 #[inline(always)]
 fn simulate_group<S: Simd>(
     simd: S,
-    band: &NullBand,
+    tile: &NullTile,
     random: Random,
     (mut prefixes, spans): (Prefixes, &mut Vec<Span>),
     maxima: &mut [f32; SKIES],
 ) -> Result<()> {
     let mut highest = Highest::load(simd, maxima);
-    for stage in &band.segments.stages {
-        prefixes.draw_rows(simd, band, random, stage.rows.end);
-        let mut search = Search { band, prefixes: &prefixes, spans };
-        let segments = &band.segments.all[stage.segments.clone()];
-        match band.weights.off_sum {
+    for stage in &tile.segments.stages {
+        prefixes.draw_rows(simd, tile, random, stage.rows.end);
+        let mut search = Search { tile, prefixes: &prefixes, spans };
+        let segments = &tile.segments.all[stage.segments.clone()];
+        match tile.weights.off_sum {
             OffSum::Rest => search.search(simd, segments, OffSum::Rest, &mut highest),
             OffSum::Weighted => search.search(simd, segments, OffSum::Weighted, &mut highest),
             OffSum::Ring => search.search(simd, segments, OffSum::Ring, &mut highest),
         }
-        band.control.proceed()?;
+        tile.control.proceed()?;
     }
     highest.store(maxima);
     Ok(())

@@ -26,7 +26,7 @@ impl Adapter {
 
     /// The first of [`Adapter::all`].
     pub fn best() -> Result<Self> {
-        let none = "no GPU adapter was found; install a Vulkan driver or use --backend cpu";
+        let none = "no GPU adapter was found; install a Vulkan driver or use `backend=cpu`";
         Self::all().into_iter().next().ok_or_else(|| Error::Device(none.into()))
     }
 

@@ -138,7 +138,7 @@ impl Device {
 
     /// Gives `bytes` back if a buffer can hold so many.
     pub fn fit(&self, bytes: usize) -> Result<usize> {
-        let too_large = || failure("the rows under one disc do not fit its buffers; use --backend cpu");
+        let too_large = || failure("the rows under one disc do not fit its buffers; use `backend=cpu`");
         Some(bytes).filter(|&bytes| bytes <= self.binding_bytes()).ok_or_else(too_large)
     }
 

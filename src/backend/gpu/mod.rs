@@ -6,6 +6,8 @@ mod batch;
 mod buffer;
 mod device;
 mod dispatches;
+#[cfg(feature = "test-hooks")]
+pub mod hooks;
 mod shader;
 mod submission;
 mod sums;
@@ -13,18 +15,16 @@ mod trials;
 mod upload;
 
 pub use adapter::Adapter;
-pub use device::Traffic;
-pub use shader::Shader;
 
-use super::constants::WORKGROUP_SIZE;
-use super::{Backend, Band, Kind, NullBand, Pixels, Schedule, Significances, Skies, Summer};
+use super::{Backend, Kind, NullTile, Pixels, Schedule, Significances, Skies, Tile, UploadedTile};
 use crate::Result;
 use crate::parallel::Pool;
 use batch::Batch;
 use device::Device;
+use shader::Shader;
 use std::ops::Range;
 use submission::Submission;
-use sums::{BandBuffers, GpuSummer, WindowBuffers};
+use sums::{GpuTile, TileBuffers, WindowBuffers};
 
 /// Drivers are reported to crash when several threads look for adapters or open devices at once.
 static OPENING: std::sync::Mutex<()> = std::sync::Mutex::new(());
@@ -32,7 +32,7 @@ static OPENING: std::sync::Mutex<()> = std::sync::Mutex::new(());
 /// The GPU back end.
 pub struct Gpu {
     batches: Pool<Batch>,
-    bands: Pool<BandBuffers>,
+    tiles: Pool<TileBuffers>,
     windows: Pool<WindowBuffers>,
     trials: Pool<trials::TrialBuffers>,
     is_hardware: bool,
@@ -43,7 +43,7 @@ pub struct Gpu {
 impl Gpu {
     pub(crate) const MAX_BINDING_BYTES: usize = buffer::MAX_BINDING_BYTES;
     /// The most pixels in one dispatch: their inputs just fill wgpu's default limit for a binding.
-    pub const DISPATCH_PIXELS: usize = buffer::MAX_BINDING_BYTES / size_of::<[f32; 4]>();
+    pub(crate) const DISPATCH_PIXELS: usize = buffer::MAX_BINDING_BYTES / size_of::<[f32; 4]>();
     /// More threads than this would only queue for the bus, each holding its own buffers.
     pub(super) const MAX_THREADS: usize = 16;
 
@@ -52,7 +52,7 @@ impl Gpu {
         let _alone = OPENING.lock();
         Ok(Self {
             batches: Pool::default(),
-            bands: Pool::default(),
+            tiles: Pool::default(),
             windows: Pool::default(),
             trials: Pool::default(),
             is_hardware: adapter.is_hardware(),
@@ -69,25 +69,9 @@ impl Gpu {
         gpu.device.check().map(|()| Some(gpu))
     }
 
-    /// Takes the device to hang, and fails, if it is silent for so long.
-    pub fn set_patience(&mut self, patience: std::time::Duration) {
-        self.device.patience = patience;
-    }
-
     /// Leaves out the dispatch that comes after so many more, to show that lost work is noticed.
-    pub fn lose_dispatch(&self, after: u16) {
+    pub(crate) fn lose_dispatch(&self, after: u16) {
         self.device.dispatches_before_loss.store(after as isize, std::sync::atomic::Ordering::Relaxed);
-    }
-
-    /// Since it was opened.
-    pub fn traffic(&self) -> Traffic {
-        *self.device.traffic()
-    }
-
-    /// The workgroups in each dispatch of one batch, out of so many null skies.
-    pub fn workgroups(&self, band: &NullBand, skies: usize) -> Vec<usize> {
-        let batch = dispatches::BatchPlan::new(band, skies, self.binding_bytes());
-        batch.dispatches.iter().map(|dispatch| dispatch.threads.div_ceil(WORKGROUP_SIZE as usize)).collect()
     }
 
     /// The most bytes that one buffer can give a shader.
@@ -95,14 +79,9 @@ impl Gpu {
         self.device.binding_bytes()
     }
 
-    /// The underlying device.
-    pub fn handle(&self) -> &wgpu::Device {
-        &self.device.handle
-    }
-
     /// Like [`Backend::evaluate`], but leaves the pixels on the device so that the shader can be
     /// timed without transfers.
-    pub fn evaluate_and_keep(&self, pixels: Pixels, mut out: Significances) -> Result<Resident<'_>> {
+    pub(crate) fn evaluate_and_keep(&self, pixels: Pixels, mut out: Significances) -> Result<Resident<'_>> {
         let batches = dispatches(out.len()).map(|range| {
             let mut batch = Batch::new(&self.device, range.len())?;
             batch.evaluate(&self.device, pixels.slice(range.clone()), out.slice(range))?;
@@ -141,12 +120,12 @@ impl Backend for Gpu {
         Ok(())
     }
 
-    fn hold<'a>(&'a self, band: &'a Band) -> Result<Box<dyn Summer + 'a>> {
-        Ok(Box::new(GpuSummer::new(self, band)?))
+    fn upload<'a>(&'a self, tile: &'a Tile) -> Result<Box<dyn UploadedTile + 'a>> {
+        Ok(Box::new(GpuTile::new(self, tile)?))
     }
 
-    fn simulate(&self, band: &NullBand, skies: Skies) -> Result<()> {
-        trials::simulate(self, band, skies)
+    fn simulate(&self, tile: &NullTile, skies: Skies) -> Result<()> {
+        trials::simulate(self, tile, skies)
     }
 
     fn schedule(&self, threads: usize) -> Schedule {
@@ -156,7 +135,7 @@ impl Backend for Gpu {
 }
 
 /// Pixels that are on the device.
-pub struct Resident<'a> {
+pub(crate) struct Resident<'a> {
     device: &'a Device,
     batches: Vec<Batch>,
 }

@@ -10,7 +10,9 @@ use super::{Gpu, Shader};
 use crate::Result;
 use crate::backend::constants::{ONE_ALPHA, RING_SUMS_WITH_ALPHA, TWO_ACCEPTANCES, VARYING_ALPHA};
 use crate::backend::patch_list::PatchList;
-use crate::backend::sums::{Band, Digits, MAX_TERMS, Outcome, Outcomes, Rule, Summer, Wanted};
+use crate::backend::sums::{
+    Digits, MAX_TERMS, Rule, Tile, UploadedTile, Wanted, WindowResult, WindowResults,
+};
 use crate::backend::{MAX_COUNT, Measurement};
 use crate::parallel::chunks;
 use crate::sky::{Footprint, Window};
@@ -27,7 +29,7 @@ const MAX_VISITS: usize = 1 << 30;
 const MAX_PATCHES_ON_DEMAND: usize = 1 << 11;
 
 #[derive(Default)]
-pub(super) struct BandBuffers {
+pub(super) struct TileBuffers {
     row_starts: Growing,
     pages: Vec<Growing>,
 }
@@ -65,41 +67,41 @@ struct RuleParameters {
     rule: [u32; 4],
 }
 
-/// A band that is on the device.
-pub(super) struct GpuSummer<'a> {
+/// A tile that is on the device.
+pub(super) struct GpuTile<'a> {
     gpu: &'a Gpu,
-    band: &'a Band<'a>,
-    buffers: BandBuffers,
+    tile: &'a Tile<'a>,
+    buffers: TileBuffers,
     row_starts: wgpu::Buffer,
     /// Each holds the same part of every plane of prefix sums.
     pages: Vec<(Range<usize>, wgpu::Buffer)>,
 }
 
-impl<'a> GpuSummer<'a> {
-    pub fn new(gpu: &'a Gpu, band: &'a Band) -> Result<Self> {
-        let (device, stored) = (&gpu.device, band.stored);
-        if stored.plane_len() > MAX_PLANE_LEN {
+impl<'a> GpuTile<'a> {
+    pub fn new(gpu: &'a Gpu, tile: &'a Tile) -> Result<Self> {
+        let (device, memory) = (&gpu.device, tile.memory);
+        if memory.plane_len() > MAX_PLANE_LEN {
             return Err(failure("the rows under one disc exceed its limit of 2^29 pixels"));
         }
-        let mut buffers = gpu.bands.take().unwrap_or_default();
+        let mut buffers = gpu.tiles.take().unwrap_or_default();
         let starts =
-            (band.held.start..=band.held.end).map(|row| band.rows.pixels(band.held.start..row).len() as u32);
+            (tile.held.start..=tile.held.end).map(|row| tile.rows.pixels(tile.held.start..row).len() as u32);
         let row_starts =
             buffers.row_starts.holding(device, &starts.collect::<Vec<_>>(), Usage::STORAGE).clone();
 
-        let planes = stored.digit_count();
-        let parts = chunks(0..stored.plane_len(), MAX_BINDING_BYTES / WORD / planes.max(1));
+        let planes = memory.digit_count();
+        let parts = chunks(0..memory.plane_len(), MAX_BINDING_BYTES / WORD / planes.max(1));
         buffers.pages.resize_with(parts.len(), Growing::default);
         let mut pages = vec![];
         for (part, page) in parts.zip(&mut buffers.pages) {
             let page = page.at_least(device, planes * part.len() * WORD, Usage::STORAGE | Usage::COPY_DST);
             for plane in 0..planes {
-                device.write(page, plane * part.len() * WORD, &stored.prefixes(plane)[part.clone()]);
+                device.write(page, plane * part.len() * WORD, &memory.prefixes(plane)[part.clone()]);
             }
             Submission::new(device).run(&[])?;
             pages.push((part, page.clone()));
         }
-        Ok(Self { gpu, band, buffers, row_starts, pages })
+        Ok(Self { gpu, tile, buffers, row_starts, pages })
     }
 
     /// Records commands that replace these planes of `sums`. Says whether `list` then has all of the window's discs.
@@ -112,7 +114,7 @@ impl<'a> GpuSummer<'a> {
         list: &mut PatchList,
         commands: &mut Commands<'a>,
     ) -> Result<bool> {
-        let (device, band, len) = (&self.gpu.device, self.band, window.pixels.len());
+        let (device, tile, len) = (&self.gpu.device, self.tile, window.pixels.len());
         list.clear();
         list.wraps = footprint.wraps();
         if planes.is_empty() {
@@ -135,8 +137,8 @@ impl<'a> GpuSummer<'a> {
                     portion.patches.end,
                     portion.centres,
                     list.wraps.into(),
-                    band.held.len(),
-                    band.place(&window.pixels).start,
+                    tile.held.len(),
+                    tile.place(&window.pixels).start,
                     len,
                     planes.start,
                     part.start,
@@ -157,7 +159,7 @@ impl<'a> GpuSummer<'a> {
                 list.clear();
                 is_whole = false;
             }
-            list.add(&patch, band.held.start, planes.len());
+            list.add(&patch, tile.held.start, planes.len());
         });
         outcome.and_then(|()| record(list)).map(|()| is_whole)
     }
@@ -165,49 +167,54 @@ impl<'a> GpuSummer<'a> {
     /// Whether the significances alone tell the host all that it needs of most pixels: that is so if the sums
     /// cannot exceed a limit, lack an alpha, or take in an excluded pixel.
     fn can_keep_sums(&self) -> bool {
-        let stored = self.band.stored;
-        matches!(self.band.rule, Rule::OneAlpha(_))
-            && stored.digits[0].planes().is_empty()
-            && stored.largest_sum <= MAX_COUNT
+        let memory = self.tile.memory;
+        matches!(self.tile.rule, Rule::OneAlpha(_))
+            && memory.digits[0].planes().is_empty()
+            && memory.largest_sum <= MAX_COUNT
     }
 
     /// The shaders know nothing of pixels without data, so those are blanked here.
-    fn read_results(&self, download: &wgpu::Buffer, window: &Window, outcome: &mut Outcome) -> Result<()> {
+    fn read_results(
+        &self,
+        download: &wgpu::Buffer,
+        window: &Window,
+        outcome: &mut WindowResult,
+    ) -> Result<()> {
         let (sums, out) = outcome.for_evaluation();
-        if let Rule::OneAlpha(_) = self.band.rule {
-            return read_results(download, Some(self.band.has_data(window)), out);
+        if let Rule::OneAlpha(_) = self.tile.rule {
+            return read_results(download, Some(self.tile.has_data(window)), out);
         }
         let has_data: Vec<_> = (0..out.len()).map(|index| Measurement::at(sums, index).is_some()).collect();
         read_results(download, Some(&has_data), out)
     }
 
     fn rule_parameters(&self, len: usize, pixels: u32) -> RuleParameters {
-        let (rule, alpha) = match self.band.rule {
+        let (rule, alpha) = match self.tile.rule {
             Rule::OneAlpha(alpha) => (ONE_ALPHA, alpha),
             Rule::VaryingAlpha => (VARYING_ALPHA, 1.0),
             Rule::RingSumsWithAlpha => (RING_SUMS_WITH_ALPHA, 1.0),
             Rule::RingSumsWithAcceptances | Rule::OwnRing => (TWO_ACCEPTANCES, 1.0),
         };
         let digits = std::array::from_fn(|term| {
-            self.band.stored.digits.get(term).copied().unwrap_or(Digits::zeroed())
+            self.tile.memory.digits.get(term).copied().unwrap_or(Digits::zeroed())
         });
         RuleParameters { digits, len: len as u32, pixels, alpha, rule: [rule; 4] }
     }
 }
 
 impl<'a> Commands<'a> {
-    fn submit(&mut self, summer: &GpuSummer<'a>) -> Result<()> {
+    fn submit(&mut self, uploaded: &GpuTile<'a>) -> Result<()> {
         self.visits = 0;
-        std::mem::replace(&mut self.submission, Submission::new(&summer.gpu.device)).run(&[])?;
-        summer.band.control.proceed()
+        std::mem::replace(&mut self.submission, Submission::new(&uploaded.gpu.device)).run(&[])?;
+        uploaded.tile.control.proceed()
     }
 }
 
-impl Summer for GpuSummer<'_> {
-    fn evaluate(&self, window: &Window, wanted: Wanted, out: &mut Outcomes) -> Result<()> {
-        let (device, band, len) = (&self.gpu.device, self.band, window.pixels.len());
+impl UploadedTile for GpuTile<'_> {
+    fn evaluate(&self, window: &Window, wanted: Wanted, out: &mut WindowResults) -> Result<()> {
+        let (device, tile, len) = (&self.gpu.device, self.tile, window.pixels.len());
         let (sum_bytes, parameters) =
-            (band.stored.digit_count() * len * WORD, Parameters::with_alpha_plane(len));
+            (tile.memory.digit_count() * len * WORD, Parameters::with_alpha_plane(len));
         let padded = parameters.pixels as usize;
         let mut buffers = self.gpu.windows.take().unwrap_or_default();
         let WindowBuffers { background, sums, inputs, results, downloads } = &mut buffers;
@@ -216,17 +223,17 @@ impl Summer for GpuSummer<'_> {
         let results = results.at_least(device, padded * RESULT_BYTES, Usage::STORAGE | Usage::COPY_SRC);
         let for_rule = device.holding(&[self.rule_parameters(len, parameters.pixels)], Usage::UNIFORM);
         let for_significance = device.holding(&[parameters], Usage::UNIFORM);
-        downloads.resize_with(band.discs.len(), Downloads::default);
+        downloads.resize_with(tile.discs.len(), Downloads::default);
 
         let mut commands = Commands { submission: Submission::new(device), visits: 0 };
-        if let Some(footprint) = &band.background {
-            self.sum(footprint, window, band.planes(false), sums, background, &mut commands)?;
+        if let Some(footprint) = &tile.background {
+            self.sum(footprint, window, tile.planes(false), sums, background, &mut commands)?;
         }
-        let outcomes = out.prepare(band, len)?.1;
+        let outcomes = out.prepare(tile, len)?.1;
         let (mut to_map, readable) = (vec![], Usage::MAP_READ | Usage::COPY_DST);
-        for ((discs, outcome), downloads) in band.discs.iter().zip(&mut *outcomes).zip(downloads) {
+        for ((discs, outcome), downloads) in tile.discs.iter().zip(&mut *outcomes).zip(downloads) {
             let is_whole =
-                self.sum(discs, window, band.planes(true), sums, &mut outcome.discs, &mut commands)?;
+                self.sum(discs, window, tile.planes(true), sums, &mut outcome.discs, &mut commands)?;
             outcome.is_on_demand = wanted == Wanted::Significances
                 && self.can_keep_sums()
                 && is_whole
@@ -258,7 +265,7 @@ impl Summer for GpuSummer<'_> {
                 && let Some(download) = downloads.next()
             {
                 let digit_sums = download.get_mapped_range(..).map_err(failure)?;
-                outcome.combine_digits(band, window, bytemuck::try_cast_slice(&digit_sums).map_err(failure)?);
+                outcome.combine_digits(tile, window, bytemuck::try_cast_slice(&digit_sums).map_err(failure)?);
                 drop(digit_sums);
                 download.unmap();
             }
@@ -273,8 +280,8 @@ impl Summer for GpuSummer<'_> {
     }
 }
 
-impl Drop for GpuSummer<'_> {
+impl Drop for GpuTile<'_> {
     fn drop(&mut self) {
-        self.gpu.bands.give_back(std::mem::take(&mut self.buffers));
+        self.gpu.tiles.give_back(std::mem::take(&mut self.buffers));
     }
 }

@@ -7,7 +7,7 @@ use super::submission::Submission;
 use super::{Gpu, Shader};
 use crate::Result;
 use crate::backend::constants::DISPATCH_WIDTH;
-use crate::backend::trials::{NullBand, Skies};
+use crate::backend::trials::{NullTile, Skies};
 use std::time::{Duration, Instant};
 use wgpu::{BufferUsages as Usage, MapMode};
 
@@ -24,13 +24,13 @@ const FLOORS_OFFSET: usize = 16;
 pub(super) struct TrialBuffers {
     prefixes: Growing,
     batch: Growing,
-    laws: Growing,
+    samplers: Growing,
     thresholds: Growing,
     digits: Growing,
     row_starts: Growing,
     segments: Growing,
     runs: Growing,
-    typical: Growing,
+    baseline: Growing,
     maxima: Growing,
     download: Growing,
 }
@@ -41,7 +41,7 @@ pub(super) struct TrialBuffers {
 struct Parameters {
     seed: u64,
     first_quad: u64,
-    first_law: u64,
+    first_sampler: u64,
     quad_bits: u32,
     items: [u32; 2],
     slot_count: u32,
@@ -58,25 +58,25 @@ struct Parameters {
 }
 
 impl Parameters {
-    fn new(band: &NullBand, seed: u64, plan: &BatchPlan) -> Self {
-        let (laws, weights) = (&band.laws, &band.weights);
+    fn new(tile: &NullTile, seed: u64, plan: &BatchPlan) -> Self {
+        let (samplers, weights) = (&tile.samplers, &tile.weights);
         Self {
             seed,
             first_quad: 0,
-            first_law: laws.first_number,
+            first_sampler: samplers.first_number,
             quad_bits: plan.quads.ilog2(),
             items: [0; 2],
-            slot_count: band.first_slot(band.row_count()) as u32,
-            row_count: band.row_count() as u32,
+            slot_count: tile.first_slot(tile.row_count()) as u32,
+            row_count: tile.row_count() as u32,
             row_part_bits: plan.row_parts.ilog2(),
             digit_count: weights.digit_count as u32,
             exponent: weights.exponent,
             bits: weights.bits,
             is_packed: weights.is_packed.into(),
-            set_len: band.segments.set_len as u32,
-            radius_count: band.radius_count() as u32,
-            first_centre: band.first_centre as u32,
-            centres: band.centres as u32,
+            set_len: tile.segments.set_len as u32,
+            radius_count: tile.radius_count() as u32,
+            first_centre: tile.first_centre as u32,
+            centres: tile.centres as u32,
         }
     }
 }
@@ -88,12 +88,12 @@ struct Step<'a> {
     bindings: wgpu::BindGroup,
 }
 
-pub(super) fn simulate(gpu: &Gpu, band: &NullBand, skies: Skies) -> Result<()> {
+pub(super) fn simulate(gpu: &Gpu, tile: &NullTile, skies: Skies) -> Result<()> {
     let (device, maxima) = (&gpu.device, skies.maxima.as_flattened_mut());
-    let plan = BatchPlan::new(band, maxima.len(), device.binding_bytes());
-    if !gpu.is_hardware && plan.most_turns(band) > MAX_SOFTWARE_TURNS {
+    let plan = BatchPlan::new(tile, maxima.len(), device.binding_bytes());
+    if !gpu.is_hardware && plan.most_turns(tile) > MAX_SOFTWARE_TURNS {
         return Err(failure(
-            "the map or its discs are too large for null skies on a software adapter; use --backend cpu",
+            "the map or its discs are too large for null skies on a software adapter; use `backend=cpu`",
         ));
     }
     let batch_skies = 4 * plan.quads;
@@ -103,31 +103,31 @@ pub(super) fn simulate(gpu: &Gpu, band: &NullBand, skies: Skies) -> Result<()> {
     let TrialBuffers {
         prefixes,
         batch,
-        laws,
+        samplers,
         thresholds,
         digits,
         row_starts,
         segments,
         runs,
-        typical,
+        baseline,
         maxima: keys,
         download,
     } = &mut buffers;
     let prefixes = prefixes.at_least(device, device.fit(plan.bytes)?, Usage::STORAGE);
     let batch = batch.at_least(device, FLOORS_OFFSET + 4 * batch_skies, Usage::STORAGE | Usage::COPY_DST);
-    let row_starts = upload(row_starts, device, &band.row_starts)?;
+    let row_starts = upload(row_starts, device, &tile.row_starts)?;
     let keys = keys.at_least(device, 4 * most_skies, Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST);
     let download = download.at_least(device, 4 * most_skies, Usage::MAP_READ | Usage::COPY_DST);
     let for_draw = [
-        upload(laws, device, &band.laws.all)?,
-        upload(thresholds, device, &band.laws.thresholds)?,
-        upload(digits, device, &band.weights.digits)?,
+        upload(samplers, device, &tile.samplers.all)?,
+        upload(thresholds, device, &tile.samplers.thresholds)?,
+        upload(digits, device, &tile.weights.digits)?,
     ];
     let for_search = [
         row_starts,
-        upload(segments, device, &band.segments.all)?,
-        upload(runs, device, &band.segments.runs)?,
-        upload(typical, device, &band.typical)?,
+        upload(segments, device, &tile.segments.all)?,
+        upload(runs, device, &tile.segments.runs)?,
+        upload(baseline, device, &tile.baseline)?,
         keys,
     ];
     let step = |dispatch @ &Dispatch { shader, .. }| {
@@ -142,7 +142,7 @@ pub(super) fn simulate(gpu: &Gpu, band: &NullBand, skies: Skies) -> Result<()> {
     };
     let steps: Vec<_> = plan.dispatches.iter().map(step).collect();
 
-    let parameters = Parameters::new(band, skies.seed, &plan);
+    let parameters = Parameters::new(tile, skies.seed, &plan);
     let (mut done, mut submission_skies) = (0, if plan.is_long { batch_skies } else { 2 * batch_skies });
     while done < maxima.len() {
         let (started, first_quad) = (Instant::now(), (skies.first + done as u64) / 4);
@@ -161,7 +161,7 @@ pub(super) fn simulate(gpu: &Gpu, band: &NullBand, skies: Skies) -> Result<()> {
                 if let Shader::Search { .. } = shader {
                     if plan.is_long {
                         std::mem::replace(&mut submission, Submission::new(device)).run(&[])?;
-                        band.control.proceed()?;
+                        tile.control.proceed()?;
                     }
                     let [from, to, bytes] =
                         [4 * first_sky, FLOORS_OFFSET, 4 * batch_skies].map(|bytes| bytes as u64);
@@ -184,7 +184,7 @@ pub(super) fn simulate(gpu: &Gpu, band: &NullBand, skies: Skies) -> Result<()> {
         drop(view);
         download.unmap();
 
-        band.advance(part.len())?;
+        tile.advance(part.len())?;
         done = end;
         if !plan.is_long && started.elapsed() < SUBMISSION_TIME {
             submission_skies = most_skies.min(2 * submission_skies);

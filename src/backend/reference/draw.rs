@@ -8,11 +8,11 @@ use crate::stats::{z_bi, z_pl};
 use fearless_simd::Fallback;
 
 impl Reference {
-    /// The highest count whose Z_Bi is at most the normal variate of this seed, sky and law.
-    pub(crate) fn draw(Binomial { events, alpha }: Binomial, seed: u64, sky: u64, law: u64) -> f64 {
+    /// The highest count whose Z_Bi is at most the normal variate of this seed, sky and sampler.
+    pub(crate) fn draw(Binomial { events, alpha }: Binomial, seed: u64, sky: u64, sampler: u64) -> f64 {
         let place = sky as usize % SKIES;
         let random = Random { seed, first_sky: sky - place as u64 };
-        let word_at = |depth| random.words(Fallback::new(), law, depth)[place % 4][place / 4];
+        let word_at = |depth| random.words(Fallback::new(), sampler, depth)[place % 4][place / 4];
         let word = word_at(0);
         let beyond = if word < 0 { word - i32::MIN } else { i32::MAX - word };
         let fraction = if beyond < EXTREME_WORDS {

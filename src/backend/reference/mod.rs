@@ -4,7 +4,7 @@ mod draw;
 mod sums;
 
 use super::constants::NOISE_BELOW;
-use super::{Backend, Band, Kind, Pixels, Significances, Summer};
+use super::{Backend, Kind, Pixels, Significances, Tile, UploadedTile};
 use crate::Result;
 use crate::stats;
 use std::collections::HashMap;
@@ -107,7 +107,23 @@ impl Backend for Reference {
         Ok(())
     }
 
-    fn hold<'a>(&'a self, band: &'a Band) -> Result<Box<dyn Summer + 'a>> {
-        Ok(Box::new(sums::DirectSummer(band)))
+    fn upload<'a>(&'a self, tile: &'a Tile) -> Result<Box<dyn UploadedTile + 'a>> {
+        Ok(Box::new(sums::ReferenceTile(tile)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::relative_error;
+
+    #[test]
+    fn comparison_treats_infinities_and_nan_strictly() {
+        let values = [f64::NAN, f64::NEG_INFINITY, f64::INFINITY, 1.0];
+        for (row, left) in values.into_iter().enumerate() {
+            for (column, right) in values.into_iter().enumerate() {
+                assert_eq!(relative_error(left, right), if row == column { 0.0 } else { f64::INFINITY });
+            }
+        }
+        assert_eq!([relative_error(0.5, 0.25), relative_error(-9.0, -8.0)], [0.25, 0.125]);
     }
 }

@@ -77,23 +77,19 @@ impl Rule {
 
     /// n_on, n_off and alpha. A negative sum of noise is 0, and an empty ring's alpha is infinite.
     #[inline(always)]
-    pub fn combine(self, [_, on, first, second, third, fourth, fifth]: [f64; MAX_TERMS]) -> [f64; 3] {
-        let (n_off, alpha) = match self {
-            Self::OneAlpha(alpha) => (first, alpha),
-            Self::VaryingAlpha => {
-                let (background, weight, weighted_alpha, alphas, pixels) =
-                    (first, second, third, fourth, fifth);
+    pub fn combine(self, [_, on, terms @ ..]: [f64; MAX_TERMS]) -> [f64; 3] {
+        let (n_off, alpha) = match (self, terms) {
+            (Self::OneAlpha(alpha), [off, ..]) => (off, alpha),
+            (Self::VaryingAlpha, [background, weight, weighted_alpha, empty_alphas, empty_pixels]) => {
                 let alpha = weighted_alpha / weight;
                 let n_off = if weight > 0.0 { background / alpha } else { 0.0 };
-                let is_empty = is_noise(on) & is_noise(n_off) & (pixels > 0.0);
-                (n_off, if is_empty { alphas / pixels } else { alpha })
+                let is_empty = is_noise(on) & is_noise(n_off) & (empty_pixels > 0.0);
+                (n_off, if is_empty { empty_alphas / empty_pixels } else { alpha })
             }
-            Self::RingSumsWithAcceptances | Self::OwnRing => {
-                let (acceptance_on, off, acceptance_off) = (first, second, third);
+            (Self::RingSumsWithAcceptances | Self::OwnRing, [acceptance_on, off, acceptance_off, ..]) => {
                 (off, acceptance_on / acceptance_off)
             }
-            Self::RingSumsWithAlpha => {
-                let (background, alphas, off) = (first, second, third);
+            (Self::RingSumsWithAlpha, [background, alphas, off, ..]) => {
                 (off, if !is_noise(off) & (background > 0.0) { background / off } else { alphas })
             }
         };

@@ -2,14 +2,14 @@
 //!
 //! The lanes of a vector, and the threads of a warp, are different skies at the same pixel. So they share
 //! one distribution and one disc, and nothing is gathered. Every count is kept as its deviation from one
-//! typical sky, which stays small and exact however high the counts are.
+//! baseline sky, which stays small and exact however high the counts are.
 
-mod laws;
+mod samplers;
 mod segments;
 mod weights;
 
 pub(crate) use super::constants::{SEGMENT, SKIES};
-pub(crate) use laws::{Binomial, Law, Laws};
+pub(crate) use samplers::{Binomial, Sampler, Samplers};
 pub(crate) use segments::{Segment, Segments, index};
 pub(crate) use weights::{OffSum, Weights};
 
@@ -17,10 +17,10 @@ use super::Measurement;
 use crate::observer::Control;
 use crate::stats;
 
-/// Counts of the typical sky, in one pixel or summed round one.
+/// Counts of the baseline sky, in one pixel or summed round one.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-pub(crate) struct Typical {
+pub(crate) struct Baseline {
     pub n_on: f32,
     pub n_off: f32,
     /// Formed in f64.
@@ -29,7 +29,7 @@ pub(crate) struct Typical {
     pub alpha: f32,
 }
 
-impl From<Measurement> for Typical {
+impl From<Measurement> for Baseline {
     fn from(Measurement { n_on, n_off, alpha }: Measurement) -> Self {
         let excess = stats::excess(n_on, n_off, alpha);
         Self { n_on: n_on as f32, n_off: n_off as f32, excess: excess as f32, alpha: alpha as f32 }
@@ -37,20 +37,20 @@ impl From<Measurement> for Typical {
 }
 
 /// Some rows of centres and all that their discs reach. Its parts are the library's own business.
-pub struct NullBand<'a> {
+pub struct NullTile<'a> {
     /// The first pixel of each row, and then the number of pixels.
     pub(crate) row_starts: Vec<u32>,
-    pub(crate) laws: Laws,
+    pub(crate) samplers: Samplers,
     pub(crate) weights: Weights,
     pub(crate) segments: Segments,
     /// For each radius in turn, the sums round each centre.
-    pub(crate) typical: Vec<Typical>,
+    pub(crate) baseline: Vec<Baseline>,
     pub(crate) first_centre: usize,
     pub(crate) centres: usize,
     pub(crate) control: Control<'a>,
 }
 
-impl NullBand<'_> {
+impl NullTile<'_> {
     /// Prefix sums start again in each row, from a slot that holds 0.
     pub(crate) fn first_slot(&self, row: usize) -> usize {
         self.row_starts[row] as usize + row
@@ -61,7 +61,7 @@ impl NullBand<'_> {
     }
 
     pub(crate) fn radius_count(&self) -> usize {
-        self.typical.len() / self.centres
+        self.baseline.len() / self.centres
     }
 
     /// Tells the observer that so many more skies are done.

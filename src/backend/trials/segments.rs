@@ -1,4 +1,4 @@
-//! A band's discs, traced once for all skies, as short stretches of centres that share their runs.
+//! A tile's discs, traced once for all skies, as short stretches of centres that share their runs.
 
 use super::SEGMENT;
 use crate::backend::runs::PackedRun;
@@ -17,7 +17,7 @@ const STAGE_ROWS: usize = 16;
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub(crate) struct Segment {
-    /// Among the band's rows.
+    /// Among the tile's rows.
     pub row: u32,
     pub column: u32,
     pub len: u32,
@@ -39,7 +39,7 @@ pub(crate) struct Segments {
 
 pub(crate) struct Stage {
     pub segments: Range<usize>,
-    /// Those of the band's rows that its runs lie in.
+    /// Those of the tile's rows that its runs lie in.
     pub rows: Range<usize>,
 }
 
@@ -54,14 +54,16 @@ pub(crate) fn index(len: usize) -> Result<u32> {
 impl Segments {
     /// Leaves out what `is_tested` at no pixel.
     pub fn new(
-        (rows, centres, held): (&Rows, Range<usize>, Range<usize>),
+        rows: &Rows,
+        centres: Range<usize>,
+        held: Range<usize>,
         footprints: &[Footprint],
         is_tested: impl Fn(usize) -> bool + Sync,
         control: Control,
     ) -> Result<Self> {
         let bytes = AtomicUsize::new(0);
         let stages = try_map(chunks(centres, STAGE_ROWS), control.threads, |centres| {
-            let stage = Self::stage((rows, centres, &held), footprints, &is_tested);
+            let stage = Self::stage(rows, centres, &held, footprints, &is_tested);
             // They are copied once more below.
             let own = 2 * (size_of_val(&stage.runs[..]) + size_of_val(&stage.all[..]));
             memory::require(own + bytes.fetch_add(own, Ordering::Relaxed), "the discs of the null skies")?;
@@ -85,7 +87,9 @@ impl Segments {
     }
 
     fn stage(
-        (rows, centres, held): (&Rows, Range<usize>, &Range<usize>),
+        rows: &Rows,
+        centres: Range<usize>,
+        held: &Range<usize>,
         footprints: &[Footprint],
         is_tested: impl Fn(usize) -> bool,
     ) -> Self {

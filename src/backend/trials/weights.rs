@@ -21,7 +21,7 @@ pub(crate) enum OffSum {
 /// The terms that are summed: the deviations, and then the deviations times each digit of a weight.
 pub(crate) struct Weights {
     pub off_sum: OffSum,
-    /// Those of each law side by side.
+    /// Those of each sampler side by side.
     pub digits: Vec<i32>,
     pub digit_count: usize,
     /// Digit `d` counts `2^(exponent + d bits)`.
@@ -33,9 +33,9 @@ pub(crate) struct Weights {
 
 impl Weights {
     /// A sum of deviations stays below 2 to this power, but for a chance of 2^-64 (Bernstein's inequality).
-    pub fn sum_bits(most_counts: f32, most_laws: usize) -> i32 {
-        // A typical count is within 1 of its mean.
-        let rounding = most_laws as f32;
+    pub fn sum_bits(most_counts: f32, most_samplers: usize) -> i32 {
+        // A baseline count is within 1 of its mean.
+        let rounding = most_samplers as f32;
         (10.0 * (most_counts + rounding).sqrt() + 32.0 + rounding).log2().ceil() as i32
     }
 
@@ -49,7 +49,7 @@ impl Weights {
         Self { off_sum: OffSum::Ring, digits, digit_count: 1, ..Self::rest(sum_bits) }
     }
 
-    /// Those that are drawn at, or 0 for a law with no events.
+    /// Those that are drawn at, or 0 for a sampler with no events.
     pub fn alphas(alphas: impl Iterator<Item = f64> + Clone, sum_bits: i32) -> Result<Self> {
         let extend = |[least, most]: [f64; 2], alpha: f64| [least.min(alpha), most.max(alpha)];
         let [least, most] = alphas.clone().filter(|&alpha| alpha > 0.0).fold([f64::MAX, 0.0], extend);

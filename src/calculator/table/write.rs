@@ -5,7 +5,7 @@ use crate::backend::{Backend, Cpu, Measurement, Pixels, Significances, Values};
 use crate::calculator::point::p_key;
 use crate::observer::Control;
 use crate::parallel::{chunks, cores, try_map};
-use crate::stats::{self, PValue, Recipe, TILE};
+use crate::stats::{self, CHUNK, PValue, Recipe};
 use crate::{Error, Observer, Result};
 use std::fmt::Write;
 use std::ops::Range;
@@ -42,7 +42,7 @@ impl Table {
         observer: &dyn Observer,
         mut out: impl std::io::Write,
     ) -> Result<()> {
-        crate::analysis::check_limit_sigma(limit_sigma)?;
+        crate::job::check_limit_sigma(limit_sigma)?;
         let control = Control { observer, threads: cores().get() };
         let added = recipes.iter().flat_map(|&recipe| [Some(recipe.to_string()), p_key(recipe)]).flatten();
         let added: Vec<_> =
@@ -157,13 +157,13 @@ fn results(rows: &[Measurement], recipes: &[Recipe], limit_sigma: f64) -> Result
         added.extend(chances.map(|values| Added { values, is_chance: true }));
     }
     let distances = |sigmas: f64| {
-        let tile = |part: Range<usize>| {
+        let chunk = |part: Range<usize>| {
             inputs
                 .each_ref()
                 .map(|values| std::array::from_fn(|lane| values[(part.start + lane).min(part.end - 1)]))
         };
-        chunks(0..rows.len(), TILE)
-            .flat_map(|part| stats::profile_distances(tile(part), sigmas))
+        chunks(0..rows.len(), CHUNK)
+            .flat_map(|part| stats::profile_distances(chunk(part), sigmas))
             .collect::<Vec<_>>()
     };
     let excess = column(&|row| stats::excess(row.n_on, row.n_off, row.alpha));

@@ -1,4 +1,4 @@
-//! Discs on any projection. One pixel's disc is found exactly. It then serves a tile of as many
+//! Discs on any projection. One pixel's disc is found exactly. It then serves a piece of as many
 //! neighbours as the projection's change of scale allows within 1% of the radius.
 
 use super::balls::{Ball, Blocks, Metric, SIDE, distance};
@@ -27,8 +27,8 @@ pub(super) struct Curved {
     spare: Pool<Box<[Offsets; SIDE]>>,
 }
 
-/// The discs on a band of rows. Each block's directions are worked out when first needed.
-pub(super) struct CurvedBand<'a> {
+/// The discs on a tile of rows. Each block's directions are worked out when first needed.
+pub(super) struct CurvedTile<'a> {
     curved: &'a Curved,
     first_row: usize,
     directions: Vec<OnceLock<Box<[Offsets; SIDE]>>>,
@@ -58,7 +58,7 @@ impl Curved {
         self.blocks.search(self.widened(ball), &mut found);
     }
 
-    /// Always the same groups, so that a band finds no block beyond its reach.
+    /// Always the same groups, so that a tile finds no block beyond its reach.
     fn groups(&self) -> impl Iterator<Item = Range<usize>> {
         chunks(self.blocks.holding(&(0..self.size[0])), BLOCKS_PER_SEARCH)
     }
@@ -78,12 +78,12 @@ impl Curved {
         reach
     }
 
-    pub fn band(&self, held: Range<usize>) -> CurvedBand<'_> {
+    pub fn tile(&self, held: Range<usize>) -> CurvedTile<'_> {
         let ([columns, rows], within) = (self.blocks.size(), self.blocks.holding(&held));
         let first_row = if held.start == 0 { 0 } else { within.start };
         let end = if held.end == self.size[1] { rows } else { within.end };
         let directions = (0..(end - first_row) * columns).map(|_| OnceLock::new()).collect();
-        CurvedBand { curved: self, first_row, directions }
+        CurvedTile { curved: self, first_row, directions }
     }
 
     fn directions(&self, corner: [isize; 2], centre: [f64; 3]) -> Box<[Offsets; SIDE]> {
@@ -111,7 +111,7 @@ impl Curved {
     }
 }
 
-impl CurvedBand<'_> {
+impl CurvedTile<'_> {
     fn neighbour(&self, block: [usize; 2]) -> Neighbour<'_> {
         let blocks = &self.curved.blocks;
         let (ball, corner) = (blocks.ball(block), block.map(|place| blocks.pixels(place).start));
@@ -152,7 +152,7 @@ impl CurvedBand<'_> {
         }
     }
 
-    /// Small tiles come in small squares, which have less to look through and less strain to fear.
+    /// Small pieces come in small squares, which have less to look through and less strain to fear.
     #[inline(always)]
     fn block<S: Simd>(
         &self,
@@ -165,40 +165,41 @@ impl CurvedBand<'_> {
     ) {
         let most = |axis: usize| neighbours.iter().map(|block| block.strain[axis]).fold(0.0, f32::max);
         let strain = [most(0), most(1)];
-        let whole = tiles(SIDE, strain);
+        let whole = pieces(SIDE, strain);
         let side = if whole[0] * whole[1] > 6 * 8 { SIDE / 4 } else { SIDE };
         for square in
             (0..SIDE * SIDE / (side * side)).map(|index| [index * side % SIDE, index * side / SIDE * side])
         {
             let cut = |counts: [usize; 2]| {
-                let part = move |axis: usize, tile: usize| {
-                    square[axis] + tile * side / counts[axis]..square[axis] + (tile + 1) * side / counts[axis]
+                let part = move |axis: usize, piece: usize| {
+                    square[axis] + piece * side / counts[axis]
+                        ..square[axis] + (piece + 1) * side / counts[axis]
                 };
                 (0..counts[1]).flat_map(move |y| (0..counts[0]).map(move |x| [part(0, x), part(1, y)]))
             };
             let middle =
-                |tile: &[Range<usize>; 2]| tile.each_ref().map(|range| range.start.midpoint(range.end));
+                |piece: &[Range<usize>; 2]| piece.each_ref().map(|range| range.start.midpoint(range.end));
             let counts = if side == SIDE { whole } else { [side; 2] };
-            let centres = Ball::round(cut(counts).map(|tile| own.point(middle(&tile))));
+            let centres = Ball::round(cut(counts).map(|piece| own.point(middle(&piece))));
             if centres.is_empty() {
                 continue;
             }
             let nearby_strain = tracer.focus(simd, centres, self.curved.chords, neighbours);
-            for tile in cut(if side == SIDE { whole } else { tiles(side, nearby_strain) }) {
+            for piece in cut(if side == SIDE { whole } else { pieces(side, nearby_strain) }) {
                 let [columns, rows] = [0, 1].map(|axis| {
                     let [start, end] =
-                        [tile[axis].start, tile[axis].end].map(|end| own.corner[axis] + end as isize);
+                        [piece[axis].start, piece[axis].end].map(|end| own.corner[axis] + end as isize);
                     clip(start..end, &bounds[axis])
                 });
-                if !columns.is_empty() && !rows.is_empty() && !own.point(middle(&tile)).is_empty() {
-                    visit(Patch::rigid(rows, columns, tracer.trace(simd, own, middle(&tile))));
+                if !columns.is_empty() && !rows.is_empty() && !own.point(middle(&piece)).is_empty() {
+                    visit(Patch::rigid(rows, columns, tracer.trace(simd, own, middle(&piece))));
                 }
             }
         }
     }
 }
 
-impl Drop for CurvedBand<'_> {
+impl Drop for CurvedTile<'_> {
     fn drop(&mut self) {
         self.directions
             .drain(..)
@@ -207,11 +208,11 @@ impl Drop for CurvedBand<'_> {
     }
 }
 
-/// The fewest tiles, across and up, that a square can be cut into.
-fn tiles(side: usize, [along_row, along_column]: [f32; 2]) -> [usize; 2] {
+/// The fewest pieces, across and up, that a square can be cut into.
+fn pieces(side: usize, [along_row, along_column]: [f32; 2]) -> [usize; 2] {
     let mut fewest = [side; 2];
     for across in [1, 2, 3, 4, 6, SIDE].into_iter().filter(|&across| across <= side) {
-        // No pixel of a tile is further than this from its middle.
+        // No pixel of a piece is further than this from its middle.
         let left = TOLERANCE - (side.div_ceil(across) / 2) as f32 * along_row;
         let up = side.div_ceil(2 * ((left / along_column) as usize).min(side) + 1);
         if left >= 0.0 && across * up < fewest[0] * fewest[1] {

@@ -17,7 +17,7 @@ use super::{Healpix, Radius, Rows, Wcs, Window};
 use crate::Result;
 use crate::error::bad;
 use crate::observer::Control;
-use curved::{Curved, CurvedBand};
+use curved::{Curved, CurvedTile};
 use flat::Flat;
 use parallels::{Parallel, Parallels};
 use std::f64::consts::PI;
@@ -160,51 +160,51 @@ impl Discs {
     /// For centres whose [`Self::reach`] lies within `held`.
     pub fn within<'a>(&'a self, rows: &'a Rows, held: Range<usize>) -> Footprint<'a> {
         Footprint(match &self.0 {
-            Kind::Centres => OnBand::Centres(rows),
-            Kind::Flat(flat) => OnBand::Flat(flat),
-            Kind::Parallels(parallels) => OnBand::Parallels(parallels),
-            Kind::Curved(curved) => OnBand::Curved(curved.band(held)),
+            Kind::Centres => OnTile::Centres(rows),
+            Kind::Flat(flat) => OnTile::Flat(flat),
+            Kind::Parallels(parallels) => OnTile::Parallels(parallels),
+            Kind::Curved(curved) => OnTile::Curved(curved.tile(held)),
         })
     }
 }
 
-/// Discs on a band of rows.
-pub struct Footprint<'a>(OnBand<'a>);
+/// Discs on a tile of rows.
+pub struct Footprint<'a>(OnTile<'a>);
 
-enum OnBand<'a> {
+enum OnTile<'a> {
     Centres(&'a Rows),
     Flat(&'a Flat),
     Parallels(&'a Parallels),
-    Curved(CurvedBand<'a>),
+    Curved(CurvedTile<'a>),
 }
 
 impl Footprint<'_> {
     /// Every pixel of the window that is on the sky is in just one patch.
     pub fn patches(&self, window: &Window, visit: &mut dyn FnMut(Patch)) {
         match &self.0 {
-            OnBand::Centres(rows) => {
+            OnTile::Centres(rows) => {
                 for row in window.rows.clone() {
                     let columns =
                         window.columns.start..window.columns.end.min(rows.pixels(row..row + 1).len());
                     visit(Patch::rigid(row..row + 1, columns, &[Run::rigid(0, 0..1)]));
                 }
             }
-            OnBand::Flat(flat) => flat.patches(window, visit),
-            OnBand::Parallels(parallels) => parallels.patches(window, false, visit),
-            OnBand::Curved(curved) => curved.patches(window, visit),
+            OnTile::Flat(flat) => flat.patches(window, visit),
+            OnTile::Parallels(parallels) => parallels.patches(window, false, visit),
+            OnTile::Curved(curved) => curved.patches(window, visit),
         }
     }
 
     /// Whether [`Self::wrapping_patches`] has runs that wrap, as on a whole HEALPix sky.
     pub fn wraps(&self) -> bool {
-        matches!(self.0, OnBand::Parallels(parallels) if parallels.are_closed)
+        matches!(self.0, OnTile::Parallels(parallels) if parallels.are_closed)
     }
 
     /// The same discs in fewer patches, for a back end that can follow a run past the end of its row and round
     /// to the other end.
     pub fn wrapping_patches(&self, window: &Window, visit: &mut dyn FnMut(Patch)) {
         match &self.0 {
-            OnBand::Parallels(parallels) => parallels.patches(window, parallels.are_closed, visit),
+            OnTile::Parallels(parallels) => parallels.patches(window, parallels.are_closed, visit),
             _ => self.patches(window, visit),
         }
     }

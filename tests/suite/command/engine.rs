@@ -1,8 +1,8 @@
 //! The job on back ends that split the work oddly, fail or lie.
 
-use crate::support::{Folder, Written};
-use skymap::analysis::{Job, Planes, Trials, run, run_on};
-use skymap::backend::{Backend, Choice, Cpu, Kind, NullBand, Pixels, Schedule, Significances, Skies};
+use crate::support::{Folder, Written, run_only_on};
+use skymap::analysis::{Factor, Job, MapSpec, Planes, Trials, run, run_on};
+use skymap::backend::{Backend, Choice, Cpu, Kind, NullTile, Pixels, Schedule, Significances, Skies};
 use skymap::{Error, Observer};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -13,6 +13,7 @@ tests!(Folder:
     a_chosen_device_that_fails_is_an_error,
     verify_finds_one_wrong_pixel,
     wrong_null_skies_are_noticed,
+    null_skies_of_summed_planes_use_the_chosen_back_end,
     stopping_leaves_nothing,
 );
 
@@ -24,7 +25,7 @@ struct Altered<Hook> {
     hook: Hook,
 }
 
-pub fn altered(
+fn altered(
     threads: usize,
     block_pixels: usize,
     hook: impl Fn(usize, &mut [f32]) -> skymap::Result<()> + Send + Sync + 'static,
@@ -53,7 +54,7 @@ impl<Hook: Fn(usize, &mut [f32]) -> skymap::Result<()> + Send + Sync> Backend fo
     }
 
     /// As if its submissions were lost.
-    fn simulate(&self, _: &NullBand, _: Skies) -> skymap::Result<()> {
+    fn simulate(&self, _: &NullTile, _: Skies) -> skymap::Result<()> {
         Ok(())
     }
 
@@ -153,4 +154,20 @@ fn wrong_null_skies_are_noticed(folder: &Folder) {
     let [taken_over, plain] = [run_on(&job, &warnings, spoilt), run(&job, &())].map(Result::unwrap);
     assert_eq!(taken_over.trials.unwrap().highest_z, plain.trials.unwrap().highest_z);
     assert!(warnings.0.lock().unwrap()[0].ends_with("starting again on the CPU"));
+}
+
+/// Planes of different alphas take the one way that does not go through [`Backend::simulate`].
+fn null_skies_of_summed_planes_use_the_chosen_back_end(folder: &Folder) {
+    folder.put_pair(&[8, 6, 2]);
+    folder.put_image("alpha.fits", &[8, 6, 2], &[[0.2; 48], [0.3; 48]].concat());
+    let job = Job {
+        sum_planes: Some(Planes::All),
+        trials: Some(Trials { count: 64, ..Trials::default() }),
+        ..folder.job_with(Factor::Map(MapSpec::parse(folder.path("alpha.fits"))))
+    };
+    let marking = altered(1, 100, |_, z_bi| {
+        z_bi[0] = 99.0;
+        Ok(())
+    });
+    assert_eq!(run_only_on(&*marking, job).trials.unwrap().highest_z, 99.0);
 }

@@ -5,7 +5,7 @@ use super::engine::Warnings;
 use crate::support::{Folder, counts, error};
 use crate::{ADAPTER, GPU};
 use skymap::analysis::{Job, Radius, Trials, run_on};
-use skymap::backend::{Backend, Choice, Cpu, Gpu, Kind, Pixels, Significances, Values};
+use skymap::backend::{Backend, Choice, Cpu, Gpu, Kind, Pixels, Significances, Values, hooks};
 
 tests!(Folder:
     image_larger_than_one_dispatch,
@@ -22,14 +22,14 @@ tests!(Folder:
 /// 4096² is also just past 65,535 workgroups of 256.
 fn image_larger_than_one_dispatch(folder: &Folder) {
     let [on, _] = folder.put_pair(&[4099, 4097]);
-    assert!(on.len() > Gpu::DISPATCH_PIXELS);
+    assert!(on.len() > hooks::DISPATCH_PIXELS);
     let written = folder.succeed(&format!("{PAIR} --backend gpu --verify --threads 3"));
     assert_eq!((&written.json["backend"], &written.json["valid_pixels"]), (&"gpu".into(), &on.len().into()));
     assert_eq!(written.json["verify"]["mismatches"], 0);
 }
 
 fn call_larger_than_one_dispatch(_: &Folder) {
-    let len = Gpu::DISPATCH_PIXELS + 1001;
+    let len = hooks::DISPATCH_PIXELS + 1001;
     let [n_on, n_off, alpha] = [(1, 30), (2, 200), (3, 3)].map(|(seed, limit)| counts(seed, len, limit));
     let pixels = Pixels { n_on: Values::F64(&n_on), n_off: Values::F64(&n_off), alpha: Values::F64(&alpha) };
     let [gpu, cpu] = [&*GPU as &dyn Backend, &Cpu::default()].map(|backend| {
@@ -53,7 +53,7 @@ fn a_lost_device_hands_over_to_the_cpu(folder: &Folder) {
             )
             .unwrap();
         }
-        gpu.handle().destroy();
+        hooks::destroy(&gpu);
         let warnings = Warnings::default();
         assert_eq!(run_on(&folder.job(), &warnings, &gpu).unwrap().backend, Kind::Cpu);
         assert!(warnings.0.lock().unwrap()[0].starts_with("the GPU failed"));
@@ -88,7 +88,7 @@ fn any_lost_dispatch_is_noticed(folder: &Folder) {
     // Each loses its first dispatch, then its second, and so on until it has no more.
     for (job, dispatches) in [(pixels, 2), (sums, 3), (skies, 3 + 4 * 4)] {
         for lost in 0..=dispatches {
-            gpu.lose_dispatch(lost);
+            hooks::lose_dispatch(&gpu, lost);
             let error = run_on(&job, &(), &gpu).err().map(|error| error.to_string());
             assert_eq!(
                 error.as_deref(),
@@ -103,7 +103,7 @@ fn any_lost_dispatch_is_noticed(folder: &Folder) {
 fn a_device_that_hangs_hands_over_to_the_cpu(folder: &Folder) {
     folder.put_pair(&[1000, 1000]);
     let (mut gpu, warnings) = (Gpu::new(ADAPTER.as_ref().unwrap()).unwrap(), Warnings::default());
-    gpu.set_patience(std::time::Duration::ZERO);
+    hooks::set_patience(&mut gpu, std::time::Duration::ZERO);
     assert_eq!(run_on(&folder.job(), &warnings, &gpu).unwrap().backend, Kind::Cpu);
     assert!(warnings.0.lock().unwrap()[0].contains("Timed out"), "{:?}", warnings.0);
 }

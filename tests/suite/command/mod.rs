@@ -1,6 +1,5 @@
 //! The job, from files to a file.
 
-mod auto;
 mod background_check;
 mod backgrounds;
 mod cubes;
@@ -28,7 +27,6 @@ use crate::support::Folder;
 pub const ON_THE_HOST: &[&[Test<Folder>]] = &[
     main_job::TESTS,
     engine::TESTS,
-    auto::TESTS,
     images::TESTS,
     backgrounds::TESTS,
     cubes::TESTS,

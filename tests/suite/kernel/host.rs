@@ -3,14 +3,13 @@
 use super::exact::table;
 use crate::support::{Folder, error};
 use ndarray::{Array2, array, aview0};
-use skymap::backend::{Shader, relative_error};
+use skymap::backend::hooks::Shader;
 use skymap::stats::{z_bi, z_pl};
 use wgpu::naga;
 
 tests!(Folder:
     reference_is_within_1e_9,
     shader_needs_no_optional_capability,
-    comparison_treats_infinities_and_nan_strictly,
     arrays_are_broadcast_and_checked,
 );
 
@@ -30,16 +29,6 @@ fn shader_needs_no_optional_capability(_: &Folder) {
             .validate(&module)
             .unwrap();
     }
-}
-
-fn comparison_treats_infinities_and_nan_strictly(_: &Folder) {
-    let values = [f64::NAN, f64::NEG_INFINITY, f64::INFINITY, 1.0];
-    for (row, left) in values.into_iter().enumerate() {
-        for (column, right) in values.into_iter().enumerate() {
-            assert_eq!(relative_error(left, right), if row == column { 0.0 } else { f64::INFINITY });
-        }
-    }
-    assert_eq!([relative_error(0.5, 0.25), relative_error(-9.0, -8.0)], [0.25, 0.125]);
 }
 
 fn arrays_are_broadcast_and_checked(_: &Folder) {

@@ -1,0 +1,74 @@
+//! The header cards that say how an output was made.
+
+use crate::estimator::Estimation;
+use crate::fits::Card;
+use crate::job::{Counts, Factor, Job, Off};
+use crate::maps::{MapSpec, Role};
+
+/// No date is among them, so the same job gives the same bytes.
+pub(super) fn provenance(
+    job: &Job,
+    Estimation { estimator, dataset, backend, exclusion, .. }: &Estimation,
+) -> Vec<Card> {
+    let option = |role: Role| format!("--{role}").replace('_', "-");
+    let mut cards = vec![
+        Card::creator(),
+        Card::word("LONGSTRN", "OGIP 1.0", "long text goes on in CONTINUE cards"),
+        Card::word("BACKEND", &backend.kind().to_string(), ""),
+    ];
+    cards.extend(Card::text("DEVICE", backend.device().as_bytes(), ""));
+    let map =
+        |role, spec: &MapSpec| Card::text(keyword(role), spec.typed().as_encoded_bytes(), &option(role));
+    let factor = |role, factor: &Factor| match factor {
+        Factor::Number(number) => vec![Card::real(keyword(role), *number, &option(role))],
+        Factor::Map(spec) => map(role, spec),
+    };
+    match &job.counts {
+        Counts::Ring { on, acceptance, ring } => {
+            cards.extend([map(Role::On, on), factor(Role::AcceptanceOn, acceptance)].concat());
+            cards.extend([ring.inner.card("RING_IN", "--ring"), ring.outer.card("RING_OUT", "--ring")]);
+        }
+        Counts::Dataset(path) => {
+            cards.extend(Card::text("DATASET", path.as_os_str().as_encoded_bytes(), "--dataset"))
+        }
+        Counts::Maps { on, off, alpha } => {
+            cards.extend(map(Role::On, on));
+            cards.extend(match off {
+                Off::Counts(spec) => map(Role::Off, spec),
+                Off::Background(spec) => map(Role::Background, spec),
+            });
+            cards.extend(alpha.factors().into_iter().flatten().flat_map(|(role, value)| factor(role, value)));
+        }
+    }
+    cards.extend(job.mask.iter().flat_map(|spec| map(Role::Mask, spec)));
+    cards.extend(job.exclusion.iter().flat_map(|spec| map(Role::Exclusion, spec)));
+    cards.extend(estimator.off_pixels().map(|kind| Card::word("OFF_PIX", &kind.to_string(), "--off-pixels")));
+    if let Some(iteration) = estimator.background.iteration() {
+        cards.push(Card::real("EXCL_Z", iteration.threshold.into(), "--exclude-above"));
+        cards.push(iteration.margin_for(&job.radii).card("EXCL_PAD", "--exclude-margin"));
+        cards.push(Card::size("EXCL_N", exclusion.iterations));
+    }
+    cards.extend(dataset.summed_planes.as_ref().map(|planes| {
+        Card::word("SUMPLANE", &format!("{}-{}", planes.start + 1, planes.end), "--sum-planes")
+    }));
+    cards.extend(
+        (job.alpha_systematic > 0.0)
+            .then(|| Card::real("ALPHASYS", job.alpha_systematic, "--alpha-systematic")),
+    );
+    cards.extend(job.verify.then(|| Card::yes("VERIFIED")));
+    cards
+}
+
+fn keyword(role: Role) -> &'static str {
+    match role {
+        Role::On => "ON_MAP",
+        Role::Off => "OFF_MAP",
+        Role::Background => "BKG_MAP",
+        Role::Alpha => "ALPHA",
+        Role::Tau => "TAU",
+        Role::AcceptanceOn => "ACC_ON",
+        Role::AcceptanceOff => "ACC_OFF",
+        Role::Mask => "MASK_MAP",
+        Role::Exclusion => "EXCL_MAP",
+    }
+}

@@ -1,0 +1,86 @@
+//! A job's maps on one sky. They are read block by block as n_on, n_off and alpha, whatever form they came in.
+
+mod columns;
+mod input_maps;
+mod open;
+mod planes;
+mod survey;
+pub mod validation;
+
+pub use columns::Columns;
+pub use input_maps::InputMaps;
+pub use survey::{OffNoise, OffSample};
+
+use crate::Result;
+use crate::backend::sums::Summands;
+use crate::error::Context;
+use crate::maps::{Block, Geometry};
+use crate::observer::Control;
+use crate::sky::{Discs, Radius, Surface};
+use input_maps::ReadBuffers;
+use planes::PlaneSums;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub struct Dataset<'a> {
+    pub maps: InputMaps<'a>,
+    /// The planes to add up, from 0.
+    pub summed_planes: Option<Range<usize>>,
+    /// The pixels that are left after that, in the order of the blocks. For discs on HEALPix that is along the rings.
+    pub geometry: Geometry,
+    /// The same pixels in the on map's order, which the output keeps.
+    pub output_geometry: Geometry,
+    /// What discs are drawn on; `None` if the job sums nothing.
+    pub surface: Option<Surface>,
+}
+
+impl Dataset<'_> {
+    /// The disc round each pixel, or with `inner` the ring.
+    pub fn discs(&self, inner: Option<Radius>, outer: Radius, control: Control) -> Result<Discs> {
+        let draw = |surface: &Surface| surface.discs(inner, outer, control).about(&self.maps.on.spec);
+        self.surface.as_ref().map_or(Ok(Discs::CENTRES), draw)
+    }
+
+    /// The part of `flags`, which has one for every pixel of every plane, that lies in a block of one plane.
+    pub fn flags_in<'b>(&self, flags: &'b [AtomicBool], block: &Block) -> &'b [AtomicBool] {
+        &flags[block.planes.start * self.geometry.plane_pixels()..][block.pixels.clone()]
+    }
+}
+
+/// Reads any block of a dataset, from any thread.
+#[derive(Clone, Copy)]
+pub struct BlockReader<'a> {
+    pub dataset: &'a Dataset<'a>,
+    /// The pixels that are no background, beyond those of the exclusion map. Empty for none.
+    pub excluded: &'a [AtomicBool],
+    pub control: Control<'a>,
+}
+
+/// What one thread reads blocks into.
+#[derive(Default)]
+pub struct BlockBuffers {
+    pub read: ReadBuffers,
+    sums: PlaneSums,
+    usable: Vec<bool>,
+}
+
+impl BlockReader<'_> {
+    pub fn read<'b>(&self, block: &Block, buffers: &'b mut BlockBuffers) -> Result<Summands<'b>> {
+        let summands = match self.dataset.summed_planes.clone() {
+            None => self.dataset.maps.read(block, &mut buffers.read)?,
+            Some(planes) => {
+                let block = Block { planes, pixels: block.pixels.clone() };
+                buffers.sums.sum(&self.dataset.maps, &block, &mut buffers.read, self.control)?
+            }
+        };
+        if self.excluded.is_empty() {
+            return Ok(summands);
+        }
+        let flags = self.dataset.flags_in(self.excluded, block).iter().enumerate();
+        buffers.usable.clear();
+        buffers.usable.extend(flags.map(|(index, excluded)| {
+            !excluded.load(Ordering::Relaxed) && summands.usable.get(index).is_none_or(|&usable| usable)
+        }));
+        Ok(Summands { usable: &buffers.usable, ..summands })
+    }
+}

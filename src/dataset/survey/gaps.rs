@@ -1,0 +1,166 @@
+//! One plane's pixels that have lost their alpha. Those that lack off counts by chance get one from their
+//! neighbours. Those that lack off exposure become no data.
+
+use crate::Result;
+use crate::observer::Control;
+use crate::sky::Adjacency;
+use rustc_hash::FxHashSet;
+use std::collections::VecDeque;
+
+/// Marks a lost alpha. No data is 0.
+pub const LOST: f32 = -1.0;
+/// So many off counts are never missing by chance.
+pub const NEVER_MISSING: f64 = 25.0;
+/// The rate of off counts beside a gap is taken from so many pixels that have some.
+const BESIDE: usize = 8;
+
+pub struct Gaps<'a> {
+    pub alphas: &'a mut [f32],
+    /// The off counts, or where alpha is lost the on counts.
+    pub counts: &'a [f32],
+    pub adjacency: &'a Adjacency<'a>,
+}
+
+impl Gaps<'_> {
+    /// If the field of view `is_bounded` by an acceptance, a gap that lacks on counts as well is only a faint part
+    /// of it. Pixels that no known alpha can reach stay lost.
+    pub fn fill(mut self, is_bounded: bool, control: Control) -> Result<()> {
+        let (rates, scale) = (self.off_rates(), self.scale_for_on_counts());
+        let depths = self.spread(control)?;
+        // The empty square round a pixel that is so many steps from the nearest off count.
+        let square = |depth: u32| (2.0 * f64::from(depth) - 1.0).powi(2);
+        let is_core = |index: usize| {
+            depths[index] > 0 && f64::from(rates[index]) * square(depths[index]) > NEVER_MISSING
+        };
+        let mut is_seen = vec![false; depths.len()];
+        for core in (0..depths.len()).filter(|&index| is_core(index)) {
+            if std::mem::replace(&mut is_seen[core], true) {
+                continue;
+            }
+            // Each pixel of the hole, with the steps from it to just beyond the empty square of its core.
+            let (mut queue, mut hole) = (VecDeque::from([(core, 0)]), vec![]);
+            while let Some((index, steps)) = queue.pop_front() {
+                let steps = if is_core(index) { depths[index] } else { steps };
+                self.adjacency.each(index, |other| {
+                    let belongs = is_core(other) || (steps > 0 && depths[other] > 0);
+                    if belongs && !std::mem::replace(&mut is_seen[other], true) {
+                        queue.push_back((other, steps.saturating_sub(1)));
+                    }
+                });
+                hole.push(index);
+            }
+            // Along a row the nearest off counts may lie in a brighter part, so the hole's own rim decides.
+            let (rate, deepest) =
+                (self.off_rate_around(&hole, &depths), hole.iter().map(|&index| depths[index]).max());
+            let missing = deepest.map_or(0.0, |depth| rate * square(depth).min(hole.len() as f64));
+            let sum = |values: &[f32]| hole.iter().map(|&index| f64::from(values[index])).sum::<f64>();
+            let has_on_counts = sum(self.counts) > 0.3 * rate * sum(self.alphas);
+            // A hole with no on counts biases nothing, so it takes more to put it outside the field of view.
+            let is_outside = !is_bounded && missing > 10.0 * NEVER_MISSING;
+            if missing > NEVER_MISSING && (has_on_counts || is_outside || rate > NEVER_MISSING) {
+                hole.iter().for_each(|&index| self.alphas[index] = 0.0);
+            }
+        }
+        self.alphas
+            .iter_mut()
+            .zip(depths)
+            .filter(|&(_, depth)| depth > 0)
+            .for_each(|(alpha, _)| *alpha *= scale);
+        Ok(())
+    }
+
+    /// The mean off count within three pixels of a hole.
+    fn off_rate_around(&self, hole: &[usize], depths: &[u32]) -> f64 {
+        let (mut seen, mut front): (FxHashSet<_>, _) = (hole.iter().copied().collect(), hole.to_vec());
+        let (mut pixels, mut off) = (0.0, 0.0);
+        for _ in 0..3 {
+            for index in std::mem::take(&mut front) {
+                self.adjacency.each(index, |other| {
+                    front.extend((self.alphas[other] > 0.0 && seen.insert(other)).then_some(other))
+                });
+            }
+            pixels += front.len() as f64;
+            off += front
+                .iter()
+                .filter(|&&index| depths[index] == 0)
+                .map(|&index| f64::from(self.counts[index]))
+                .sum::<f64>();
+        }
+        off / pixels
+    }
+
+    /// For each lost pixel, the lower of the mean off counts before and after it along the rows.
+    fn off_rates(&self) -> Vec<f32> {
+        // Each pixel that has an alpha: its index, and its place among those that have one or have lost it.
+        let with_data = self.alphas.iter().enumerate().filter(|&(_, &alpha)| alpha != 0.0).enumerate();
+        let known: Vec<_> = with_data
+            .filter(|&(_, (_, &alpha))| alpha > 0.0)
+            .map(|(place, (index, _))| (index, place))
+            .collect();
+        let reach = BESIDE.min(known.len() / 2);
+        let rate = |side: Option<&[(usize, usize)]>| {
+            let (first, last) = side?.first().zip(side?.last())?;
+            Some(
+                (side?.iter().map(|&(index, _)| self.counts[index]).sum::<f32>() - 1.0)
+                    / (last.1 - first.1 + 1) as f32,
+            )
+        };
+        let mut rates = vec![0.0; self.alphas.len()];
+        for next in 0..=known.len() {
+            let gap = known[..next].last().map_or(0, |before| before.0 + 1)
+                ..known.get(next).map_or(rates.len(), |after| after.0);
+            let sides = [known.get(next.wrapping_sub(reach)..next), known.get(next..next + reach)];
+            rates[gap].fill(sides.into_iter().filter_map(rate).reduce(f32::min).unwrap_or(0.0));
+        }
+        rates
+    }
+
+    /// After a sum over energy, a pixel has the alpha of the bands that its off counts fell in. An on count is more
+    /// likely to be from a band with a high alpha, by as much as alpha scatters between neighbours.
+    fn scale_for_on_counts(&self) -> f32 {
+        let width = self.adjacency.image_size().map_or(usize::MAX, |[width, _]| width);
+        let known = || {
+            self.alphas.iter().map(|&alpha| f64::from(alpha)).enumerate().filter(|&(_, alpha)| alpha > 0.0)
+        };
+        let pairs = known()
+            .zip(known().skip(1))
+            .filter(|(one, next)| next.0 - one.0 <= 8 && one.0 / width == next.0 / width);
+        let (squares, products) = pairs.fold((0.0, 0.0), |(squares, products), ((_, one), (_, next))| {
+            (squares + (one * one + next * next) / 2.0, products + one * next)
+        });
+        if products > 0.0 { (squares / products) as f32 } else { 1.0 }
+    }
+
+    /// Gives each lost pixel the mean alpha of its neighbours, from the known pixels outwards. Returns the steps
+    /// that it took to reach each, or 0.
+    fn spread(&mut self, control: Control) -> Result<Vec<u32>> {
+        let (alphas, mut depths) = (&mut *self.alphas, vec![0; self.counts.len()]);
+        let mut front: Vec<_> = (0..alphas.len()).filter(|&index| alphas[index] == LOST).collect();
+        for depth in 1.. {
+            let mut reached = vec![];
+            for part in front.chunks(1 << 15) {
+                for &index in part {
+                    let (mut sum, mut count) = (0.0, 0.0);
+                    self.adjacency.each(index, |other| {
+                        if alphas[other] > 0.0 {
+                            (sum, count) = (sum + f64::from(alphas[other]), count + 1.0);
+                        }
+                    });
+                    reached.extend((count > 0.0).then_some((index, (sum / count) as f32)));
+                }
+                control.proceed()?;
+            }
+            if reached.is_empty() {
+                break;
+            }
+            reached.iter().for_each(|&(index, alpha)| (alphas[index], depths[index]) = (alpha, depth));
+            front.clear();
+            for (index, _) in reached {
+                self.adjacency.each(index, |other| front.extend((alphas[other] == LOST).then_some(other)));
+            }
+            front.sort_unstable();
+            front.dedup();
+        }
+        Ok(depths)
+    }
+}

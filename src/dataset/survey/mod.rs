@@ -1,0 +1,68 @@
+//! What a job learns of its inputs before it starts, because files do not say it.
+
+mod acceptance;
+mod gaps;
+mod lost_alphas;
+mod off_noise;
+mod plane_weights;
+
+pub use off_noise::{OffNoise, OffSample};
+
+use super::Dataset;
+use super::input_maps::{InputMaps, ReadBuffers};
+use crate::Result;
+use crate::backend::sums::Summands;
+use crate::maps::{Block, Geometry};
+use crate::observer::Control;
+use std::hash::BuildHasher;
+
+/// The sample is so many stretches of consecutive pixels.
+const STRETCHES: usize = 48;
+const STRETCH_PIXELS: usize = 256;
+
+/// Finds the acceptances that are only noise, and the alphas that gammapy has lost.
+pub(super) fn mend_alphas(inputs: &mut InputMaps, control: Control) -> Result<()> {
+    if inputs.has_acceptances {
+        inputs.acceptance_noise = [acceptance::noise(inputs, 0)?, acceptance::noise(inputs, 1)?];
+    }
+    if inputs.off.is_some() && inputs.scalar_alpha().is_none() {
+        inputs.restored_alphas = lost_alphas::restore(inputs, control)?;
+    }
+    Ok(())
+}
+
+impl Dataset<'_> {
+    /// Whether the on acceptance is the shape of the background, and not just half of a way to spell alpha.
+    pub fn acceptance_has_shape(&self, control: Control) -> Result<bool> {
+        acceptance::has_shape(&self.maps, control)
+    }
+
+    /// From now on, blocks come with the acceptance as the background's shape.
+    pub fn use_acceptance(&mut self, control: Control) -> Result<()> {
+        self.maps.sums_acceptance = true;
+        if let Some(planes) = self.summed_planes.clone() {
+            self.maps.plane_weights = plane_weights::find(&self.maps, planes, control)?;
+        }
+        Ok(())
+    }
+}
+
+/// All of a small map, or else stretches at places that follow no pattern of the map's.
+fn stretches(geometry: &Geometry) -> impl Iterator<Item = Block> + use<> {
+    let pixels = geometry.plane_pixels();
+    let in_plane = pixels.div_ceil(STRETCH_PIXELS);
+    let all = in_plane * geometry.planes();
+    crate::parallel::chunks(0..all, all.div_ceil(STRETCHES)).map(move |among| {
+        let chosen = among.start + rustc_hash::FxBuildHasher.hash_one(among.start) as usize % among.len();
+        let (plane, first) = (chosen / in_plane, chosen % in_plane * STRETCH_PIXELS);
+        Block { planes: plane..plane + 1, pixels: first..pixels.min(first + STRETCH_PIXELS) }
+    })
+}
+
+/// Shows `visit` each stretch and its length. One with a fault is left for the job, which names the first.
+fn each_stretch(inputs: &InputMaps, mut visit: impl FnMut(Summands, usize)) {
+    let mut buffers = ReadBuffers::default();
+    for block in stretches(&inputs.geometry) {
+        _ = inputs.read(&block, &mut buffers).map(|summands| visit(summands, block.len()));
+    }
+}

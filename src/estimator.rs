@@ -1,0 +1,194 @@
+//! From a dataset to significances. The estimator says what is tested, and shows each block of results to some sinks.
+
+use crate::Result;
+use crate::backend::sums::Sums;
+use crate::backend::systematic::Systematic;
+use crate::backend::{Backend, Wanted};
+use crate::background::{Background, Exclusion, NullModel};
+use crate::dataset::validation::check_sums;
+use crate::dataset::{BlockBuffers, BlockReader, Dataset};
+use crate::error::{Context, misuse};
+use crate::job::{Job, OffPixels, Quantity, check_limit_sigma, check_option};
+use crate::lists::distinct;
+use crate::observer::Control;
+use crate::parallel::Pool;
+use crate::sky::{Discs, Radius};
+use crate::tiling::{EvaluatedBlock, Pass, Tiling};
+use std::ops::Range;
+
+/// Takes in results as they are made: each pixel once, in any order and from any thread.
+pub trait Sink: Sync {
+    fn take(&self, results: &EvaluatedBlock) -> Result<()>;
+
+    /// Whether it reads n_on, n_off and alpha of every pixel. If no sink does, they may stay on the GPU.
+    fn needs_all_sums(&self) -> bool {
+        false
+    }
+}
+
+/// A source that is looked for at every pixel.
+#[derive(Clone, Copy)]
+pub enum Hypothesis {
+    /// It fills that pixel alone.
+    Pixel,
+    /// It fills a disc round that pixel.
+    Disc(Radius),
+}
+
+impl Hypothesis {
+    /// 0 for a pixel.
+    pub fn radius(self) -> Radius {
+        if let Self::Disc(radius) = self { radius } else { Radius::Degrees(0.0) }
+    }
+}
+
+/// A job's method, with every option checked. It knows no files.
+#[derive(Clone)]
+pub struct Estimator {
+    /// At least one.
+    pub hypotheses: Vec<Hypothesis>,
+    /// Those of the hypotheses that are discs.
+    pub radii: Vec<Radius>,
+    pub background: Background,
+    pub alpha_systematic: f64,
+    pub threshold: f32,
+    pub prominence: f32,
+    pub limit_sigma: f64,
+    /// Each once.
+    pub maps: Vec<Quantity>,
+}
+
+impl Estimator {
+    /// Fails with [`crate::Error::Usage`] if an option is out of range, or if some do not go together.
+    pub fn new(job: &Job) -> Result<Self> {
+        let &Job { alpha_systematic, threshold, prominence, limit_sigma, .. } = job;
+        if job.maps.is_empty() {
+            return Err(misuse!("no map was asked for"));
+        }
+        check_option(
+            "`alpha_systematic`",
+            alpha_systematic,
+            0.0..1.0,
+            "a fraction from 0 to below 1, such as 0.02 for 2%",
+        )?;
+        check_option("`threshold`", threshold.into(), f64::MIN..f64::INFINITY, "a finite number")?;
+        check_option("`prominence`", prominence.into(), 0.0..f64::INFINITY, "a finite number, 0 or more")?;
+        check_limit_sigma(limit_sigma)?;
+        if let Some(size) = job.sizes().find(|size| !(size.value() > 0.0 && size.value().is_finite())) {
+            return Err(misuse!("a radius must be a positive number, not {size}"));
+        }
+        let discs = job.radii.iter().copied().map(Hypothesis::Disc);
+        Ok(Self {
+            hypotheses: discs.chain(job.radii.is_empty().then_some(Hypothesis::Pixel)).collect(),
+            radii: job.radii.clone(),
+            background: Background::new(job)?,
+            alpha_systematic,
+            threshold,
+            prominence,
+            limit_sigma,
+            maps: distinct(job.maps.iter().copied()),
+        })
+    }
+
+    pub fn has_sums(&self) -> bool {
+        !self.radii.is_empty() || self.background.ring().is_some()
+    }
+
+    /// How an off map is taken; `None` if none is summed.
+    pub fn off_pixels(&self) -> Option<OffPixels> {
+        self.background.off_pixels().filter(|_| self.has_sums())
+    }
+
+    /// Draws the discs on a dataset, and iterates the exclusion if the background has one.
+    pub fn start<'a>(
+        &'a self,
+        dataset: &'a Dataset,
+        backend: &'a dyn Backend,
+        control: Control<'a>,
+    ) -> Result<Estimation<'a>> {
+        let (rule, geometry) = (self.background.rule(dataset), &dataset.geometry);
+        let draw = |hypothesis: &Hypothesis| match *hypothesis {
+            Hypothesis::Pixel => Ok(Discs::CENTRES),
+            Hypothesis::Disc(radius) => dataset.discs(None, radius, control),
+        };
+        let tiling = match &dataset.surface {
+            None => Tiling::pixels(rule, geometry, control),
+            Some(surface) => {
+                let discs = self.hypotheses.iter().map(draw).collect::<Result<_>>()?;
+                Tiling::new(
+                    rule,
+                    geometry,
+                    surface.rows.clone(),
+                    discs,
+                    self.background.rings(dataset, control)?,
+                    control,
+                )?
+            }
+        };
+        let reader = BlockReader { dataset, excluded: &[], control };
+        let iterate = |iteration| Exclusion::iterate(iteration, &self.radii, &tiling, reader, backend);
+        let exclusion = self.background.iteration().map_or(Ok(Exclusion::default()), iterate)?;
+        Ok(Estimation { estimator: self, dataset, backend, control, tiling, exclusion })
+    }
+}
+
+/// An estimator at work on one dataset, with one back end.
+pub struct Estimation<'a> {
+    pub estimator: &'a Estimator,
+    pub dataset: &'a Dataset<'a>,
+    pub backend: &'a dyn Backend,
+    pub control: Control<'a>,
+    tiling: Tiling<'a>,
+    pub exclusion: Exclusion,
+}
+
+impl Estimation<'_> {
+    pub fn reader(&self) -> BlockReader<'_> {
+        BlockReader { dataset: self.dataset, excluded: &self.exclusion.flags, control: self.control }
+    }
+
+    /// Whether the job itself says which pixels are no background.
+    pub fn has_exclusion(&self) -> bool {
+        self.dataset.maps.exclusion.is_some() || self.estimator.background.iteration().is_some()
+    }
+
+    pub fn null_model(&self) -> NullModel<'_> {
+        let &Estimator { background, ref radii, alpha_systematic, .. } = self.estimator;
+        NullModel { background, radii, tiling: &self.tiling, alpha_systematic, reader: self.reader() }
+    }
+
+    /// Evaluates every pixel of these planes under every hypothesis, for the sinks.
+    pub fn run(&self, planes: Range<usize>, sinks: &[&dyn Sink]) -> Result<()> {
+        let (reader, fraction, systematics) =
+            (self.reader(), self.estimator.alpha_systematic, Pool::<Vec<_>>::default());
+        let feed = |results: &EvaluatedBlock| sinks.iter().try_for_each(|sink| sink.take(results));
+        let visit = |results: &EvaluatedBlock| {
+            for evaluated in results.nominal.iter().filter(|_| results.summed_on.is_some()) {
+                // Sums that are on demand are known to be within the limits.
+                if let Sums::All(sums) = evaluated.sums {
+                    check_sums(sums, &self.dataset.geometry, results.block)
+                        .about(&self.dataset.maps.on.spec)?;
+                }
+            }
+            if fraction == 0.0 {
+                return feed(results);
+            }
+            systematics.with(|systematics| {
+                systematics.resize_with(results.nominal.len(), Systematic::default);
+                let shifted = systematics
+                    .iter_mut()
+                    .zip(results.nominal)
+                    .map(|(systematic, &nominal)| systematic.evaluate(self.backend, nominal, fraction));
+                feed(&EvaluatedBlock { by_hypothesis: &shifted.collect::<Result<Vec<_>>>()?, ..*results })
+            })
+        };
+        let needs_sums = fraction > 0.0 || sinks.iter().any(|sink| sink.needs_all_sums());
+        let pass = Pass::<BlockBuffers> {
+            backend: self.backend,
+            wanted: if needs_sums { Wanted::Both } else { Wanted::Significances },
+            read: &|block, buffers| reader.read(block, buffers),
+            visit: &visit,
+        };
+        self.tiling.run(planes, pass)
+    }
+}

@@ -1,0 +1,167 @@
+//! What a caller asks for, before anything is checked or opened.
+
+mod counts;
+mod options;
+mod quantity;
+mod spelling;
+
+pub use counts::{Alpha, Counts, Factor, Iteration, Off, OffPixels, Planes, Ring};
+pub(crate) use options::{Options, one_of};
+#[cfg(feature = "python")]
+pub(crate) use options::{exactly_whole, parse_planes};
+pub use quantity::Quantity;
+pub(crate) use spelling::Spelling;
+
+use crate::Result;
+use crate::backend::Choice;
+use crate::error::misuse;
+use crate::lists::distinct;
+use crate::maps::MapSpec;
+use crate::sky::{Frame, Radius};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+/// One run of the main job.
+#[derive(Clone, Debug)]
+pub struct Job {
+    /// The counts and alpha.
+    pub counts: Counts,
+    /// For HEALPix maps that state none.
+    pub frame: Option<Frame>,
+    /// Non-zero is data; zero is no data.
+    pub mask: Option<MapSpec>,
+    /// Non-zero is usable as background.
+    pub exclusion: Option<MapSpec>,
+    /// The discs to sum over. Without any, each pixel is its own on region.
+    pub radii: Vec<Radius>,
+    /// Needed with radii, unless alpha is a number or the counts come from a ring.
+    pub off_pixels: Option<OffPixels>,
+    /// The planes to add up first. Without them each plane stands alone.
+    pub sum_planes: Option<Planes>,
+    /// alpha is known only to within this fraction, from 0 to below 1.
+    pub alpha_systematic: f64,
+    /// The Z_Bi that a hot spot must reach.
+    pub threshold: f32,
+    /// How far every path from a hot spot to a higher pixel must first drop.
+    pub prominence: f32,
+    /// The upper limit is where -2 ln L has risen by the square of this.
+    pub limit_sigma: f64,
+    /// Null skies, for significances after trials.
+    pub trials: Option<Trials>,
+    /// Where to write all hot spots. Each name's ending sets its format.
+    pub sources: Vec<PathBuf>,
+    /// Where to write a PNG picture.
+    pub plot: Option<PathBuf>,
+    /// What to write, in order.
+    pub maps: Vec<Quantity>,
+    /// Where to write it.
+    pub output: PathBuf,
+    /// Whether an existing output may be replaced. An input never is.
+    pub overwrite: bool,
+    /// What computes the significances.
+    pub backend: Choice,
+    /// The most CPU threads to use.
+    pub threads: NonZeroUsize,
+    /// Whether to compare every pixel with the f64 reference.
+    pub verify: bool,
+}
+
+/// The null skies of a job. Each depends on the inputs, the seed and its own number alone.
+#[derive(Clone, Debug, Default)]
+pub struct Trials {
+    /// How many to simulate. It may be 0 if there are some to merge.
+    pub count: u64,
+    /// The seed for their random numbers.
+    pub seed: u64,
+    /// The number of the first, from 0.
+    pub first_sky: u64,
+    /// Files of maxima that were saved for the same inputs, whose skies count too.
+    pub merge: Vec<PathBuf>,
+    /// Where to save the maxima of all those skies.
+    pub save: Option<PathBuf>,
+}
+
+impl Job {
+    pub(crate) const OUTPUT: &str = "significance.fits";
+    pub(crate) const THRESHOLD: f32 = 5.0;
+    pub(crate) const PROMINENCE: f32 = 3.0;
+    pub(crate) const LIMIT_SIGMA: f64 = 2.0;
+
+    /// The command's defaults: Z_PL and Z_Bi into `significance.fits`, on all cores.
+    pub fn new(counts: Counts) -> Self {
+        Self {
+            counts,
+            frame: None,
+            mask: None,
+            exclusion: None,
+            radii: vec![],
+            off_pixels: None,
+            sum_planes: None,
+            alpha_systematic: 0.0,
+            threshold: Self::THRESHOLD,
+            prominence: Self::PROMINENCE,
+            limit_sigma: Self::LIMIT_SIGMA,
+            trials: None,
+            sources: vec![],
+            plot: None,
+            maps: Quantity::SIGNIFICANCES.into(),
+            output: Self::OUTPUT.into(),
+            overwrite: false,
+            backend: Choice::Auto,
+            threads: crate::parallel::cores(),
+            verify: false,
+        }
+    }
+
+    /// Those of its discs, its ring and its margin of exclusion.
+    pub(crate) fn sizes(&self) -> impl Iterator<Item = Radius> {
+        let ring = if let Counts::Ring { ring, .. } = self.counts { Some(ring) } else { None };
+        let margin = ring.and_then(|ring| ring.iteration?.margin);
+        self.radii
+            .iter()
+            .copied()
+            .chain(ring.into_iter().flat_map(|ring| [ring.inner, ring.outer]))
+            .chain(margin)
+    }
+
+    /// Each file of maps once, as it was spelled.
+    pub(crate) fn paths(&self) -> Vec<&Path> {
+        let mut paths = vec![];
+        match &self.counts {
+            Counts::Dataset(path) => paths.push(path.as_path()),
+            Counts::Ring { on, acceptance, .. } => {
+                paths.extend([on].into_iter().chain(acceptance.as_map()).map(|map| map.path.as_path()));
+            }
+            Counts::Maps { on, off: Off::Counts(off) | Off::Background(off), alpha } => {
+                paths.extend([on.path.as_path(), &off.path]);
+                let factors = alpha.factors().into_iter().flatten();
+                paths.extend(factors.filter_map(|(_, factor)| Some(factor.as_map()?.path.as_path())));
+            }
+        }
+        paths.extend(self.mask.iter().chain(&self.exclusion).map(|map| map.path.as_path()));
+        distinct(paths)
+    }
+
+    /// The files of maps and of maxima, which no output may replace.
+    pub(crate) fn input_paths(&self) -> Vec<&Path> {
+        let merged = self.trials.iter().flat_map(|trials| &trials.merge).map(PathBuf::as_path);
+        self.paths().into_iter().chain(merged).collect()
+    }
+}
+
+pub(crate) fn check_limit_sigma(sigmas: f64) -> Result<()> {
+    check_option("`limit_sigma`", sigmas, 0.01..100.0, "from 0.01 to below 100")
+}
+
+pub(crate) fn check_option(
+    option: &str,
+    value: f64,
+    range: std::ops::Range<f64>,
+    wanted: &str,
+) -> Result<()> {
+    if range.contains(&value) {
+        Ok(())
+    } else {
+        Err(misuse!("{option} must be {wanted}, not {}", value as f32))
+    }
+}

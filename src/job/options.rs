@@ -1,0 +1,318 @@
+//! A job as the command and Python take it: one option after another. The comments here are the command's help.
+
+use super::{Alpha, Counts, Factor, Iteration, Job, Off, OffPixels, Planes, Quantity, Ring, Trials};
+use crate::backend::Choice;
+use crate::error::misuse;
+use crate::maps::MapSpec;
+use crate::sky::{Frame, Radius};
+use crate::{Result, lists};
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+const DISCS: &str = "Discs and rings";
+const TRIALS: &str = "Significance after trials";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Input")]
+pub(crate) struct Options {
+    /// Counts in the on region
+    #[arg(long, value_name = "MAP", value_parser = map())]
+    pub on: Option<MapSpec>,
+
+    /// Counts in the off region
+    #[arg(long, value_name = "MAP", value_parser = map())]
+    pub off: Option<MapSpec>,
+
+    /// alpha x n_off in place of --off, as HAWC and IceCube store it
+    #[arg(long, value_name = "MAP", value_parser = map())]
+    pub background: Option<MapSpec>,
+
+    /// On exposure over off exposure
+    #[arg(long, value_name = "NUMBER|MAP", value_parser = factor(), allow_negative_numbers = true)]
+    pub alpha: Option<Factor>,
+
+    /// 1 / alpha, in place of --alpha
+    #[arg(long, value_name = "NUMBER|MAP", value_parser = factor(), allow_negative_numbers = true)]
+    pub tau: Option<Factor>,
+
+    /// The acceptance of the on region. With --acceptance-off, their ratio is alpha. With --ring, the shape of the background; 1 declares it
+    /// flat, which invents sources in a pointed telescope's data
+    #[arg(long, value_name = "NUMBER|MAP", value_parser = factor(), allow_negative_numbers = true)]
+    pub acceptance_on: Option<Factor>,
+
+    /// The acceptance of the off region: alpha is --acceptance-on over this
+    #[arg(long, value_name = "NUMBER|MAP", value_parser = factor(), allow_negative_numbers = true)]
+    pub acceptance_off: Option<Factor>,
+
+    /// A gammapy MapDatasetOnOff, in place of all the above
+    #[arg(long, value_name = "FILE")]
+    pub dataset: Option<PathBuf>,
+
+    /// alpha is known only to within this fraction, such as 0.02
+    #[arg(long, value_name = "K", allow_negative_numbers = true)]
+    pub alpha_systematic: Option<f64>,
+
+    /// The frame of HEALPix maps that have no COORDSYS
+    #[arg(long, value_enum, ignore_case = true)]
+    pub frame: Option<Frame>,
+
+    /// Analyse only the pixels where this map is not 0
+    #[arg(long, value_name = "MAP", value_parser = map())]
+    pub mask: Option<MapSpec>,
+
+    /// First add up a cube's planes: all, or A to B counted from 1
+    #[arg(long, value_name = "A-B", value_parser = parse_planes, num_args = 0..=1, default_missing_value = "all")]
+    pub sum_planes: Option<Planes>,
+
+    /// Sum over a disc round each pixel, such as 0.1deg, 6arcmin or 5px; a bare number is degrees. Separate several by commas
+    #[arg(long, value_name = "R", value_delimiter = ',', allow_hyphen_values = true, help_heading = DISCS)]
+    pub radius: Vec<Radius>,
+
+    /// What each off pixel holds. --radius needs this unless alpha is a number, which implies independent
+    #[arg(long, value_name = "KIND", value_enum, ignore_case = true, help_heading = DISCS)]
+    pub off_pixels: Option<OffPixels>,
+
+    /// In place of --off, take the on counts between these distances from each pixel. Needs --acceptance-on
+    #[arg(long, value_name = "R_IN,R_OUT", value_parser = ring, help_heading = DISCS)]
+    pub ring: Option<[Radius; 2]>,
+
+    /// Leave the pixels where this map is 0 out of rings and of the background check, as in gammapy
+    #[arg(long, value_name = "MAP", value_parser = map(), help_heading = DISCS)]
+    pub exclusion: Option<MapSpec>,
+
+    /// With --ring, also exclude where Z_Bi exceeds this (at least 3), and repeat until stable. The final mask is written as EXCLUSION_MASK
+    #[arg(long, value_name = "Z", allow_negative_numbers = true, help_heading = DISCS)]
+    pub exclude_above: Option<f32>,
+
+    /// With --exclude-above, how far round each significant pixel to exclude [default: twice the largest radius, or 2px]
+    #[arg(long, value_name = "R", help_heading = DISCS)]
+    pub exclude_margin: Option<Radius>,
+
+    /// Simulate so many null skies, such as 10000 or 35e6, and give each hot spot its p_post and z_post
+    #[arg(long, value_name = "N", value_parser = whole, allow_negative_numbers = true, help_heading = TRIALS)]
+    pub trials: Option<u64>,
+
+    /// Seed for the simulated skies [default: 0]
+    #[arg(long, value_name = "S", value_parser = whole, allow_negative_numbers = true, help_heading = TRIALS)]
+    pub seed: Option<u64>,
+
+    /// The number of the first sky, so that several runs can share the work [default: 0]
+    #[arg(long, value_name = "I", value_parser = whole, allow_negative_numbers = true, help_heading = TRIALS)]
+    pub first_sky: Option<u64>,
+
+    /// Write each sky's highest Z_Bi to a FITS file
+    #[arg(long, value_name = "FILE", help_heading = TRIALS)]
+    pub save_maxima: Option<PathBuf>,
+
+    /// Also count the skies in these files, which were saved for the same inputs
+    #[arg(long, value_name = "FILE", num_args = 1.., help_heading = TRIALS)]
+    pub merge_maxima: Vec<PathBuf>,
+
+    /// The FITS file to write
+    #[arg(short, long, value_name = "FILE", default_value = Job::OUTPUT, help_heading = "Output")]
+    pub output: PathBuf,
+
+    /// Replace outputs that exist
+    #[arg(long, help_heading = "Output")]
+    pub overwrite: bool,
+
+    /// The maps to write, separated by commas
+    #[arg(long, value_name = "LIST", value_parser = lists::some_of::<Quantity>(), value_delimiter = ',', ignore_case = true, default_value = "z_pl,z_bi", help_heading = "Output")]
+    pub maps: Vec<&'static [Quantity]>,
+
+    /// Set the map upper_limit this many sigma above the excess [default: 2]
+    #[arg(long, value_name = "N", allow_negative_numbers = true, help_heading = "Output")]
+    pub limit_sigma: Option<f64>,
+
+    /// Write all hot spots, as .ecsv, .csv, .fits or DS9 .reg. Give it again for another file
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub sources: Vec<PathBuf>,
+
+    /// The local Z_Bi that a hot spot must reach
+    #[arg(long, value_name = "Z", default_value_t = Job::THRESHOLD, allow_negative_numbers = true, help_heading = "Output")]
+    pub threshold: f32,
+
+    /// How far Z_Bi must drop on every path from a hot spot to a higher pixel
+    #[arg(long, value_name = "Z", default_value_t = Job::PROMINENCE, allow_negative_numbers = true, help_heading = "Output")]
+    pub prominence: f32,
+
+    /// Draw the map, its hot spots and the distribution of Z
+    #[arg(long, value_name = "FILE.png", help_heading = "Output")]
+    pub plot: Option<PathBuf>,
+
+    /// Where to compute
+    #[arg(long, value_enum, default_value_t, help_heading = "Computing")]
+    pub backend: Choice,
+
+    /// CPU threads [default: all cores]
+    #[arg(long, value_name = "N", help_heading = "Computing")]
+    pub threads: Option<NonZeroUsize>,
+
+    /// Recompute every pixel with the f64 reference and report the largest difference
+    #[arg(long, help_heading = "Computing")]
+    pub verify: bool,
+}
+
+/// The value of the one option among these that was given.
+pub(crate) fn one_of<T, const N: usize>(options: [(&str, Option<T>); N]) -> Result<T> {
+    let names = options.each_ref().map(|(name, _)| *name).join(" or ");
+    let mut given = options.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    match (given.next(), given.next()) {
+        (Some((_, value)), None) => Ok(value),
+        (Some((one, _)), Some((other, _))) => Err(misuse!("{one} cannot be used with {other}")),
+        (None, _) => Err(misuse!("{names} is required")),
+    }
+}
+
+impl Options {
+    fn counts(&mut self) -> Result<Counts> {
+        let [alpha, tau] = [self.alpha.take().map(Alpha::Alpha), self.tau.take().map(Alpha::Tau)];
+        let [off, background] =
+            [self.off.take().map(Off::Counts), self.background.take().map(Off::Background)];
+        // Each way to give the counts refuses the options of the others.
+        let for_off_maps = [
+            ("off", off.is_some()),
+            ("background", background.is_some()),
+            ("alpha", alpha.is_some()),
+            ("tau", tau.is_some()),
+            ("acceptance_off", self.acceptance_off.is_some()),
+        ];
+        let refuse =
+            |chosen: &str, others: &[(&str, bool)]| match others.iter().find(|(_, is_given)| *is_given) {
+                Some((other, _)) => Err(misuse!("`{chosen}` cannot be used with `{other}`")),
+                None => Ok(()),
+            };
+        if let Some(path) = self.dataset.take() {
+            let others = [
+                ("on", self.on.is_some()),
+                ("ring", self.ring.is_some()),
+                ("acceptance_on", self.acceptance_on.is_some()),
+            ];
+            return refuse("dataset", &[&others[..], &for_off_maps].concat()).map(|()| Counts::Dataset(path));
+        }
+        let on = self.on.take().ok_or_else(|| misuse!("`on` or `dataset` is required"))?;
+        if let Some([inner, outer]) = self.ring {
+            refuse("ring", &for_off_maps)?;
+            let acceptance = self.acceptance_on.take().ok_or_else(|| {
+                misuse!(
+                    "`ring` needs `acceptance_on`: a map of the background's shape, or 1 to declare it flat, which \
+                     invents sources in a pointed telescope's data"
+                )
+            })?;
+            let iteration =
+                self.exclude_above.map(|threshold| Iteration { threshold, margin: self.exclude_margin });
+            return Ok(Counts::Ring { on, acceptance, ring: Ring { inner, outer, iteration } });
+        }
+        let off = one_of([("`off`", off), ("`background`", background), ("`ring`", None)])?;
+        let acceptances = match (self.acceptance_on.take(), self.acceptance_off.take()) {
+            (Some(_), None) if alpha.is_some() || tau.is_some() => {
+                return Err(misuse!("`acceptance_on` cannot be used with `alpha` or `tau`"));
+            }
+            (Some(_), None) => return Err(misuse!("`acceptance_on` needs `acceptance_off`, or else `ring`")),
+            (None, Some(_)) => return Err(misuse!("`acceptance_off` needs `acceptance_on`")),
+            (on, off) => on.zip(off).map(|(on, off)| Alpha::Acceptances(on, off)),
+        };
+        let alpha = one_of([("`alpha`", alpha), ("`tau`", tau), ("`acceptance_on`", acceptances)])?;
+        Ok(Counts::Maps { on, off, alpha: Box::new(alpha) })
+    }
+
+    /// Fails if options do not go together, or if one would have no effect.
+    pub fn into_job(mut self) -> Result<Job> {
+        let (counts, maps) = (self.counts()?, self.maps.concat());
+        let needs = [
+            (self.exclude_above.is_some() && self.ring.is_none(), "`exclude_above` works only with `ring`"),
+            (
+                self.exclude_margin.is_some() && self.exclude_above.is_none(),
+                "`exclude_margin` needs `exclude_above`",
+            ),
+            (self.seed.is_some() && self.trials.is_none(), "`seed` needs `trials`"),
+            (self.first_sky.is_some() && self.trials.is_none(), "`first_sky` needs `trials`"),
+            (
+                self.limit_sigma.is_some() && !maps.contains(&Quantity::UpperLimit),
+                "`limit_sigma` has no effect unless `maps` has upper_limit",
+            ),
+        ];
+        needs
+            .into_iter()
+            .find(|&(is_unmet, _)| is_unmet)
+            .map_or(Ok(()), |(_, need)| Err(misuse!("{need}")))?;
+        let has_trials = self.trials.is_some() || self.save_maxima.is_some() || !self.merge_maxima.is_empty();
+        let trials = has_trials.then(|| Trials {
+            count: self.trials.unwrap_or(0),
+            seed: self.seed.unwrap_or(0),
+            first_sky: self.first_sky.unwrap_or(0),
+            merge: self.merge_maxima,
+            save: self.save_maxima,
+        });
+        Ok(Job {
+            counts,
+            trials,
+            frame: self.frame,
+            mask: self.mask,
+            exclusion: self.exclusion,
+            radii: self.radius,
+            off_pixels: self.off_pixels,
+            sum_planes: self.sum_planes,
+            alpha_systematic: self.alpha_systematic.unwrap_or(0.0),
+            threshold: self.threshold,
+            prominence: self.prominence,
+            limit_sigma: self.limit_sigma.unwrap_or(Job::LIMIT_SIGMA),
+            sources: self.sources,
+            plot: self.plot,
+            maps,
+            output: self.output,
+            overwrite: self.overwrite,
+            backend: self.backend,
+            threads: self.threads.unwrap_or_else(crate::parallel::cores),
+            verify: self.verify,
+        })
+    }
+}
+
+fn map() -> impl TypedValueParser<Value = MapSpec> {
+    OsStringValueParser::new().try_map(|typed| {
+        if typed.is_empty() { Err("the file name is empty") } else { Ok(MapSpec::parse(typed)) }
+    })
+}
+
+fn factor() -> impl TypedValueParser<Value = Factor> {
+    map().try_map(|spec| {
+        let typed = spec.to_string();
+        let looks_numeric = typed.chars().all(|character| "0123456789.,+-/:% ".contains(character));
+        match typed.trim().parse() {
+            Ok(number) => Ok(Factor::Number(number)),
+            Err(_) if looks_numeric && !spec.path.exists() => {
+                Err("write a number such as 0.2, or a map's file name")
+            }
+            Err(_) => Ok(Factor::Map(spec)),
+        }
+    })
+}
+
+/// `None` if it has a fraction, or is so large that it may have been rounded.
+pub(crate) fn exactly_whole(number: f64) -> Option<u64> {
+    (number.fract() == 0.0 && (0.0..1e15).contains(&number)).then_some(number as u64)
+}
+
+fn whole(typed: &str) -> Result<u64, &'static str> {
+    typed
+        .parse()
+        .ok()
+        .or_else(|| exactly_whole(typed.parse().ok()?))
+        .ok_or("write a whole number from 0, such as 10000 or 1e4; from 1e15 on, in full")
+}
+
+fn ring(typed: &str) -> Result<[Radius; 2], &'static str> {
+    let radii: Vec<Radius> = typed.split(',').map(str::parse).collect::<Result<_, _>>()?;
+    radii.try_into().map_err(|_| "write the inner and the outer radius, such as 0.5,0.8 or 20px,30px")
+}
+
+pub(crate) fn parse_planes(typed: &str) -> Result<Planes, &'static str> {
+    let (first, last) = typed.split_once('-').unwrap_or((typed, typed));
+    match (first.trim().parse(), last.trim().parse()) {
+        _ if typed == "all" => Ok(Planes::All),
+        (Ok(first @ 1..), Ok(last)) if first <= last => Ok(Planes::Range(first..=last)),
+        _ => Err("write the first and the last plane, counted from 1, such as 2-5"),
+    }
+}

@@ -1,0 +1,48 @@
+//! The maps that can be written.
+
+/// A map of the output. It is displayed as its HDU's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, strum::Display, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+#[value(rename_all = "snake_case")]
+pub enum Quantity {
+    /// Li & Ma's significance
+    ZPl,
+    /// The exact binomial significance
+    ZBi,
+    /// n_on - alpha n_off
+    Excess,
+    /// alpha n_off
+    Background,
+    /// Counts in the on region
+    NOn,
+    /// Counts in the off region
+    NOff,
+    /// On exposure over off exposure
+    Alpha,
+    /// The excess's error downwards, by profile likelihood
+    ErrLo,
+    /// Its error upwards
+    ErrHi,
+    /// The upper limit on the signal
+    UpperLimit,
+}
+
+impl Quantity {
+    pub(crate) const SIGNIFICANCES: [Self; 2] = [Self::ZPl, Self::ZBi];
+
+    /// Whether it is written as float64 where float32 would round it.
+    pub(crate) fn is_count(self) -> bool {
+        matches!(self, Self::NOn | Self::NOff)
+    }
+
+    /// Whether it is an error or a limit.
+    pub fn is_interval(self) -> bool {
+        matches!(self, Self::ErrLo | Self::ErrHi | Self::UpperLimit)
+    }
+
+    /// Whether it comes from the back end, and not straight from the pixel's inputs.
+    pub(crate) fn is_significance(self) -> bool {
+        Self::SIGNIFICANCES.contains(&self)
+    }
+}

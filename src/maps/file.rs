@@ -1,0 +1,75 @@
+//! The files that a job's maps are in. A caller's arrays count as a file too, with a header for each, so that their
+//! coordinates and units are checked by the same code.
+
+use crate::Result;
+use crate::error::{Context, bad};
+use crate::fits::{Card, FitsFile, Hdu, NewHdu};
+use crate::observer::Control;
+use crate::operand::Operand;
+use crate::parallel::try_map;
+use std::path::{Path, PathBuf};
+
+/// The values of an image that is in the caller's memory.
+pub struct ArrayImage<'a> {
+    pub values: &'a dyn Operand,
+    /// What they are broadcast to. The last axis is a row.
+    pub shape: Vec<usize>,
+}
+
+pub struct MapFile<'a> {
+    pub fits: FitsFile,
+    /// The data of the last HDUs.
+    arrays: Vec<ArrayImage<'a>>,
+}
+
+impl<'a> MapFile<'a> {
+    pub fn new(fits: FitsFile) -> Self {
+        Self { fits, arrays: vec![] }
+    }
+
+    /// Appends an HDU. `cards` are those that say nothing of how it is stored, in 80 characters each.
+    pub fn with_image(mut self, image: ArrayImage<'a>, cards: &str) -> Result<Self> {
+        let axes: Vec<_> = image.shape.iter().rev().copied().collect();
+        let mut header = NewHdu::image(false, &axes, !image.values.fits_f32()).cards;
+        header.extend(cards.as_bytes().chunks(80).map(Card::from_bytes));
+        self.fits.add_header(header)?;
+        self.arrays.push(image);
+        Ok(self)
+    }
+
+    pub(super) fn array(&self, hdu: &Hdu) -> Option<&ArrayImage<'a>> {
+        self.arrays.get((hdu.number + self.arrays.len()).checked_sub(self.fits.hdus.len())?)
+    }
+}
+
+/// By the names that the job has for them.
+#[derive(Default)]
+pub struct InputFiles<'a>(Vec<(PathBuf, MapFile<'a>)>);
+
+impl<'a> InputFiles<'a> {
+    pub fn insert(&mut self, name: impl Into<PathBuf>, file: MapFile<'a>) {
+        self.0.push((name.into(), file));
+    }
+
+    /// Opens those that are not here yet: side by side, since compressed files are inflated now.
+    pub(crate) fn open(&mut self, mut paths: Vec<&Path>, control: Control) -> Result<()> {
+        paths.retain(|path| self.get(path).is_err());
+        let open = |path: &Path| {
+            Ok((path.into(), MapFile::new(FitsFile::open(path, control).about(path.display())?)))
+        };
+        try_map(paths.into_iter(), control.threads, open).map(|opened| self.0.extend(opened))
+    }
+
+    pub fn get(&self, path: &Path) -> Result<&MapFile<'a>> {
+        let found = self.0.iter().find(|(name, _)| name == path);
+        found.map(|(_, file)| file).ok_or_else(|| bad!("{}: it is not open", path.display()))
+    }
+
+    /// What was read from a file that has changed may be of two versions.
+    pub fn require_unchanged(&self) -> Result<()> {
+        let changed = self.0.iter().find(|(_, file)| file.fits.has_changed());
+        changed.map_or(Ok(()), |(path, _)| {
+            Err(bad!("{}: the file changed while it was being read", path.display()))
+        })
+    }
+}

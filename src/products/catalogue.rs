@@ -1,0 +1,303 @@
+//! The table of hot spots, in each of its formats.
+
+use super::{Findings, Flags, Peak};
+use crate::Result;
+use crate::dataset::Dataset;
+use crate::error::{bad, misuse};
+use crate::fits::{Card, NewHdu, Table, write_file};
+use crate::maps::Geometry;
+use crate::sky::Radius;
+use crate::trials::Post;
+use std::io::{self, Write};
+
+pub const LOCAL: &str = "z_pl and z_bi are local: they do not allow for the number of places searched";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Ecsv,
+    Csv,
+    Fits,
+    Regions,
+}
+
+/// How to get a column's value, by its type.
+enum Value<'a> {
+    Whole(fn(&Peak) -> u64),
+    Single(fn(&Peak) -> f32),
+    Double(Box<dyn Fn(&Peak) -> f64 + 'a>),
+    Logical(fn(&Peak) -> bool),
+    /// With its greatest length.
+    Words(fn(&Peak) -> String, usize),
+}
+
+impl Value<'_> {
+    /// In ECSV, and as a `TFORM`.
+    fn types(&self) -> (&'static str, String) {
+        match self {
+            Self::Whole(_) => ("int64", "K".into()),
+            Self::Single(_) => ("float32", "E".into()),
+            Self::Double(_) => ("float64", "D".into()),
+            Self::Logical(_) => ("bool", "L".into()),
+            Self::Words(_, len) => ("string", format!("{len}A")),
+        }
+    }
+
+    fn text(&self, peak: &Peak) -> String {
+        match self {
+            Self::Whole(value) => value(peak).to_string(),
+            Self::Single(value) => format!("{:?}", value(peak)),
+            Self::Double(value) => format!("{:?}", value(peak)),
+            Self::Logical(value) => if value(peak) { "True" } else { "False" }.into(),
+            Self::Words(value, _) => format!("\"{}\"", value(peak)),
+        }
+    }
+
+    fn store(&self, peak: &Peak, data: &mut Vec<u8>) {
+        match self {
+            Self::Whole(value) => data.extend(value(peak).to_be_bytes()),
+            Self::Single(value) => data.extend(value(peak).to_be_bytes()),
+            Self::Double(value) => data.extend(value(peak).to_be_bytes()),
+            Self::Logical(value) => data.push(if value(peak) { b'T' } else { b'F' }),
+            Self::Words(value, len) => {
+                data.extend(value(peak).bytes().chain(std::iter::repeat(0)).take(*len))
+            }
+        }
+    }
+}
+
+struct Column<'a> {
+    name: &'static str,
+    unit: &'static str,
+    value: Value<'a>,
+}
+
+/// A column's values.
+#[cfg(feature = "python")]
+pub enum Cells {
+    Whole(Vec<i64>),
+    Single(Vec<f32>),
+    Double(Vec<f64>),
+    Logical(Vec<bool>),
+    Words(Vec<String>),
+}
+
+impl Format {
+    /// By the ending of a file's name.
+    pub fn of(name: &str) -> Result<Self> {
+        let formats = [
+            (".ecsv", Self::Ecsv),
+            (".csv", Self::Csv),
+            (".reg", Self::Regions),
+            (".fits", Self::Fits),
+            (".fits.gz", Self::Fits),
+        ];
+        let found = formats.into_iter().find(|(suffix, _)| name.to_lowercase().ends_with(suffix));
+        found
+            .map(|(_, format)| format)
+            .ok_or_else(|| misuse!("{name}: the name for `sources` must end in .ecsv, .csv, .fits or .reg"))
+    }
+
+    /// Fails if the format needs sky coordinates that the map lacks.
+    pub fn check(self, geometry: &Geometry) -> Result<()> {
+        if self == Self::Regions && geometry.is_healpix() && !geometry.has_positions() {
+            return Err(bad!(
+                "regions need sky coordinates, and the HEALPix map has no COORDSYS that is known; give `frame`"
+            ));
+        }
+        Ok(())
+    }
+
+    /// If a table would lack the sky coordinates that the map claims to have.
+    pub fn warning(self, Dataset { geometry, maps, .. }: &Dataset) -> Option<String> {
+        let is_unknown =
+            geometry.claims_sky() && !geometry.has_positions() && geometry.coordinate_fault().is_none();
+        let hint = if geometry.is_healpix() { "; give `frame`" } else { "" };
+        (is_unknown && self != Self::Regions).then(|| {
+            format!("{}: the map's projection or frame is not known, so its hot spots have no sky coordinates{hint}", maps.on.spec)
+        })
+    }
+}
+
+/// The hot spots that were kept, strongest first.
+pub struct Catalogue<'a> {
+    findings: &'a Findings,
+    columns: Vec<Column<'a>>,
+}
+
+impl<'a> Catalogue<'a> {
+    pub fn new(findings: &'a Findings) -> Self {
+        Self { findings, columns: columns(findings) }
+    }
+
+    fn peaks(&self) -> impl ExactSizeIterator<Item = Peak> {
+        self.findings.hot_spots.iter().map(|spot| self.findings.describe(spot))
+    }
+
+    /// Each column's name, unit and values.
+    #[cfg(feature = "python")]
+    pub fn cells(&self) -> Vec<(&'static str, &'static str, Cells)> {
+        let peaks: Vec<_> = self.peaks().collect();
+        let cells = |value: &Value| match value {
+            Value::Whole(value) => Cells::Whole(peaks.iter().map(|peak| value(peak) as i64).collect()),
+            Value::Single(value) => Cells::Single(peaks.iter().map(value).collect()),
+            Value::Double(value) => Cells::Double(peaks.iter().map(value).collect()),
+            Value::Logical(value) => Cells::Logical(peaks.iter().map(value).collect()),
+            Value::Words(value, _) => Cells::Words(peaks.iter().map(value).collect()),
+        };
+        self.columns.iter().map(|column| (column.name, column.unit, cells(&column.value))).collect()
+    }
+
+    /// Only FITS has room for the `provenance`.
+    pub fn write(&self, format: Format, provenance: &[Card], out: &mut dyn Write) -> Result<()> {
+        let (Findings { estimator, geometry, .. }, columns, peaks) =
+            (self.findings, &self.columns, self.peaks());
+        format.check(geometry)?;
+        match format {
+            Format::Fits => self.write_fits(provenance, out)?,
+            Format::Regions => write_regions(geometry, peaks, out)?,
+            Format::Csv => write_rows(columns, peaks, ",", out)?,
+            Format::Ecsv => {
+                writeln!(out, "# %ECSV 1.0\n# ---\n# datatype:")?;
+                for Column { name, unit, value } in columns {
+                    let unit = if unit.is_empty() { String::new() } else { format!(" unit: {unit},") };
+                    writeln!(out, "# - {{name: {name},{unit} datatype: {}}}", value.types().0)?;
+                }
+                let (threshold, prominence) = (estimator.threshold, estimator.prominence);
+                writeln!(
+                    out,
+                    "# meta: {{threshold: {threshold}, prominence: {prominence}, note: '{LOCAL}'}}\n# schema: astropy-2.0"
+                )?;
+                write_rows(columns, peaks, " ", out)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_fits(&self, provenance: &[Card], out: &mut dyn Write) -> Result<()> {
+        let (columns, peaks) = (&self.columns, self.peaks());
+        let formats: Vec<_> =
+            columns.iter().map(|column| (column.name.into(), column.value.types().1)).collect();
+        let mut cards = Table::cards(&formats, peaks.len());
+        let with_units = (1..).zip(columns).filter(|(_, column)| !column.unit.is_empty());
+        cards.extend(
+            with_units.map(|(number, column)| Card::word(&format!("TUNIT{number}"), column.unit, "")),
+        );
+        cards.push(Card::word("EXTNAME", "HOT_SPOTS", "z_pl and z_bi are local"));
+        cards.extend_from_slice(provenance);
+        let mut data = vec![];
+        for peak in peaks {
+            data.try_reserve(size_of::<f64>() * columns.len() + 64)?;
+            columns.iter().for_each(|column| column.value.store(&peak, &mut data));
+        }
+        Ok(write_file([(NewHdu::image(true, &[], false).cards, vec![]), (cards, data)], out)?)
+    }
+}
+
+fn columns(Findings { estimator, geometry, trials, .. }: &Findings) -> Vec<Column<'_>> {
+    let plain = |name, value| Column { name, unit: "", value };
+    let double =
+        |name, unit, value: fn(&Peak) -> f64| Column { name, unit, value: Value::Double(Box::new(value)) };
+    let mut columns = if geometry.is_healpix() {
+        vec![plain("pixel", Value::Whole(|peak| peak.location.pixel.unwrap_or(0)))]
+    } else {
+        vec![
+            plain("x", Value::Whole(|peak| peak.location.x.unwrap_or(0) as u64)),
+            plain("y", Value::Whole(|peak| peak.location.y.unwrap_or(0) as u64)),
+        ]
+    };
+    columns.extend(
+        (geometry.planes() > 1)
+            .then(|| plain("plane", Value::Whole(|peak| peak.location.plane.unwrap_or(1) as u64))),
+    );
+    // One column has one unit.
+    let radius = if !estimator.radii.is_empty()
+        && estimator.radii.iter().all(|radius| matches!(radius, Radius::Pixels(_)))
+    {
+        double("radius", "pix", |peak| peak.radius.value())
+    } else {
+        Column {
+            name: "radius",
+            unit: "deg",
+            value: Value::Double(Box::new(|peak| geometry.in_degrees(peak.radius))),
+        }
+    };
+    columns.extend([
+        double("ra", "deg", |peak| peak.position.ra),
+        double("dec", "deg", |peak| peak.position.dec),
+        double("glon", "deg", |peak| peak.position.glon),
+        double("glat", "deg", |peak| peak.position.glat),
+        radius,
+        double("n_on", "", |peak| peak.measurement.n_on),
+        double("n_off", "", |peak| peak.measurement.n_off),
+        double("alpha", "", |peak| peak.measurement.alpha),
+        double("excess", "", |peak| peak.excess),
+        plain("z_pl", Value::Single(|peak| peak.z_pl)),
+        plain("z_bi", Value::Single(|peak| peak.z_bi)),
+    ]);
+    if trials.is_some() {
+        let post = |name, value: fn(Post) -> f64| {
+            plain(name, Value::Double(Box::new(move |peak| peak.post.map_or(f64::NAN, value))))
+        };
+        columns.extend([
+            post("p_post", |post| post.p_post),
+            post("z_post", |post| post.z_post),
+            post("p_post_err", |post| post.p_post_err),
+            post("z_post_err", |post| post.z_post_err),
+            plain("post_is_bound", Value::Logical(|peak| peak.post.is_some_and(|post| post.post_is_bound))),
+        ]);
+    }
+    columns.push(plain("z_rescaled", Value::Single(|peak| peak.z_rescaled)));
+    columns.extend(
+        trials
+            .as_ref()
+            .map(|_| double("p_post_rescaled", "", |peak| peak.p_post_rescaled.unwrap_or(f64::NAN))),
+    );
+    columns.push(plain("flags", Value::Words(|peak| peak.flags.to_string(), Flags::most_bytes())));
+    columns
+}
+
+fn write_rows(
+    columns: &[Column],
+    peaks: impl Iterator<Item = Peak>,
+    separator: &str,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    writeln!(out, "{}", columns.iter().map(|column| column.name).collect::<Vec<_>>().join(separator))?;
+    for peak in peaks {
+        let cell = |column: &Column| column.value.text(&peak);
+        writeln!(out, "{}", columns.iter().map(cell).collect::<Vec<_>>().join(separator))?;
+    }
+    Ok(())
+}
+
+/// Each is the disc, or for a single pixel a point. DS9 counts pixels from 1.
+fn write_regions(
+    geometry: &Geometry,
+    peaks: impl Iterator<Item = Peak>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let on_sky = geometry.has_positions();
+    writeln!(
+        out,
+        "# Region file format: DS9 version 4.1\nglobal color=cyan\n{}",
+        if on_sky { "icrs" } else { "image" }
+    )?;
+    for (rank, Peak { location, position, radius, z_bi, post, flags, .. }) in (1..).zip(peaks) {
+        let [x, y] = [location.x, location.y].map(|place| place.unwrap_or(0) as f64 + 1.0);
+        let [x, y, size] = if on_sky {
+            [position.ra, position.dec, geometry.in_degrees(radius)]
+        } else {
+            [x, y, geometry.in_pixels(radius)]
+        };
+        let shape = if size > 0.0 {
+            format!("circle({x:.7},{y:.7},{size}) #")
+        } else {
+            format!("point({x:.7},{y:.7}) # point=cross")
+        };
+        let plane = location.plane.map(|plane| format!(" in plane {plane}")).unwrap_or_default();
+        let post = post.map(|post| format!(", {post}")).unwrap_or_default();
+        let flags = if flags.is_empty() { String::new() } else { format!(" ({flags})") };
+        writeln!(out, "{shape} text={{{rank}: local Z_Bi {z_bi:.1}{plane}{post}{flags}}}")?;
+    }
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! What the picture says.
+
+use super::{BackgroundCheck, Findings, Picture, Summary};
+use crate::Result;
+use crate::estimator::Sink;
+use crate::plot::{MAP_ROOM, Maxima, SkyFigure};
+use crate::trials::Post;
+
+/// More would hide the map.
+pub const MAX_MARKS: usize = 100;
+
+/// A PNG of the peak's plane under the peak's hypothesis, titled with `name`.
+///
+/// `picture` has taken in the first plane. Only then can it be told which plane has the peak, and how much of a
+/// HEALPix sky has data, so `show_plane` may be asked to feed one plane to another picture.
+pub fn draw<'a>(
+    findings: &'a Findings,
+    summary: &Summary,
+    name: &str,
+    mut picture: Picture<'a>,
+    show_plane: impl FnOnce(usize, &dyn Sink) -> Result<()>,
+) -> Result<Vec<u8>> {
+    let Findings { geometry, estimator, .. } = findings;
+    let (plane, hypothesis) = findings
+        .peak()
+        .map_or((0, 0), |peak| (peak.index / geometry.plane_pixels(), peak.hypothesis as usize));
+    let values = picture.values(hypothesis);
+    let zoomed = picture.view.zoomed_on((0..values.len()).filter(|&cell| !values[cell].is_nan()), MAP_ROOM);
+    if zoomed.is_some() || plane > 0 {
+        picture =
+            Picture::of_plane(geometry, zoomed.unwrap_or(picture.view), plane, estimator.hypotheses.len());
+        show_plane(plane, &picture)?;
+    }
+
+    let (view, found, name) =
+        (&picture.view, summary.radii.get(hypothesis), name.replace(char::is_control, " "));
+    let plane = (geometry.planes() > 1).then(|| format!(", plane {} of {}", plane + 1, geometry.planes()));
+    let disc = found.map_or("single pixels".into(), |found| format!("discs of radius {}", found.radius));
+    let systematic = (estimator.alpha_systematic > 0.0)
+        .then(|| format!(", with alpha known to {}%", (estimator.alpha_systematic * 100.0) as f32));
+
+    let mut notes = vec![];
+    notes.extend(summary.peak.map(|peak| {
+        let is_approximate = summary.trials.as_ref().is_some_and(|trials| trials.approximate);
+        // Where no sky reaches the peak, the bound from the number of tests may say more.
+        let says_more = |post: &Post| summary.global.is_some_and(|global| global.p_at_most < post.p_post);
+        let post = peak.post.filter(|post| !(post.post_is_bound && says_more(post)));
+        let simulated =
+            post.map(|post| format!("{post}{}", if is_approximate { " (approximate)" } else { "" }));
+        let global =
+            simulated.or(summary.global.map(|global| global.to_string())).unwrap_or("p unknown".into());
+        let global = global.replace("<=", "≤").replace(">=", "≥").replace("+-", "±");
+        let (count, threshold) = (summary.hot_spot_count, summary.threshold);
+        let spots = format!("{count} hot spot{} of {threshold}σ or more", if count == 1 { "" } else { "s" });
+        format!(
+            "Peak {:.1}σ local by the binomial test, {:.1}σ by Li & Ma; global {global}; {spots}",
+            peak.z_bi, peak.z_pl
+        )
+    }));
+    let null = found.map_or(&summary.null, |found| &found.null);
+    notes.extend((null.expected_mean.is_finite()).then(|| {
+        let planes = if geometry.planes() > 1 { " in all planes" } else { "" };
+        let nominal = if estimator.alpha_systematic > 0.0 { " at the nominal alpha" } else { "" };
+        let BackgroundCheck { mean, std, expected_mean, expected_std, .. } = null;
+        format!(
+            "Background{planes}{nominal}: mean {mean:.2} and width {std:.2}, where an empty sky gives \
+             {expected_mean:.2} and {expected_std:.2}"
+        )
+    }));
+    let alarm = null.alarm.as_ref().map(|_| match null.failed_planes[..] {
+        [] => "The background check failed, so these significances cannot be trusted".into(),
+        [only] => format!("The background check failed in plane {only}, whose significances cannot be trusted"),
+        [first, .., last] => format!("The background check failed in {} planes from {first} to {last}, whose significances cannot be trusted", null.failed_planes.len()),
+    });
+    let in_plane =
+        findings.hot_spots.iter().enumerate().filter(|(_, spot)| picture.pixels.contains(&{ spot.index }));
+    Ok(SkyFigure {
+        title: format!(
+            "{name}{}: significance in {disc}{}",
+            plane.unwrap_or_default(),
+            systematic.unwrap_or_default()
+        ),
+        notes: notes.iter().map(|note| note.replace("-0.00", "0.00").replace(" -", " −")).collect(),
+        alarm: alarm.as_deref(),
+        drawn: view.drawn,
+        cells: view.cells,
+        values: picture.values(hypothesis),
+        coordinates: &|place| view.coordinates(place),
+        is_sky: view.frame().is_some(),
+        axes: view.axis_names().each_ref().map(String::as_str),
+        marks: in_plane
+            .take(MAX_MARKS)
+            .map(|(rank, spot)| (rank, view.place(spot.index - picture.pixels.start)))
+            .collect(),
+        disc: found.map(|found| (view.fractions(geometry.in_pixels(found.radius)), found.radius.to_string())),
+        histogram: picture.histogram(hypothesis),
+        maxima: findings.trials.as_ref().map(|trials| Maxima {
+            values: &trials.distribution.0,
+            peak: summary.peak.map(|peak| peak.z_bi),
+        }),
+    }
+    .png()?)
+}

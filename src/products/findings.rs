@@ -1,0 +1,206 @@
+//! From what the sinks have gathered to hot spots, flags, alarms and the summary.
+
+use super::background_check::{Gathered, Moments, check_background, holes_alarm, off_pixels_alarm};
+use super::flags::Inspector;
+use super::peaks::{PeakPixel, PeakSearch, Tally};
+use super::{
+    AtRadius, BackgroundCheck, BackgroundChecker, Flag, Flags, GlobalBound, Peak, PeakFinder, RingSummary,
+    Summary,
+};
+use crate::backend::{Measurement, is_noise};
+use crate::background::Background;
+use crate::estimator::{Estimation, Estimator};
+use crate::job::Job;
+use crate::maps::Geometry;
+use crate::trials::{Distribution, Simulated};
+use crate::{Result, stats};
+use rustc_hash::FxHashMap;
+
+/// The hot spots that a summary lists.
+const LISTED: usize = 10;
+/// Those whose flags can raise the alarm, whether or not a table wants the rest.
+const JUDGED: usize = 100;
+
+pub struct Findings {
+    pub estimator: Estimator,
+    pub geometry: Geometry,
+    tally: Tally,
+    ring: Option<RingSummary>,
+    /// By hypothesis.
+    checks: Vec<BackgroundCheck>,
+    hot_spot_count: usize,
+    /// Strongest first.
+    pub hot_spots: Vec<PeakPixel>,
+    /// Those of the hot spots, and of the highest pixel under each hypothesis, by index and hypothesis.
+    flags: FxHashMap<(usize, u32), Flags>,
+    has_whole_counts: bool,
+    /// Once the null skies have been simulated.
+    pub trials: Option<Simulated>,
+}
+
+impl Findings {
+    /// Keeps at most so many hot spots.
+    pub fn new(
+        estimation: &Estimation,
+        peaks: PeakFinder,
+        checker: BackgroundChecker,
+        keep: usize,
+    ) -> Result<Self> {
+        let (estimator, geometry, reader) =
+            (estimation.estimator, &estimation.dataset.geometry, estimation.reader());
+        let (tally, search) = (peaks.tally(), PeakSearch::new(&peaks.map, reader.control));
+        let (hot_spot_count, hot_spots) =
+            search.hot_spots(estimator.threshold, estimator.prominence, keep.max(JUDGED))?;
+
+        let radii: Vec<_> =
+            estimator.hypotheses.iter().map(|hypothesis| geometry.in_pixels(hypothesis.radius())).collect();
+        let nominal = checker.nominal_map.as_ref().map_or(search, |map| PeakSearch::new(map, reader.control));
+        let source_mask =
+            nominal.source_mask(reader, radii.iter().copied().fold(0.0, f64::max), tally.valid_pixels)?;
+        let inspector = Inspector::new(estimator, reader, &source_mask);
+        let spots: Vec<_> = hot_spots.iter().chain(tally.highest.iter().flatten()).copied().collect();
+        let flags =
+            spots.iter().map(|spot| (spot.index, spot.hypothesis)).zip(inspector.flags(&spots)?).collect();
+
+        let Gathered { moments, pixels_with_data, excluded } = checker.gathered();
+        let on_counts =
+            moments[0].on_counts().chain(spots.iter().take(JUDGED).map(|spot| spot.measurement[0]));
+        // A sum over a disc also adds up what an FFT left on whole counts.
+        let has_whole_counts =
+            { on_counts }.all(|count| stats::is_whole(count) || is_noise((count - count.round()).abs()));
+        let is_implied = matches!(estimator.background, Background::OffCounts { is_implied: true });
+        let stated_off_pixels = estimator.off_pixels().filter(|_| !is_implied);
+        let check = |(moments, radius): (Moments, f64)| {
+            let area = (std::f64::consts::PI * radius * radius).max(1.0);
+            let check = check_background(
+                moments,
+                (!estimation.has_exclusion()).then_some(&source_mask),
+                area,
+                geometry,
+            )?;
+            let misread =
+                stated_off_pixels.and_then(|kind| off_pixels_alarm(kind, inspector.off_sample(), area));
+            Ok(BackgroundCheck { alarm: misread.or(check.alarm), ..check })
+        };
+        let mut findings = Self {
+            estimator: estimator.clone(),
+            geometry: geometry.clone(),
+            ring: estimator.background.ring().map(|ring| RingSummary {
+                radii: [ring.inner, ring.outer],
+                empty: pixels_with_data - tally.valid_pixels,
+                excluded,
+                iterations: ring.iteration.map(|_| estimation.exclusion.iterations),
+            }),
+            tally,
+            checks: moments.into_iter().zip(radii).map(check).collect::<Result<_>>()?,
+            hot_spot_count,
+            hot_spots,
+            flags,
+            has_whole_counts,
+            trials: None,
+        };
+        findings.report_holes(geometry);
+        Ok(findings)
+    }
+
+    fn flags_of(&self, spot: &PeakPixel) -> Flags {
+        self.flags.get(&(spot.index, spot.hypothesis)).copied().unwrap_or_default()
+    }
+
+    fn report_holes(&mut self, geometry: &Geometry) {
+        let judged = self
+            .hot_spots
+            .iter()
+            .take(JUDGED)
+            .copied()
+            .chain(self.peak().filter(|peak| peak.z_bi >= Job::THRESHOLD));
+        let in_holes: Vec<_> =
+            judged.filter(|spot| self.flags_of(spot).contains(Flag::NoOffCounts)).collect();
+        // A hole explains whatever else the check found, and the strongest is named last.
+        for spot in in_holes.into_iter().rev() {
+            let plane = geometry.locate((spot.index / geometry.plane_pixels(), 0)).plane;
+            self.checks.iter_mut().for_each(|check| check.raise(holes_alarm(), plane));
+        }
+    }
+
+    /// The pixels with data, in all planes and under all hypotheses.
+    pub fn tests(&self) -> usize {
+        self.tally.valid_pixels.saturating_mul(self.checks.len())
+    }
+
+    /// The strongest hot spot, or without one the highest pixel.
+    pub fn peak(&self) -> Option<PeakPixel> {
+        self.hot_spots.first().copied().or(self
+            .tally
+            .highest
+            .iter()
+            .flatten()
+            .copied()
+            .min_by(PeakPixel::rank))
+    }
+
+    /// As it is before any file is written or anything is verified.
+    pub fn summary(&self, estimation: &Estimation) -> Summary {
+        let (Self { estimator, geometry, .. }, backend, peak) = (self, estimation.backend, self.peak());
+        let at_radius = |(hypothesis, &radius): (usize, _)| {
+            let highest =
+                peak.filter(|peak| peak.hypothesis as usize == hypothesis).or(self.tally.highest[hypothesis]);
+            AtRadius {
+                radius,
+                radius_px: geometry.in_pixels(radius),
+                peak: highest.map(|spot| self.describe(&spot)),
+                null: self.checks[hypothesis].clone(),
+            }
+        };
+        Summary {
+            backend: backend.kind(),
+            device: backend.device().into(),
+            shape: estimation.dataset.output_geometry.to_string(),
+            pixels: geometry.whole().len(),
+            valid_pixels: self.tally.valid_pixels,
+            peak: peak.map(|spot| self.describe(&spot)),
+            global: peak
+                .filter(|_| self.has_whole_counts)
+                .map(|peak| GlobalBound::new(peak.z_bi, self.tests())),
+            trials: self.trials.as_ref().map(|trials| trials.summary.clone()),
+            threshold: estimator.threshold,
+            hot_spot_count: self.hot_spot_count,
+            hot_spots: self.hot_spots.iter().take(LISTED).map(|spot| self.describe(spot)).collect(),
+            null: self.checks[0].clone(),
+            radii: estimator.radii.iter().enumerate().map(at_radius).collect(),
+            off_pixels: estimator.off_pixels(),
+            ring: self.ring,
+            alpha_systematic: estimator.alpha_systematic,
+            verify: None,
+            output: None,
+            maps: estimator.maps.clone(),
+            sources: vec![],
+            plot: None,
+            maxima: None,
+            seconds: 0.0,
+        }
+    }
+
+    pub fn describe(&self, spot: &PeakPixel) -> Peak {
+        let (geometry, distribution) =
+            (&self.geometry, self.trials.as_ref().map(|trials| &trials.distribution));
+        let ([n_on, n_off, alpha], pixels) = (spot.measurement, geometry.plane_pixels());
+        let z_rescaled = self.checks[spot.hypothesis as usize].rescale(spot.z_bi);
+        let p_post = |maxima: &Distribution| {
+            if z_rescaled.is_nan() { f64::NAN } else { maxima.post(z_rescaled).p_post }
+        };
+        Peak {
+            z_rescaled,
+            p_post_rescaled: distribution.map(p_post),
+            flags: self.flags_of(spot),
+            location: geometry.locate((spot.index / pixels, spot.index % pixels)),
+            position: geometry.position(spot.index % pixels),
+            radius: self.estimator.hypotheses[spot.hypothesis as usize].radius(),
+            measurement: Measurement { n_on, n_off, alpha },
+            excess: stats::excess(n_on, n_off, alpha),
+            z_pl: spot.z_pl,
+            z_bi: spot.z_bi,
+            post: distribution.map(|maxima| maxima.post(spot.z_bi)),
+        }
+    }
+}

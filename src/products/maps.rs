@@ -1,0 +1,241 @@
+//! The output maps: a FITS file on a disk or in memory, written block by block.
+
+use super::derived::Derived;
+use crate::backend::sums::{Evaluated, Sums};
+use crate::backend::{Pixels, Values};
+use crate::error::{Context, try_resize};
+use crate::estimator::{Estimation, Estimator, Sink};
+use crate::fits::{Card, FitsFile, Sample};
+use crate::job::Quantity;
+use crate::maps::{Block, Geometry, Layer, Map, MapFile, MapSpec, Reader, Reorder, Role, Writer};
+use crate::observer::Control;
+use crate::output_file::{Destination, Staged};
+use crate::parallel::{Pool, try_fold};
+use crate::storage::{Memory, Storage};
+use crate::tiling::EvaluatedBlock;
+use crate::{Error, Result};
+use std::sync::{Arc, OnceLock};
+
+pub struct MapWriter<'a> {
+    estimator: &'a Estimator,
+    maps: &'a [Quantity],
+    float64: Vec<Quantity>,
+    layers: Vec<Layer>,
+    destination: Destination<'a>,
+    staged: Option<Staged>,
+    storage: Arc<dyn Storage>,
+    writer: Writer<'a>,
+    reorder: Option<Reorder<'a>>,
+    buffers: Pool<Buffers>,
+    /// Counts that float32 would round. Finding them interrupts the pass.
+    pub needs_float64: OnceLock<Quantity>,
+}
+
+#[derive(Default)]
+struct Buffers {
+    derived: Derived,
+    narrow: Vec<f32>,
+    wide: Vec<f64>,
+    raw: Vec<u8>,
+}
+
+/// Maps that are complete.
+pub enum StoredMaps {
+    /// It has yet to be given its name.
+    File(Staged),
+    Memory(MapsInMemory),
+}
+
+impl<'a> MapWriter<'a> {
+    /// It writes these `maps` under each hypothesis, those in `float64` so and the others as float32.
+    pub fn new(
+        estimation: &Estimation<'a>,
+        maps: &'a [Quantity],
+        float64: &[Quantity],
+        provenance: &[Card],
+        destination: Destination<'a>,
+    ) -> Result<Self> {
+        let (estimator, dataset) = (estimation.estimator, estimation.dataset);
+        let layers = layers(estimator, maps, float64);
+        let staged = if let Destination::File(output) = destination { Some(output.stage()?) } else { None };
+        let storage: Arc<dyn Storage> = match &staged {
+            Some(staged) => staged.file.clone(),
+            None => Arc::new(Memory::default()),
+        };
+        let writer = Writer::create(storage.clone(), &dataset.output_geometry, &layers, provenance)
+            .about(destination)?;
+        let reorder = dataset
+            .surface
+            .as_ref()
+            .and_then(|_| Reorder::new(&dataset.geometry, &dataset.output_geometry, layers.len()));
+        let (float64, buffers, needs_float64) = (float64.into(), Pool::default(), OnceLock::new());
+        Ok(Self {
+            estimator,
+            maps,
+            float64,
+            layers,
+            destination,
+            staged,
+            storage,
+            writer,
+            reorder,
+            buffers,
+            needs_float64,
+        })
+    }
+
+    pub fn finish(self, control: Control) -> Result<StoredMaps> {
+        let Self { layers, storage, writer, .. } = self;
+        let first_hdu = writer.first_hdu;
+        writer.finish().about(self.destination)?;
+        Ok(match self.staged {
+            Some(staged) => StoredMaps::File(staged.packed(control)?),
+            None => StoredMaps::Memory(MapsInMemory {
+                file: MapFile::new(FitsFile::read(storage, control)?),
+                layers,
+                first_hdu,
+            }),
+        })
+    }
+
+    /// `places` are those of the block's pixels in the output, if it has another order.
+    fn write<T: Sample>(
+        &self,
+        layer: usize,
+        block: &Block,
+        places: &[usize],
+        values: &[T],
+        raw: &mut Vec<u8>,
+    ) -> Result<()> {
+        match &self.reorder {
+            None => self.writer.write(layer, block, values, raw),
+            Some(reorder) => reorder.write(&self.writer, layer, block.planes.start, places, values, raw),
+        }
+        .about(self.destination)
+    }
+}
+
+impl Sink for MapWriter<'_> {
+    fn take(&self, results: &EvaluatedBlock) -> Result<()> {
+        let (block, len) = (results.block, results.block.len());
+        let places =
+            self.reorder.as_ref().map(|reorder| reorder.places(block.pixels.clone())).unwrap_or_default();
+        self.buffers.with(|Buffers { derived, narrow, wide, raw }| {
+            for (hypothesis, evaluated) in results.by_hypothesis.iter().enumerate() {
+                if self.needs_all_sums() {
+                    derived.fill(evaluated.sums.all()?, len);
+                }
+                for (layer, &quantity) in (hypothesis * self.maps.len()..).zip(self.maps) {
+                    match quantity {
+                        Quantity::ZPl => self.write(layer, block, &places, evaluated.z_pl, raw)?,
+                        Quantity::ZBi => self.write(layer, block, &places, evaluated.z_bi, raw)?,
+                        _ if self.float64.contains(&quantity) => {
+                            let values = try_resize(wide, len)?;
+                            derived.derive(quantity, self.estimator, values);
+                            self.write(layer, block, &places, values, raw)?;
+                        }
+                        _ => {
+                            let values = try_resize(narrow, len)?;
+                            if !derived.derive(quantity, self.estimator, values) && quantity.is_count() {
+                                _ = self.needs_float64.set(quantity);
+                                return Err(Error::Interrupted);
+                            }
+                            self.write(layer, block, &places, values, raw)?;
+                        }
+                    }
+                }
+            }
+            let Some((tile, window)) = self.estimator.background.iteration().and(results.summed_on) else {
+                return Ok(());
+            };
+            let usable: Vec<_> = tile.usable(window).iter().copied().map(f32::from).collect();
+            self.write(self.layers.len() - 1, block, &places, &usable, raw)
+        })
+    }
+
+    fn needs_all_sums(&self) -> bool {
+        !self.maps.iter().all(|quantity| quantity.is_significance())
+    }
+}
+
+/// All maps under the first hypothesis, then under the next, and last perhaps the exclusion mask.
+fn layers(estimator: &Estimator, maps: &[Quantity], float64: &[Quantity]) -> Vec<Layer> {
+    let mut layers = vec![];
+    for version in 1..=estimator.hypotheses.len() {
+        let cards = estimator.radii.get(version - 1).map_or(vec![], |&radius| {
+            vec![
+                Card::size("EXTVER", version),
+                radius.card("RADIUS", "--radius"),
+                Card::word("RADUNIT", radius.unit(), ""),
+            ]
+        });
+        for &map in maps {
+            let mut cards = cards.clone();
+            cards.extend(
+                (map == Quantity::UpperLimit)
+                    .then(|| Card::real("UL_SIGMA", estimator.limit_sigma, "--limit-sigma")),
+            );
+            layers.push(Layer { name: map.to_string(), wide: float64.contains(&map), cards });
+        }
+    }
+    // gammapy reads an HDU with "mask" in its name as booleans.
+    layers.extend(estimator.background.iteration().map(|_| Layer {
+        name: "EXCLUSION_MASK".into(),
+        wide: false,
+        cards: vec![],
+    }));
+    layers
+}
+
+pub struct MapsInMemory {
+    pub file: MapFile<'static>,
+    pub layers: Vec<Layer>,
+    first_hdu: usize,
+}
+
+impl MapsInMemory {
+    /// It gives a layer's values at the pixels of `geometry`.
+    pub fn reader(&self, layer: usize, geometry: &Geometry, control: Control) -> Result<Reader<'_>> {
+        let spec = MapSpec {
+            path: "the result".into(),
+            hdu: Some((self.first_hdu + layer).to_string()),
+            column: None,
+        };
+        Map::find(&self.file, &spec, Role::Mask, Some(geometry), control)?.into_reader(geometry, control)
+    }
+
+    /// The places of the layers that have this map, by hypothesis.
+    pub fn layers_of(&self, map: Quantity) -> impl Iterator<Item = usize> {
+        (0..self.layers.len()).filter(move |&layer| self.layers[layer].name == map.to_string())
+    }
+
+    /// Feeds one plane of both significances to a sink that reads nothing else.
+    pub fn replay(&self, geometry: &Geometry, plane: usize, sink: &dyn Sink, control: Control) -> Result<()> {
+        let pairs = self.layers_of(Quantity::ZPl).zip(self.layers_of(Quantity::ZBi));
+        let readers = pairs
+            .flat_map(<[_; 2]>::from)
+            .map(|layer| self.reader(layer, geometry, control))
+            .collect::<Result<Vec<_>>>()?;
+        let none = Values::Scalar(f64::NAN);
+        let sums = Sums::All(Pixels { n_on: none, n_off: none, alpha: none });
+        let blocks = geometry.split(Block { planes: plane..plane + 1, ..geometry.whole() }, 1 << 15);
+        try_fold(blocks, control.threads, |(raw, values): &mut (Vec<u8>, Vec<f32>), block| {
+            let values = try_resize(values, readers.len() * block.len())?;
+            readers
+                .iter()
+                .zip(values.chunks_mut(block.len()))
+                .try_for_each(|(reader, out)| reader.read(&block, raw, out))?;
+            let pairs = values.chunks(2 * block.len()).map(|pair| pair.split_at(block.len()));
+            let results: Vec<_> =
+                pairs.map(|(z_pl, z_bi)| Evaluated { sums, z_pl, z_bi, is_clear: &[] }).collect();
+            sink.take(&EvaluatedBlock {
+                block: &block,
+                by_hypothesis: &results,
+                nominal: &results,
+                summed_on: None,
+            })?;
+            control.proceed()
+        })
+        .map(drop)
+    }
+}

@@ -1,0 +1,82 @@
+//! A summit's flood within the 64 by 63 pixels round it on an image, a row of bits at a time. That settles
+//! nearly every summit of a noisy high ground, far sooner than going pixel by pixel.
+
+use super::page::above;
+
+const REACH: usize = 31;
+const ROWS: usize = 2 * REACH + 1;
+
+#[derive(PartialEq)]
+pub enum Verdict {
+    /// The flood comes to a higher pixel.
+    ReachesHigher,
+    /// It ends within the vicinity.
+    Enclosed,
+    Open,
+}
+
+/// The flood takes in what is above `level`. `read` is given the first of some consecutive pixels, and fills in
+/// the heights that it knows.
+pub fn flood(
+    [width, height]: [usize; 2],
+    (top, index): (f32, usize),
+    level: f32,
+    mut read: impl FnMut(usize, &mut [f32]),
+) -> Verdict {
+    let (column, row) = (index % width, index / width % height);
+    let columns = REACH.saturating_sub(column)..64.min(REACH + width - column);
+    // The pixels that the flood may enter, and those that are higher. Among equals the first is the higher.
+    let mut load = |place: usize| {
+        let mut heights = [f32::NEG_INFINITY; 64];
+        if (row + place).wrapping_sub(REACH) < height {
+            read(
+                index + place * width + columns.start - REACH * width - REACH,
+                &mut heights[columns.clone()],
+            );
+        }
+        let earlier =
+            if place == REACH { (1 << REACH) - 1 } else { 0_u64.wrapping_sub(u64::from(place < REACH)) };
+        let higher = |top, wanted: u64| if wanted == 0 { 0 } else { above::<1>(&heights, top)[0] & wanted };
+        (above::<1>(&heights, level)[0], higher(top, !earlier) | higher(top.next_down(), earlier))
+    };
+
+    let (mut rows, mut reached) = ([None; ROWS], [0_u64; ROWS]);
+    // Rows that may gain from a neighbour.
+    let mut pending = 1_u64 << REACH;
+    reached[REACH] = 1 << REACH;
+    while pending != 0 {
+        // The one nearest the summit.
+        let [up, down] = [(pending >> REACH).trailing_zeros(), (pending << (63 - REACH)).leading_zeros()];
+        let place = if up <= down { REACH + up as usize } else { REACH - down as usize };
+        pending &= !(1 << place);
+        let (passable, higher) = *rows[place].get_or_insert_with(|| load(place));
+        let near = reached[place.saturating_sub(1)] | reached[place] | reached[(place + 1).min(ROWS - 1)];
+        let filled = fill((near | near << 1 | near >> 1) & passable, passable);
+        if filled & higher != 0 {
+            return Verdict::ReachesHigher;
+        } else if filled != reached[place] || place == REACH && rows[REACH + 1].is_none() {
+            reached[place] = filled;
+            pending |= (1 << place << 1 | 1 << place >> 1) & u64::MAX >> (64 - ROWS);
+        }
+    }
+    let touches_sides = reached.iter().any(|row| row & (1 | 1 << 63) != 0);
+    if touches_sides || reached[0] | reached[ROWS - 1] != 0 { Verdict::Open } else { Verdict::Enclosed }
+}
+
+/// The runs of `passable` that hold a seed.
+fn fill(mut seeds: u64, passable: u64) -> u64 {
+    let (mut upwards, mut downwards) = (passable, passable);
+    for shift in [1, 2, 4, 8, 16, 32] {
+        seeds |= upwards & seeds << shift | downwards & seeds >> shift;
+        upwards &= upwards << shift;
+        downwards &= downwards >> shift;
+    }
+    seeds
+}
+
+/// What a flood from `top` must stay above. With no prominence it still takes in its equals.
+pub fn level(top: f32, prominence: f32) -> f32 {
+    let exact = f64::from(top) - f64::from(prominence);
+    let rounded = exact as f32;
+    if f64::from(rounded) > exact || rounded == top { rounded.next_down() } else { rounded }
+}

@@ -1,0 +1,171 @@
+//! Each pixel's highest Z_Bi under any hypothesis, where that is above a floor. For a job with an output file it goes to
+//! a nameless file beside that, so a map that is high all over needs no more memory than an empty one.
+
+use super::PeakPixel;
+use super::candidates::{GROW_Z, SOURCE_Z, ZValues};
+use super::page::{self, BIT_WORDS, PAGE, Page, above, count, set_bits};
+use crate::Result;
+use crate::error::{Context, try_resize};
+use crate::estimator::{Estimation, Estimator};
+use crate::maps::Geometry;
+use crate::output_file::Destination;
+use crate::parallel::Pool;
+use crate::products::Strip;
+use crate::sky::Adjacency;
+use crate::storage::Storage;
+use fearless_simd::{Level, dispatch};
+use std::sync::atomic::{self, AtomicU64};
+
+pub struct ThresholdedMap<'a> {
+    pub geometry: &'a Geometry,
+    pub adjacency: Adjacency<'a>,
+    floor: f32,
+    /// Lower summits are not kept.
+    lowest_candidate: f32,
+    prominence: f32,
+    file: Box<dyn Storage>,
+    end: AtomicU64,
+    beside: Destination<'a>,
+    writers: Pool<StripWriter>,
+}
+
+/// Where a strip is in the file: its pages, and then its summits.
+pub struct StoredStrip {
+    pub first: usize,
+    pub len: usize,
+    offset: u64,
+    /// In words from `offset`, and one more for the summits.
+    page_starts: Box<[u32]>,
+    /// Pixels that the strip alone cannot rule out as hot spots.
+    pub candidates: usize,
+    /// At least so many are as high as a source.
+    pub source_pixels: usize,
+}
+
+/// One thread's memory, and what it has stored.
+#[derive(Default)]
+struct StripWriter {
+    strips: Vec<StoredStrip>,
+    highest: Vec<f32>,
+    local_maxima: Vec<f32>,
+    words: Vec<u32>,
+    candidates: Vec<PeakPixel>,
+}
+
+impl<'a> ThresholdedMap<'a> {
+    pub fn new(estimation: &Estimation<'a>, beside: Destination<'a>) -> Result<Self> {
+        let (geometry, &Estimator { threshold, prominence, .. }) =
+            (&estimation.dataset.geometry, estimation.estimator);
+        Ok(Self {
+            geometry,
+            adjacency: geometry.adjacency(),
+            floor: (threshold - prominence).next_down().min(GROW_Z),
+            lowest_candidate: threshold.min(SOURCE_Z),
+            prominence,
+            file: beside.scratch()?,
+            end: AtomicU64::new(0),
+            beside,
+            writers: Pool::default(),
+        })
+    }
+
+    pub(in crate::products) fn add(&self, strip: &Strip) -> Result<()> {
+        self.writers.with(|writer| self.store(strip, writer))
+    }
+
+    /// All that were stored, in order.
+    pub fn take_strips(&self) -> Vec<StoredStrip> {
+        let mut strips: Vec<_> = self.writers.drain().flat_map(|writer| writer.strips).collect();
+        strips.sort_unstable_by_key(|stored| stored.first);
+        strips
+    }
+
+    fn store(&self, strip: &Strip, writer: &mut StripWriter) -> Result<()> {
+        let StripWriter { strips, highest, local_maxima, words, candidates } = writer;
+        let mut heights = strip.by_hypothesis[0].z_bi;
+        if let [_, others @ ..] = &strip.by_hypothesis[..]
+            && !others.is_empty()
+        {
+            let highest = try_resize(highest, strip.len())?;
+            highest.copy_from_slice(heights);
+            for other in others {
+                dispatch!(Level::new(), _ => highest.iter_mut().zip(other.z_bi).for_each(|(most, &z)| *most = if z > *most { z } else { *most }));
+            }
+            heights = highest;
+        }
+
+        words.clear();
+        candidates.clear();
+        let (mut page_starts, mut source_pixels) = (vec![0], 0);
+        let z_values = ZValues { adjacency: &self.adjacency, first: strip.first, heights };
+        for (first, page) in (0..).step_by(PAGE).zip(heights.chunks(PAGE)) {
+            let bits = above(page, self.floor);
+            let hypothesis = |index: usize| best_hypothesis(strip, first + index, page[index]) as u32;
+            page::store(&bits, page, (strip.by_hypothesis.len() > 1).then_some(hypothesis), words);
+            let mut high = bits;
+            if count(&bits) > PAGE / 32 {
+                source_pixels += count(&above(page, SOURCE_Z.next_down()));
+                high = above(page, self.lowest_candidate.next_down());
+            }
+            if count(&high) > PAGE / 16 {
+                z_values.local_maxima(first..first + page.len(), local_maxima);
+                high = above(local_maxima, self.lowest_candidate.next_down());
+            }
+            for index in set_bits(&high).map(|index| first + index) {
+                if heights[index] >= self.lowest_candidate && z_values.is_candidate(index, self.prominence) {
+                    candidates.push(PeakPixel::new(
+                        strip,
+                        best_hypothesis(strip, index, heights[index]),
+                        index,
+                    ));
+                }
+            }
+            page_starts.push(words.len() as u32);
+        }
+        if words.len() == (page_starts.len() - 1) * BIT_WORDS {
+            return Ok(());
+        }
+        words.extend_from_slice(bytemuck::cast_slice(candidates));
+        let offset = self.end.fetch_add(size_of_val(&words[..]) as u64, atomic::Ordering::Relaxed);
+        strips.push(StoredStrip {
+            first: strip.first,
+            len: strip.len(),
+            offset,
+            page_starts: page_starts.into(),
+            candidates: candidates.len(),
+            source_pixels,
+        });
+        self.file.write_all_at(bytemuck::cast_slice(words), offset).about(self.beside)
+    }
+
+    pub fn page(&self, stored: &StoredStrip, page: usize) -> Result<Page> {
+        let (start, end) = (stored.page_starts[page], stored.page_starts[page + 1]);
+        let mut words = vec![0; (end - start) as usize];
+        self.read(stored, start, &mut words).map(|()| Page(words))
+    }
+
+    /// For a pixel above the floor. `strips` are in order.
+    pub fn best_hypothesis(&self, strips: &[StoredStrip], index: usize) -> Result<u32> {
+        let stored = &strips[strips.partition_point(|stored| stored.first + stored.len <= index)];
+        Ok(self.page(stored, (index - stored.first) / PAGE)?.hypothesis((index - stored.first) % PAGE))
+    }
+
+    fn read<T: bytemuck::Pod>(&self, stored: &StoredStrip, word: u32, out: &mut [T]) -> Result<()> {
+        let offset = stored.offset + u64::from(word) * size_of::<u32>() as u64;
+        self.file.read_exact_at(bytemuck::cast_slice_mut(out), offset).about(self.beside)
+    }
+
+    pub fn candidates(&self, stored: &StoredStrip) -> Result<Vec<PeakPixel>> {
+        let mut candidates = vec![];
+        self.read(
+            stored,
+            stored.page_starts[stored.page_starts.len() - 1],
+            try_resize(&mut candidates, stored.candidates)?,
+        )?;
+        Ok(candidates)
+    }
+}
+
+fn best_hypothesis(strip: &Strip, index: usize, height: f32) -> usize {
+    strip.by_hypothesis.iter().position(|at| at.z_bi[index] == height).unwrap_or(0)
+}

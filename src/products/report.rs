@@ -1,0 +1,214 @@
+//! The summary for people.
+
+use super::{AtRadius, BackgroundCheck, Peak, RingSummary, Summary};
+use crate::backend::Measurement;
+use crate::job::{OffPixels, Quantity};
+use crate::sky::{Position, Radius};
+use crate::stats::PValue;
+use crate::trials::Needed;
+use std::fmt::{self, Formatter};
+
+/// The hot spots that are printed.
+const SHOWN: usize = 5;
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        self.write_method(f)?;
+        self.write_peak(f)?;
+        self.write_hot_spots(f)?;
+        self.write_trials(f)?;
+        if self.radii.len() > 1 {
+            self.radii.iter().try_for_each(|at| write_null(f, &format!("at {}, ", at.radius), &at.null))?;
+        } else {
+            write_null(f, "", &self.null)?;
+        }
+        if let Some(verification) = self.verify {
+            let verdict = if verification.mismatches == 0 { "passed" } else { "FAILED" };
+            writeln!(f, "verify      {verdict} against the f64 reference")?;
+            for (name, worst) in [("Z_PL", verification.z_pl), ("Z_Bi", verification.z_bi)] {
+                let place = worst.location.map(|location| format!(" at {location}")).unwrap_or_default();
+                writeln!(f, "            largest difference in {name} {:.1e}{place}", worst.max_error)?;
+            }
+        }
+        if let Some(output) = &self.output {
+            let mask = self.ring.and_then(|ring| ring.iterations).map(|_| "EXCLUSION_MASK".into());
+            let maps: Vec<_> = self.maps.iter().map(ToString::to_string).chain(mask).collect();
+            write!(f, "wrote       {output} ({})", maps.join(", "))?;
+            self.sources
+                .iter()
+                .chain(&self.plot)
+                .chain(&self.maxima)
+                .try_for_each(|name| write!(f, ", {name}"))?;
+            writeln!(f)?;
+        }
+        writeln!(f, "time        {:.3} s", self.seconds)
+    }
+}
+
+impl Summary {
+    fn write_method(&self, f: &mut Formatter) -> fmt::Result {
+        writeln!(f, "map         {}: {} pixels, {} with data", self.shape, self.pixels, self.valid_pixels)?;
+        writeln!(f, "back end    {} ({})", self.backend, self.device)?;
+        if !self.radii.is_empty() {
+            let both = |at: &AtRadius| match at.radius {
+                Radius::Degrees(_) => format!("{} ({} px)", at.radius, brief(at.radius_px)),
+                Radius::Pixels(_) => at.radius.to_string(),
+            };
+            let radii: Vec<_> = self.radii.iter().map(both).collect();
+            let off_pixels = match self.off_pixels {
+                Some(OffPixels::Independent) => "; off pixels are independent, and summed too",
+                Some(OffPixels::Ring) => "; off pixels are ring sums, and not summed again",
+                None => "",
+            };
+            writeln!(f, "discs       {}{off_pixels}", radii.join(", "))?;
+        }
+        if let Some(RingSummary { radii: [inner, outer], empty, excluded, iterations }) = self.ring {
+            let stable = iterations.map(|count| format!(", stable after iteration {count}"));
+            writeln!(
+                f,
+                "ring        {inner} to {outer}, empty for {empty} pixels; {excluded} excluded{}",
+                stable.unwrap_or_default()
+            )?;
+        }
+        if self.alpha_systematic > 0.0 {
+            let has_intervals = self.maps.iter().copied().any(Quantity::is_interval);
+            let intervals = if has_intervals { "; errors and limits allow for that" } else { "" };
+            writeln!(
+                f,
+                "systematic  alpha is known to {}%{intervals}",
+                brief(100.0 * self.alpha_systematic)
+            )?;
+        }
+        Ok(())
+    }
+
+    fn write_peak(&self, f: &mut Formatter) -> fmt::Result {
+        let Some(peak) = self.peak else {
+            return writeln!(f, "peak        none: no pixel with data has an on count");
+        };
+        writeln!(
+            f,
+            "peak        Z_Bi {:.2}, Z_PL {:.2} (local) at {}",
+            peak.z_bi,
+            peak.z_pl,
+            self.place(&peak)
+        )?;
+        let Position { ra, dec, glon, glat } = peak.position;
+        if ra.is_finite() {
+            writeln!(f, "            RA {ra:.4}, Dec {dec:.4}; l {glon:.4}, b {glat:.4}")?;
+        }
+        let Measurement { n_on, n_off, alpha } = peak.measurement;
+        let [n_on, n_off, alpha, excess] = [n_on, n_off, alpha, peak.excess].map(brief);
+        writeln!(f, "            n_on {n_on}, n_off {n_off}, alpha {alpha}, excess {excess}")?;
+        if let Some(global) = self.global {
+            writeln!(f, "            global {global} ({} tests x p_Bi)", global.tests)?;
+        }
+        if let Some(post) = peak.post {
+            let note = if post.post_is_bound { " (a bound: no null sky reached it)" } else { "" };
+            writeln!(f, "            {post}{note}")?;
+        }
+        if let Some(rescaled) = self.rescaled(&peak) {
+            writeln!(f, "            {rescaled}, for the background's measured mean and width")?;
+        }
+        if !peak.flags.is_empty() {
+            writeln!(f, "            flags {}", peak.flags)?;
+        }
+        Ok(())
+    }
+
+    /// If the background at its radius is not as expected.
+    fn rescaled(&self, peak: &Peak) -> Option<String> {
+        let null = self.radii.iter().find(|at| at.radius == peak.radius).map_or(&self.null, |at| &at.null);
+        let after_trials = peak.post.zip(peak.p_post_rescaled).map(|(post, chance)| {
+            let sign = if post.post_is_bound && chance == post.p_post { "<= " } else { "" };
+            format!(", p_post_rescaled {sign}{}", PValue { log10: chance.log10() })
+        });
+        null.is_off.then(|| format!("z_rescaled {:.2}{}", peak.z_rescaled, after_trials.unwrap_or_default()))
+    }
+
+    fn write_hot_spots(&self, f: &mut Formatter) -> fmt::Result {
+        let strongest = if self.hot_spot_count > SHOWN { "; the strongest:" } else { "" };
+        writeln!(
+            f,
+            "hot spots   {} with a local Z_Bi of {} or more{strongest}",
+            self.hot_spot_count, self.threshold
+        )?;
+        for (rank, spot) in (1..=SHOWN).zip(&self.hot_spots) {
+            let Position { ra, dec, .. } = spot.position;
+            let sky = if ra.is_finite() { format!("RA {ra:8.4}, Dec {dec:8.4}  ") } else { String::new() };
+            let flags = (!spot.flags.is_empty()).then(|| format!("flags {}", spot.flags));
+            let notes =
+                [Some(self.place(spot)), spot.post.map(|post| post.to_string()), self.rescaled(spot), flags];
+            let notes: Vec<_> = notes.into_iter().flatten().collect();
+            writeln!(f, "            {rank}  Z_Bi {:6.2}  {sky}{}", spot.z_bi, notes.join("; "))?;
+        }
+        Ok(())
+    }
+
+    fn write_trials(&self, f: &mut Formatter) -> fmt::Result {
+        let Some(trials) = &self.trials else { return Ok(()) };
+        let basis = if trials.approximate {
+            "approximate, since they are drawn from a model of the background"
+        } else {
+            "off pixels are taken as independent"
+        };
+        writeln!(f, "trials      {} null skies; {basis}", trials.skies)?;
+        if trials.effective_trials.is_finite() {
+            let (count, z) = (trials.effective_trials, trials.effective_trials_z);
+            let decimals = usize::from(count < 100.0);
+            writeln!(
+                f,
+                "            effective number of trials {count:.decimals$}, at a local Z_Bi of {z:.2}"
+            )?;
+        }
+        for Needed { global_z, local_z, local_z_err, local_z_at_most, skies_to_tell, .. } in trials.needed {
+            write!(f, "            a global {global_z} sigma needs a local Z_Bi ")?;
+            if local_z.is_nan() {
+                let at_most = (local_z_at_most * 100.0).ceil() / 100.0;
+                writeln!(f, "of at most {at_most:.2}; {skies_to_tell} skies would measure it")?;
+            } else {
+                writeln!(f, "above {local_z:.3} +- {local_z_err:.3}")?;
+            }
+        }
+        Ok(())
+    }
+
+    fn place(&self, peak: &Peak) -> String {
+        if self.radii.len() > 1 {
+            format!("{}, radius {}", peak.location, peak.radius)
+        } else {
+            peak.location.to_string()
+        }
+    }
+}
+
+fn write_null(f: &mut Formatter, radius: &str, null: &BackgroundCheck) -> fmt::Result {
+    let BackgroundCheck { pixels, near_sources, mean, std, expected_mean, expected_std, alarm, .. } = null;
+    if *pixels == 0 {
+        return match alarm {
+            Some(alarm) => writeln!(f, "background  {radius}ALARM: {alarm}"),
+            None => writeln!(
+                f,
+                "background  {radius}not checked: no pixel with counts is clear of hot spots and exclusion"
+            ),
+        };
+    }
+    write!(f, "background  {radius}Z_PL has mean {mean:.3} and width {std:.3} over {pixels} pixels")?;
+    if expected_mean.is_finite() {
+        write!(f, "; expected {expected_mean:.3} and {expected_std:.3}")?;
+    }
+    writeln!(f)?;
+    if *near_sources > pixels / 9 {
+        writeln!(
+            f,
+            "            that leaves out {}% of the pixels, near hot spots",
+            100 * near_sources / (near_sources + pixels)
+        )?;
+    }
+    alarm.as_ref().map_or(Ok(()), |alarm| writeln!(f, "            ALARM: {alarm}"))
+}
+
+/// Whole numbers in full, and others to five digits.
+pub fn brief(value: f64) -> f64 {
+    if value.abs() >= 1e4 { value.round() } else { format!("{value:.4e}").parse().unwrap_or(value) }
+}

@@ -1,0 +1,202 @@
+//! What a job found.
+
+use super::{BackgroundCheck, Flags, Verification};
+use crate::backend::{Kind, Measurement};
+use crate::job::{OffPixels, Quantity, Spelling};
+use crate::maps::Location;
+use crate::sky::{Position, Radius};
+use crate::stats::PValue;
+use crate::trials::{Post, TrialsSummary};
+use serde::Serialize;
+
+/// The outcome of a job. Serialised, it is the command's JSON.
+#[derive(Clone, Debug, Serialize)]
+pub struct Summary {
+    /// The back end that made the output.
+    pub backend: Kind,
+    /// Its adapter or instruction set.
+    pub device: String,
+    /// The output's shape, in words.
+    pub shape: String,
+    /// In all planes together.
+    pub pixels: usize,
+    /// Those with data in every input, and in their ring if there is one.
+    pub valid_pixels: usize,
+    /// The highest Z_Bi at any radius; `None` if no pixel has an on count.
+    pub peak: Option<Peak>,
+    /// What the peak is worth over the whole map; `None` if the on counts are not whole.
+    pub global: Option<GlobalBound>,
+    /// If there were null skies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trials: Option<TrialsSummary>,
+    /// The Z_Bi that a hot spot must reach.
+    pub threshold: f32,
+    /// How many hot spots there are.
+    pub hot_spot_count: usize,
+    /// The strongest ten.
+    pub hot_spots: Vec<Peak>,
+    /// How Z_PL is spread, at the first radius.
+    pub null: BackgroundCheck,
+    /// Empty without discs.
+    pub radii: Vec<AtRadius>,
+    /// How an off map was taken, if it was summed.
+    pub off_pixels: Option<OffPixels>,
+    /// If there was one.
+    pub ring: Option<RingSummary>,
+    /// The fraction to which alpha is known.
+    pub alpha_systematic: f64,
+    /// If it was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verify: Option<Verification>,
+    /// The file written; `None` if verification failed.
+    pub output: Option<String>,
+    /// Its maps.
+    pub maps: Vec<Quantity>,
+    /// The tables of hot spots that were written.
+    pub sources: Vec<String>,
+    /// The picture, if one was written.
+    pub plot: Option<String>,
+    /// The null skies' maxima, if they were saved.
+    pub maxima: Option<String>,
+    /// From start to finish.
+    pub seconds: f64,
+}
+
+impl Summary {
+    /// With the options that its alarms name as this caller's users type them.
+    pub(crate) fn spelt(mut self, spelling: Spelling) -> Self {
+        for check in self.radii.iter_mut().map(|at| &mut at.null).chain([&mut self.null]) {
+            check.alarm = check.alarm.as_ref().map(|alarm| spelling.apply(alarm));
+        }
+        self
+    }
+
+    /// What to say if verification failed.
+    pub(crate) fn mismatch(&self) -> Option<String> {
+        let count = self.verify.map(|verification| verification.mismatches).filter(|&count| count > 0)?;
+        Some(format!("{count} pixels differ from the reference, so nothing was written"))
+    }
+
+    /// What a user must know before believing it.
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        let mut warnings = vec![];
+        if let Some(RingSummary { empty, excluded, iterations, .. }) = self.ring {
+            let with_data = empty + self.valid_pixels;
+            if iterations.is_some_and(|count| count > 0) && 2 * excluded > with_data {
+                warnings.push(format!("exclusion has spread to {excluded} of {with_data} pixels, so the significances cannot be trusted. Does `acceptance_on` have the background's shape?"));
+            } else if 2 * empty > with_data {
+                let cause = if 2 * excluded > with_data {
+                    "Does `exclusion` have ctools' sense? Here 0 is excluded"
+                } else {
+                    "Is it larger than the map, or thinner than a pixel?"
+                };
+                warnings.push(format!("the ring is empty for {empty} of {with_data} pixels. {cause}"));
+            }
+        }
+        if self.valid_pixels == 0 && warnings.is_empty() {
+            warnings.push("no pixel has data in every input".into());
+        }
+        if self.peak.is_some() && self.global.is_none() {
+            warnings.push("the on counts are not whole. Weighted, smoothed or scaled counts have no exact test, so Z_Bi is only a guide and there is no global p-value".into());
+        }
+        let is_unguarded = self.ring.is_some_and(|ring| ring.excluded == 0) && self.hot_spot_count > 0;
+        let hint = if is_unguarded {
+            ". A source in the rings does this too; give `exclusion` or `exclude_above`"
+        } else {
+            ""
+        };
+        let at_radii = self.radii.iter().map(|at| (format!(" at {}", at.radius), &at.null));
+        let mut nulls = at_radii.chain([(String::new(), &self.null)]);
+        warnings.extend(nulls.find_map(|(radius, null)| {
+            Some(format!("the background check failed{radius}: {}{hint}", null.alarm.as_ref()?))
+        }));
+        warnings
+    }
+}
+
+/// One pixel. `z_pl` and `z_bi` are local: they do not allow for the number of places searched.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Peak {
+    /// Where it is.
+    #[serde(flatten)]
+    pub location: Location,
+    /// The same on the sky. NaN if the map does not say.
+    #[serde(flatten)]
+    pub position: Position,
+    /// 0 without a disc.
+    #[serde(flatten)]
+    pub radius: Radius,
+    /// Its counts and alpha.
+    #[serde(flatten)]
+    pub measurement: Measurement,
+    /// n_on - alpha n_off.
+    pub excess: f64,
+    /// Li & Ma's significance.
+    pub z_pl: f32,
+    /// The binomial significance.
+    pub z_bi: f32,
+    /// What that is worth over the whole map, if there were null skies.
+    #[serde(flatten)]
+    pub post: Option<Post>,
+    /// Z_Bi after allowing for the mean and the width that the background check measured, and never more than
+    /// Z_Bi. NaN if it measured none.
+    pub z_rescaled: f32,
+    /// The `p_post` of that, if there were null skies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub p_post_rescaled: Option<f64>,
+    /// Why it may be no source.
+    pub flags: Flags,
+}
+
+/// The chance that an empty sky reaches a Z_Bi anywhere is at most the number of tests times p_Bi.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct GlobalBound {
+    /// The pixels with data, in all planes and at all radii.
+    pub tests: usize,
+    /// The bound, which may underflow to 0.
+    pub p_at_most: f64,
+    /// Its logarithm, which does not.
+    pub log10_p_at_most: f64,
+}
+
+impl GlobalBound {
+    pub(super) fn new(z_bi: f32, tests: usize) -> Self {
+        let log10 = (PValue::of(z_bi.into()).log10 + (tests as f64).log10()).min(0.0);
+        Self { tests, p_at_most: PValue { log10 }.value(), log10_p_at_most: log10 }
+    }
+}
+
+impl std::fmt::Display for GlobalBound {
+    /// Rounded up, so that it stays a bound.
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("p <= ")?;
+        PValue { log10: self.log10_p_at_most }.write(f, 2, f64::ceil)
+    }
+}
+
+/// What was found at one radius.
+#[derive(Clone, Debug, Serialize)]
+pub struct AtRadius {
+    /// The disc's.
+    #[serde(flatten)]
+    pub radius: Radius,
+    /// The same in pixels, by their size at the map's reference point.
+    pub radius_px: f64,
+    /// The highest Z_Bi.
+    pub peak: Option<Peak>,
+    /// How Z_PL is spread.
+    pub null: BackgroundCheck,
+}
+
+/// How the off counts were made from the on map.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct RingSummary {
+    /// The inner and the outer one.
+    pub radii: [Radius; 2],
+    /// Pixels that have data, but no usable pixel in their ring.
+    pub empty: usize,
+    /// Pixels that have data, but are not usable as background.
+    pub excluded: usize,
+    /// How often iterated exclusion found more to exclude, if it was asked for.
+    pub iterations: Option<usize>,
+}

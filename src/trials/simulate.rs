@@ -1,0 +1,89 @@
+//! Taking all null skies through one tile after another, so that memory does not grow with the map.
+
+use super::SkyRange;
+use super::tile::TrialTile;
+use crate::backend::trials::SKIES;
+use crate::backend::{Backend, Cpu, Kind, NullTile, Skies, relative_error};
+use crate::background::{NullModel, RingMeans};
+use crate::dataset::BlockReader;
+use crate::error::try_resize;
+use crate::sky::{Discs, Rows};
+use crate::tiling::Tiling;
+use crate::{Error, Result};
+
+/// The rows that a tile shares with its neighbours are drawn twice, which at this size costs little.
+const TILE_CENTRES: usize = 1 << 20;
+/// Where a whole group of skies is held at once.
+const TILE_LAYERS: usize = 1 << 17;
+/// Without discs, any rows will do.
+const ROW_PIXELS: usize = 256;
+
+/// Each sky's highest Z_Bi.
+pub(super) fn maxima(null: &NullModel, backend: &dyn Backend, range: SkyRange) -> Result<Vec<f32>> {
+    let BlockReader { dataset, control, .. } = null.reader;
+    let (geometry, layers) = (&dataset.geometry, null.layer_count());
+    let single_pixels;
+    let tiling = if dataset.surface.is_some() {
+        null.tiling
+    } else {
+        let starts = (0..geometry.plane_pixels()).step_by(ROW_PIXELS);
+        let rows = Rows::Uneven(starts.chain([geometry.plane_pixels()]).collect());
+        single_pixels =
+            Tiling::new(null.background.rule(dataset), geometry, rows, vec![Discs::CENTRES], None, control)?;
+        &single_pixels
+    };
+    let ring_means = RingMeans::new(null)?;
+
+    // Skies are drawn in whole groups, except by the reference.
+    let is_reference = backend.kind() == Kind::Reference;
+    let group = if is_reference { 1 } else { SKIES };
+    let (skipped, mut maxima) = (range.first_sky as usize % group, vec![]);
+    let (seed, first, end) = (range.seed, range.first_sky - skipped as u64, skipped + range.skies as usize);
+    try_resize(&mut maxima, end.next_multiple_of(group))?.fill(f32::NEG_INFINITY);
+    control.observer.start(geometry.whole().len().saturating_mul(maxima.len()));
+    let plans = tiling.tiles(if layers > 1 { TILE_LAYERS / layers } else { TILE_CENTRES });
+    for plane in 0..geometry.planes() {
+        let means = ring_means.as_ref().map(|ring| ring.means(plane)).transpose()?;
+        for plan in &plans {
+            let pixels = null.pixels(plane, tiling.rows.pixels(plan.held()), means.as_deref())?;
+            let first_sampler = ((plane * geometry.plane_pixels() + pixels.first) * layers) as u64;
+            // A ring's pixels are on and off at once, so none can be drawn higher than the others. Its skies are
+            // drawn and judged at the nominal alpha instead.
+            let systematic = if pixels.is_ring { 0.0 } else { null.alpha_systematic };
+            let tile = TrialTile { tiling, plan, pixels, first_sampler, systematic, control };
+            if is_reference || layers > 1 {
+                tile.sky_by_sky(backend, seed, first, &mut maxima)?;
+            } else {
+                let skies = Skies { seed, first, maxima: maxima.as_chunks_mut().0 };
+                simulate_and_check(backend, &tile.prepare(null.radii.is_empty())?, skies)?;
+            }
+        }
+    }
+    maxima.truncate(end);
+    maxima.drain(..skipped);
+    Ok(maxima)
+}
+
+/// Nothing in the output would show that a GPU's driver has spoilt the skies. So the CPU repeats the last group
+/// of them, on tiles up to the first that has on counts.
+fn simulate_and_check(
+    backend: &dyn Backend,
+    tile: &NullTile,
+    Skies { seed, first, maxima }: Skies,
+) -> Result<()> {
+    let (last, mut expected) = (maxima.len() - 1, [[f32::NEG_INFINITY; SKIES]]);
+    let is_checked = backend.kind() == Kind::Gpu && maxima[last] == expected[0];
+    backend.simulate(tile, Skies { seed, first, maxima })?;
+    if is_checked {
+        Cpu::default()
+            .simulate(tile, Skies { seed, first: first + (last * SKIES) as u64, maxima: &mut expected })?;
+        // Now and then a draw at a step of its distribution differs by one count.
+        let pairs = maxima[last].into_iter().zip(expected[0]);
+        if pairs.filter(|&(found, expected)| relative_error(found.into(), expected.into()) > 1e-3).count()
+            > SKIES / 8
+        {
+            return Err(Error::Device(format!("{}: its null skies differ from the CPU's", backend.device())));
+        }
+    }
+    Ok(())
+}
