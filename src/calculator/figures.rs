@@ -1,4 +1,4 @@
-//! What the pictures of coverage and power show.
+//! Computes the data for the coverage and power plots.
 
 use super::study::MEANS;
 use super::{Case, Coverage, Study, coverage, needed, power, spaced};
@@ -7,11 +7,11 @@ use crate::{Error, Observer, Result};
 
 const MAX_PANELS: usize = 24;
 const MAX_CURVES: usize = 12;
-/// The plane that is drawn along an axis that has a single value.
+/// The ranges plotted when the study has only one background, or only one tau.
 const BACKGROUNDS: [f64; 2] = [0.5, 1000.0];
 const TAUS: [f64; 2] = [0.1, 20.0];
 
-/// z_true less the claim over background and tau, as a PNG file. `known` may hold the study's results.
+/// A PNG of z_true minus the claim, over background and tau. Pass the study's results as `known` to reuse them.
 pub fn coverage_png(study: &Study, known: &[Coverage], observer: &dyn Observer) -> Result<Vec<u8>> {
     if study.recipes.len() * study.claims.len() > MAX_PANELS {
         return Err(Error::Usage(format!(
@@ -72,7 +72,7 @@ pub fn power_png(study: &Study, signals: &[f64], powers: &[f64], observer: &dyn 
             format!("claim {claim}σ"),
         ];
         let sizes = [study.recipes.len(), study.backgrounds.len(), study.taus.len(), study.claims.len()];
-        // What varies names a curve, and the rest goes into the title.
+        // Parameters that vary go in the curves' names, and fixed ones in the title.
         [true, false].map(|varies| {
             parts
                 .iter()

@@ -1,5 +1,5 @@
-//! The on/off calculator: every recipe for one measurement or a table of them, what a claimed
-//! significance is really worth, and the chance of making that claim.
+//! The on/off calculator: the significance of one measurement, or a table of them, by each recipe (formula);
+//! and how often a recipe reaches a claimed significance without a signal (coverage) and with one (power).
 //!
 //! ```
 //! use skymap::calculator::{Study, coverage};

@@ -1,4 +1,4 @@
-//! Coverage and power as the command and Python take them. The comments here are the command's help.
+//! Options for coverage and power, shared by the command and Python. Field comments are the command's help.
 
 use super::report::{CoverageReport, PowerReport};
 use super::{Study, coverage, coverage_png, needed, power, power_png, spaced};
@@ -21,7 +21,7 @@ const MAX_COUNT: usize = 10_000;
 #[derive(Clone)]
 pub struct Values(pub Vec<f64>);
 
-/// Numbers and ranges, separated by commas.
+/// Parses numbers and `FIRST:LAST[:COUNT]` ranges, separated by commas.
 pub fn parse_values(typed: &str) -> Result<Values, &'static str> {
     const HINT: &str =
         "write a number, a list such as 1,5,20, or a range such as 0.5:1000:50 with 2 to 10000 values";
@@ -45,7 +45,7 @@ pub struct StudyOptions {
     #[arg(long, value_name = "VALUES", value_parser = parse_values)]
     pub background: Values,
 
-    /// Off exposure over on exposure
+    /// Off exposure divided by on exposure
     #[arg(long, value_name = "VALUES", value_parser = parse_values)]
     pub tau: Option<Values>,
 
@@ -53,30 +53,30 @@ pub struct StudyOptions {
     #[arg(long, value_name = "VALUES", value_parser = parse_values)]
     pub alpha: Option<Values>,
 
-    /// The significance that is claimed
+    /// The significance to reach, in sigma
     #[arg(long, value_name = "VALUES", value_parser = parse_values, default_value = StudyOptions::CLAIM)]
     pub claim: Values,
 
-    /// The recipes, separated by commas [default: all for coverage, and z_bi,z_pl for power]
+    /// Significance formulas, separated by commas [default: all for coverage, and z_bi,z_pl for power]
     #[arg(long, alias = "recipe", value_name = "LIST", value_parser = lists::some_of::<Recipe>(), value_delimiter = ',', ignore_case = true)]
     pub recipes: Vec<&'static [Recipe]>,
 
-    /// Draw the result
+    /// Plot the result in this PNG file
     #[arg(long, value_name = "FILE.png")]
     pub plot: Option<PathBuf>,
 
-    /// Replace the picture if it exists
+    /// Replace the --plot file if it exists
     #[arg(long)]
     pub overwrite: bool,
 }
 
 #[derive(clap::Args)]
 pub struct PowerOptions {
-    /// The true mean signal in the on region. Without it, only the signal that is needed is found
+    /// The true mean signal in the on region. If omitted, only the signal needed for --power is reported
     #[arg(long, value_name = "VALUES", value_parser = parse_values)]
     pub signal: Option<Values>,
 
-    /// Find the signal and the exposure that have these chances of reaching the claim
+    /// Chances of reaching the claim, between 0 and 1; reports the signal and exposure needed for each
     #[arg(long, value_name = "VALUES", value_parser = parse_values, default_value = PowerOptions::POWERS)]
     pub power: Values,
 

@@ -1,4 +1,4 @@
-//! Every recipe for one measurement.
+//! The significances, excess and upper limit of one on/off measurement.
 
 use crate::Result;
 use crate::backend::{MAX_ALPHA, MAX_COUNT, MIN_ALPHA, Measurement};
@@ -11,7 +11,7 @@ use serde::ser::SerializeMap;
 pub enum Background {
     /// n_off and alpha.
     Counts(f64, f64),
-    /// The estimate b and its error, which stand for tau = b / error² and n_off = b tau.
+    /// A background estimate b and its error, equivalent to tau = b / error² and n_off = b tau.
     Estimate(f64, f64),
 }
 
@@ -24,7 +24,7 @@ impl Background {
         estimate.zip(error).map_or(counts, |(estimate, error)| Self::Estimate(estimate, error))
     }
 
-    /// With these on counts, if all is within the limits.
+    /// The measurement with this background and `n_on`. Fails if a value is out of range.
     pub fn measurement(self, n_on: f64) -> Result<Measurement> {
         let (n_off, alpha) = match self {
             Self::Counts(n_off, alpha) => (n_off, alpha),
@@ -47,7 +47,7 @@ impl Background {
                 return Err(bad!("{name} must be from 0 to {MAX_COUNT:e}, not {count:?}"));
             }
         }
-        // Noise is 0, as in a map, but an estimate must not vanish that way.
+        // `Measurement::new` sets tiny counts to 0, as in a map. A positive estimate must not become 0 that way.
         let measurement = Measurement::new(n_on, n_off, alpha);
         let kept =
             measurement.filter(|measurement| measurement.n_off > 0.0 || matches!(self, Self::Counts(..)));
@@ -55,7 +55,7 @@ impl Background {
     }
 }
 
-/// Serialised, it is the command's JSON.
+/// The results for one measurement. Serialises to the command's JSON output.
 #[derive(Clone, Debug)]
 pub struct Point {
     /// The counts and alpha.
@@ -64,15 +64,15 @@ pub struct Point {
     pub significances: Vec<(Recipe, f64)>,
     /// n_on - alpha n_off.
     pub excess: f64,
-    /// Its error downwards and upwards.
+    /// The lower and upper errors on the excess.
     pub errors: [f64; 2],
     /// The upper limit on the signal.
     pub upper_limit: f64,
-    /// How many sigma above the excess that is.
+    /// The confidence level of the upper limit, in sigma.
     pub limit_sigma: f64,
 }
 
-/// Fails if a value is out of range.
+/// Evaluates one measurement with each of `recipes`. Fails if a value is out of range.
 pub fn point(n_on: f64, background: Background, recipes: &[Recipe], limit_sigma: f64) -> Result<Point> {
     crate::job::check_limit_sigma(limit_sigma)?;
     let measurement @ Measurement { n_on, n_off, alpha } = background.measurement(n_on)?;
@@ -88,7 +88,7 @@ pub fn point(n_on: f64, background: Background, recipes: &[Recipe], limit_sigma:
     })
 }
 
-/// `p_bi` for `z_bi`; `None` unless the recipe is recommended.
+/// The key of a recipe's p-value, such as `p_bi` for `z_bi`. Only recommended recipes have one.
 pub(super) fn p_key(recipe: Recipe) -> Option<String> {
     Recipe::RECOMMENDED.contains(&recipe).then(|| recipe.to_string().replace("z_", "p_"))
 }

@@ -1,13 +1,13 @@
-//! The chance that a signal reaches a claim, and what it takes to make that chance large.
+//! Power: the chance that a signal reaches a claimed significance, and the signal or exposure that this needs.
 
 use super::study::{MEANS, require};
 use super::{Case, Study};
 use crate::{Observer, Result};
 
-/// For one case and signal.
+/// The power for one case and one signal.
 #[derive(Clone, Copy, Debug, serde::Serialize)]
 pub struct Power {
-    /// Which.
+    /// The recipe, background, tau and claim.
     #[serde(flatten)]
     pub case: Case,
     /// The true mean signal in the on region.
@@ -16,21 +16,21 @@ pub struct Power {
     pub power: f64,
 }
 
-/// What one case needs for a chosen power. A value is NaN if no mean count within the limits will do.
+/// The signal or exposure that one case needs for a chosen power. NaN where no allowed mean count is enough.
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct Needed {
-    /// Which.
+    /// The recipe, background, tau and claim.
     #[serde(flatten)]
     pub case: Case,
-    /// The chosen chance.
+    /// The required chance of reaching the claim.
     pub power: f64,
-    /// The mean signal that has it.
+    /// The mean signal that gives this power.
     pub signal: f64,
-    /// For each given signal: the factor on the exposure, and so on signal and background alike.
+    /// For each given signal, the exposure factor that gives this power. It scales both signal and background.
     pub exposure: Vec<f64>,
 }
 
-/// In order of claim, recipe, tau, background and signal.
+/// The power for every case and signal, ordered by claim, recipe, tau, background and signal.
 pub fn power(study: &Study, signals: &[f64], observer: &dyn Observer) -> Result<Vec<Power>> {
     require("the signal", signals.iter().copied(), 0.0..=*MEANS.end())?;
     study.each(signals.len(), observer, |case, staircase| {
@@ -40,7 +40,7 @@ pub fn power(study: &Study, signals: &[f64], observer: &dyn Observer) -> Result<
     })
 }
 
-/// In order of claim, recipe, tau, background and power.
+/// The signal and exposure needed for each of `powers`, ordered by claim, recipe, tau, background and power.
 pub fn needed(
     study: &Study,
     signals: &[f64],
@@ -53,7 +53,7 @@ pub fn needed(
         let Case { background, tau, claim, .. } = case;
         let mut needed = vec![];
         for &power in powers {
-            // As a normal quantile, power is nearly straight in the signal and in the root of the exposure.
+            // The normal quantile of the power is nearly linear in the signal and in the square root of the exposure.
             let mut lead = |background, signal| {
                 Ok(xsf::ndtri_exp(staircase.ln_chance(background, signal)?).clamp(-40.0, 8.0)
                     - xsf::ndtri(power))
@@ -79,7 +79,7 @@ pub fn needed(
     })
 }
 
-/// Where a rising function of a positive number passes 0, at most at `most`.
+/// The positive root of an increasing function, searched for from `start`. NaN if the root is above `most`.
 fn solve(mut function: impl FnMut(f64) -> Result<f64>, start: f64, most: f64) -> Result<f64> {
     let mut at = |place: f64| function(place).map(|value| (place, value));
     let mut latest = at(start.clamp(1e-6, most))?;
@@ -93,7 +93,7 @@ fn solve(mut function: impl FnMut(f64) -> Result<f64>, start: f64, most: f64) ->
         let next = if latest.1 < 0.0 { most.min(latest.0 * stride) } else { latest.0 / stride };
         (other, latest, stride) = (latest, at(next)?, stride.powi(3).min(4.0));
     }
-    // The Illinois method: false position, which halves the value at an end that stays.
+    // The Illinois method: false position, halving the value at an endpoint that is kept.
     for _ in 0..100 {
         if latest.1.abs() < 1e-8 || (latest.0 - other.0).abs() < 1e-10 * latest.0 {
             break;

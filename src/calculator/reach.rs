@@ -1,7 +1,7 @@
-//! The chance that a recipe reports at least a claim, as an exact sum over both counts.
+//! The chance that a recipe reaches a claimed significance, as an exact sum over n_on and n_off.
 //!
-//! Every recipe rises with n_on and falls with n_off, so the outcomes that reach a claim lie above a
-//! staircase. That depends on no mean, and turns the double sum into a single one over Poisson tails.
+//! Every recipe rises with n_on and falls with n_off, so each n_off has a least n_on that reaches the claim: a step
+//! of a staircase. The steps do not depend on the means, and reduce the double sum to one sum of Poisson tails.
 
 use crate::Result;
 use crate::backend::{Backend, Cpu, MAX_COUNT, Pixels, Significances, TOLERANCE, Values};
@@ -9,11 +9,11 @@ use crate::observer::Control;
 use crate::stats::{Recipe, ln_poisson, z_poisson};
 use rustc_hash::FxHashMap;
 
-/// The off counts whose steps are found together.
+/// Steps are computed and cached for this many values of n_off at a time.
 const PAGE: usize = 256;
-/// Terms that are so much smaller in logarithm change no digit of the sum.
+/// A term whose logarithm is this far below the sum's changes no digit of the sum.
 const NEGLIGIBLE: f64 = 42.0;
-/// Over a longer step of the staircase, a tail is sooner found afresh than by adding its terms.
+/// If n_on drops by more than this between steps, recomputing the Poisson tail is faster than adding terms.
 const LONGEST_WALK: f64 = 500.0;
 
 pub(super) struct Staircase<'a> {
@@ -21,7 +21,7 @@ pub(super) struct Staircase<'a> {
     tau: f64,
     claim: f64,
     cpu: Cpu,
-    /// The least n_on that reaches the claim, or infinity.
+    /// By page of off counts: the least n_on that reaches the claim at each n_off, or infinity.
     pages: FxHashMap<usize, [f64; PAGE + 1]>,
     control: Control<'a>,
 }
@@ -32,11 +32,11 @@ impl<'a> Staircase<'a> {
         Self { recipe, tau, claim, cpu: Cpu::default(), pages: FxHashMap::default(), control }
     }
 
-    /// An outcome for which the recipe is undefined makes no claim.
+    /// Whether these counts reach the claim. False where the recipe is undefined.
     fn reaches(&self, n_on: f64, n_off: f64) -> bool {
         let alpha = self.tau.recip();
         if self.recipe == Recipe::ZBi {
-            // The kernel is ten times as fast, and settles all but the closest calls.
+            // The CPU kernel is ten times as fast as `Recipe::z`, and exact enough unless Z is very near the claim.
             let (mut z_pl, mut z_bi) = ([0.0], [f32::NAN]);
             let pixels = Pixels {
                 n_on: Values::Scalar(n_on),
@@ -50,11 +50,11 @@ impl<'a> Staircase<'a> {
                 return lead > 0.0;
             }
         }
-        // s/sqrt(b) and its like often equal a whole claim, and rounding must not decide that.
+        // Recipes such as s/sqrt(b) often equal the claim exactly, and must not miss it through rounding.
         self.recipe.z(n_on, n_off, alpha) >= self.claim * (1.0 - 1e-12)
     }
 
-    /// Between an n_on that falls short and one that does not.
+    /// The least n_on that reaches the claim, given one that falls short and one that is enough.
     fn bisect(&self, n_off: f64, [mut short, mut enough]: [f64; 2]) -> f64 {
         while enough - short > 1.0 {
             let middle = short.midpoint(enough).floor();
@@ -81,7 +81,7 @@ impl<'a> Staircase<'a> {
             steps.fill(low);
         } else if steps.len() > 2 {
             let n_off = (first_off + middle) as f64;
-            // Some recipes are undefined with no off counts, so that step bounds no other.
+            // Some recipes are undefined at n_off = 0, so the step there is not a lower bound for the others.
             let short = if first_off == 0 { -1.0 } else { low - 1.0 };
             steps[middle] =
                 if high.is_finite() { self.bisect(n_off, [short, high]) } else { self.search(n_off) };
@@ -104,14 +104,14 @@ impl<'a> Staircase<'a> {
     /// The logarithm of the chance, if n_on has the mean `background + signal` and n_off `tau background`.
     pub fn ln_chance(&mut self, background: f64, signal: f64) -> Result<f64> {
         let mut sum = Sum { on_mean: background + signal, off_mean: self.tau * background, ..Sum::EMPTY };
-        // Above this both factors of a term have fallen, and the first alone by enough.
+        // Terms with a larger n_off are negligible: its Poisson chance is tiny, and the n_on tail only shrinks.
         let highest = (sum.off_mean + 9.5 * sum.off_mean.sqrt() + 25.0) as usize;
         for number in (0..=highest / PAGE).rev() {
             let (first, steps) = (number * PAGE, self.page(number)?);
             for n_off in (first..=highest.min(first + PAGE - 1)).rev() {
                 sum.add(n_off as f64, steps[n_off - first]);
             }
-            // No tail is more than 1.
+            // The n_on tail is at most 1, so the Poisson chance of n_off bounds each remaining term.
             if (first as f64) < sum.off_mean
                 && ln_poisson(first as f64, sum.off_mean) < sum.ln_total() - NEGLIGIBLE
             {
@@ -122,17 +122,17 @@ impl<'a> Staircase<'a> {
     }
 }
 
-/// Takes terms in falling order of n_off. Each follows from the one before by a few multiplications, in
-/// units of some earlier term whose logarithm is known.
+/// Sums P(n_off) P(at least n_on) in decreasing order of n_off. Each term follows from the last by a few
+/// multiplications, in units of an earlier reference term whose logarithm is `ln_unit`.
 struct Sum {
     on_mean: f64,
     off_mean: f64,
-    /// Of all terms before that earlier one.
+    /// The logarithm of the sum of all terms before the reference term.
     ln_settled: f64,
     ln_unit: f64,
     since: f64,
     term: f64,
-    /// The latest term's least n_on, and the chance of just that over the chance of at least that.
+    /// The latest term's least n_on. `hazard` is P(exactly n_on) / P(at least n_on).
     n_on: f64,
     hazard: f64,
 }

@@ -1,4 +1,4 @@
-//! The calculator's results for people.
+//! Formats the calculator's results as text.
 
 use super::{Case, Coverage, Needed, Point, Power};
 use crate::backend::Measurement;
@@ -7,7 +7,7 @@ use crate::stats::{PValue, Recipe};
 use serde::Serialize;
 use std::fmt::{self, Display, Formatter};
 
-/// A longer list of coverages is summed up.
+/// A coverage report with more rows than this is summarised.
 const MAX_ROWS: usize = 60;
 
 impl Display for Point {
@@ -96,7 +96,7 @@ impl Display for CoverageReport {
 
 #[derive(Serialize)]
 pub struct PowerReport {
-    /// Without given signals, the ones that are needed.
+    /// The power at each given signal or, if none was given, at each needed signal.
     results: Vec<Power>,
     needed: Vec<Needed>,
     #[serde(skip)]

@@ -8,14 +8,14 @@ use crate::stats::Recipe;
 use crate::{Observer, Result};
 use std::ops::RangeInclusive;
 
-/// The limits of a mean count, on or off.
+/// The allowed range of a mean count, on or off.
 pub(super) const MEANS: RangeInclusive<f64> = 1e-9..=1e9;
 const MAX_RESULTS: usize = 1_000_000;
 
-/// Every combination of these.
+/// The parameters of a coverage or power calculation. Every combination of them is evaluated.
 #[derive(Clone, Debug)]
 pub struct Study {
-    /// Those to compare.
+    /// The recipes to compare.
     pub recipes: Vec<Recipe>,
     /// True mean backgrounds in the on region.
     pub backgrounds: Vec<f64>,
@@ -25,7 +25,7 @@ pub struct Study {
     pub claims: Vec<f64>,
 }
 
-/// One combination.
+/// One combination of a [`Study`]'s parameters.
 #[derive(Clone, Copy, Debug, serde::Serialize)]
 pub struct Case {
     /// The recipe.
@@ -38,12 +38,12 @@ pub struct Case {
     pub claim: f64,
 }
 
-/// So many values from one end to the other: evenly in the logarithm, or evenly if the first is 0.
+/// `count` values from `first` to `last`, spaced logarithmically, or linearly if `first` is 0.
 pub fn spaced([first, last]: [f64; 2], count: usize) -> Vec<f64> {
     let value = |fraction: f64| {
         if first == 0.0 { last * fraction } else { first.powf(1.0 - fraction) * last.powf(fraction) }
     };
-    // Rounding must not take a value past an end, which may be a limit.
+    // Rounding must not take a value past either end, where it could fail the range check.
     let within =
         |value: f64| if value.is_nan() { value } else { value.max(first.min(last)).min(first.max(last)) };
     (0..count).map(|step| within(value(step as f64 / (count.max(2) - 1) as f64))).collect()
@@ -61,7 +61,7 @@ pub(super) fn require(
 }
 
 impl Study {
-    /// In order of claim, recipe, tau and background. `work` gives so many results for each case.
+    /// Runs `work` on every case, ordered by claim, recipe, tau and background. Each call gives `per_case` results.
     pub(super) fn each<T: Send>(
         &self,
         per_case: usize,

@@ -8,7 +8,7 @@ use crate::parallel::chunks;
 use crate::storage::Storage;
 use std::ops::Range;
 
-/// Rows up to this long are read whole and picked from. Of longer ones only the wanted part is read.
+/// Rows up to this size are read whole. From longer rows, only the wanted columns are read.
 const SHORT_ROW_BYTES: usize = 1 << 16;
 const READ_BYTES: usize = 1 << 18;
 
@@ -26,7 +26,7 @@ impl Array {
         Self { start, repeat: 1, row_bytes: encoding.format.bytes(), encoding }
     }
 
-    /// The same from so many values further on.
+    /// The same array without its first `values` values.
     pub fn skip(self, values: usize) -> Self {
         Self { start: self.offset(values), ..self }
     }
@@ -36,7 +36,7 @@ impl Array {
         self.encoding.fits_f32()
     }
 
-    /// For values that come from memory and need no decoding: turns the marks of no data into NaN.
+    /// Replaces no-data markers by NaN, in values that are already in memory and need no decoding.
     pub fn blank<T: Sample>(&self, values: &mut [T]) {
         self.encoding.blank(values);
     }
@@ -53,14 +53,14 @@ impl Array {
         self.start + (index / self.repeat * self.row_bytes + index % self.repeat * self.value_bytes()) as u64
     }
 
-    /// The parts of `range` that lie in one row each.
+    /// Splits `range` at row boundaries.
     fn row_parts(&self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         let repeat = self.repeat;
         (range.start / repeat..range.end.div_ceil(repeat))
             .map(move |row| range.start.max(row * repeat)..range.end.min((row + 1) * repeat))
     }
 
-    /// Reads the same range of each of one table's columns, into `out` one after the other.
+    /// Reads `range` from each of `arrays`, which are columns of one table. `out` gets one column after another.
     pub fn read<T: Sample>(
         arrays: &[Self],
         file: &dyn Storage,

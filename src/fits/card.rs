@@ -31,7 +31,7 @@ impl Card {
         Self::integer(keyword, value as u64)
     }
 
-    /// With every digit needed to read the same f64 back.
+    /// A card for a float, with every digit needed to read the same f64 back.
     pub fn real(keyword: &str, value: f64, comment: &str) -> Self {
         let digits = format!("{value:?}").to_uppercase();
         let digits = if digits.contains('.') { digits } else { digits.replace('E', ".0E") };
@@ -46,7 +46,7 @@ impl Card {
         Self::new(keyword, &format!("{:>20}", "T"), "")
     }
 
-    /// For the program's own words: short, and with no quote in them.
+    /// A string card. `value` is not escaped, so it must fit on one card and hold no quote.
     pub fn word(keyword: &str, value: &str, comment: &str) -> Self {
         Self::new(keyword, &format!("'{value:8}'"), comment)
     }
@@ -67,7 +67,7 @@ impl Card {
                 _ => _ = write!(piece, "\\x{byte:02x}"),
             }
         }
-        // A last `&` of the text itself must not pass for the mark of a continuation.
+        // A trailing `&` in the value would be read as a continuation mark, so end with an empty card.
         if piece.ends_with('&') {
             pieces.push(std::mem::take(&mut piece) + "&");
         }

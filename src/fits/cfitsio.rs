@@ -7,8 +7,7 @@ use crate::Result;
 use crate::error::{bad, try_resize};
 use std::ffi::c_int;
 
-// Part of CFITSIO but not of its bindings. Later releases change these, so Cargo.toml pins the one
-// that is bundled.
+// These are in CFITSIO but not in its Rust bindings. Later releases change them, so Cargo.toml pins the version.
 unsafe extern "C" {
     fn fits_rdecomp(input: *const u8, len: c_int, out: *mut i32, count: c_int, block: c_int) -> c_int;
     fn fits_rdecomp_short(input: *const u8, len: c_int, out: *mut i16, count: c_int, block: c_int) -> c_int;
@@ -68,7 +67,7 @@ pub(super) fn rice(input: &mut Vec<u8>, value_bytes: usize, block: usize, out: &
     }
     initialise();
     let sizes = [to_int(input.len())?, to_int(block)?];
-    // The end is tested after each block. Among one bits, no value takes more than five bytes.
+    // The decoder checks for the end only after each block. In 0xff padding, a value takes at most five bytes.
     input.resize(input.len() + 8 * block + 16, 0xff);
     match value_bytes {
         1 => run(fits_rdecomp_byte, input, sizes, out),
@@ -79,7 +78,7 @@ pub(super) fn rice(input: &mut Vec<u8>, value_bytes: usize, block: usize, out: &
 }
 
 pub(super) fn plio(input: &[u8], out: &mut [i32]) -> Result<()> {
-    // The last instruction may take one more word.
+    // Add a zero word, since the last PLIO instruction may read one word past the list.
     let list: Vec<i16> =
         input.as_chunks().0.iter().map(|&word| i16::from_be_bytes(word)).chain([0]).collect();
     let (first, len) = match list[..] {
@@ -96,7 +95,7 @@ pub(super) fn plio(input: &[u8], out: &mut [i32]) -> Result<()> {
 }
 
 pub(super) fn hcompress(input: &mut Vec<u8>, width: usize, smooth: bool, out: &mut [i32]) -> Result<()> {
-    // Its work space and padding take up to 40 bytes a pixel.
+    // The decoder's work space and the input's padding take up to 40 bytes a pixel.
     const MAX_PIXELS: usize = 1 << 26;
     if out.len() > MAX_PIXELS {
         return Err(bad!("an HCOMPRESS tile exceeds the limit of {MAX_PIXELS} pixels"));
@@ -111,7 +110,7 @@ pub(super) fn hcompress(input: &mut Vec<u8>, width: usize, smooth: bool, out: &m
     initialise();
     // No bit plane takes more than three bits a pixel, nor the signs more than one.
     let padded = input.len() + (bit_planes + 1) * (out.len() + 64) / 2;
-    // Zeros would be a valid end for a stream that was cut short.
+    // Pad with 0xff: zeros would make a truncated stream look complete.
     input.try_reserve_exact(padded - input.len())?;
     input.resize(padded, 0xff);
     let mut work: Vec<i64> = vec![];
@@ -129,7 +128,7 @@ pub(super) fn hcompress(input: &mut Vec<u8>, width: usize, smooth: bool, out: &m
             &raw mut status,
         )
     };
-    // It packs its results as i32 at the start of the work space.
+    // The decoder packs its results as i32 at the start of `work`.
     out.copy_from_slice(&bytemuck::cast_slice(&work)[..out.len()]);
     if status == 0 { Ok(()) } else { Err(damaged()) }
 }

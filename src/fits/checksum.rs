@@ -6,7 +6,7 @@ use crate::observer::Control;
 use crate::parallel::{chunks, try_fold};
 use fearless_simd::{Level, dispatch};
 
-/// The sum of big-endian words, the last filled up with zeros. Sums of pieces [`add`] up in any order.
+/// The sum of big-endian 32-bit words, the last padded with zeros. Partial sums combine by [`add`] in any order.
 pub(super) fn sum(bytes: &[u8]) -> u32 {
     let (words, rest) = bytes.as_chunks::<4>();
     let mut last = [0; 4];
@@ -25,13 +25,13 @@ pub(super) fn add(left: u32, right: u32) -> u32 {
 }
 
 impl FitsFile {
-    /// The card, if any, that the HDU's bytes contradict.
+    /// The keyword, `DATASUM` or `CHECKSUM`, whose value does not match the HDU's bytes, if any.
     pub fn wrong_checksum(&self, hdu: &Hdu, control: Control) -> Result<Option<&'static str>> {
         let (datasum, checksum) = (hdu.header.text("DATASUM"), hdu.header.text("CHECKSUM"));
         if datasum.is_none() && checksum.is_none() {
             return Ok(None);
         }
-        // A table in text is padded with spaces, but no such HDU is ever read.
+        // Padding is taken to be zeros. ASCII tables pad with spaces, but are never read.
         let data = self.sum_range(hdu.data_start, hdu.data_bytes, control)?;
         if datasum.is_some_and(|stated| stated.parse() != Ok(data)) {
             return Ok(Some("DATASUM"));

@@ -4,7 +4,7 @@ use crate::storage::{Cursor, Storage};
 use flate2::bufread::GzDecoder;
 use std::io::{self, BufRead, BufReader, Read};
 
-/// `xz -9` needs 65 MiB.
+/// The xz decoder's memory limit. `xz -9` needs 65 MiB.
 const MAX_XZ_KIB: u32 = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq, strum::Display)]
@@ -16,7 +16,7 @@ pub(super) enum Compression {
 }
 
 impl Compression {
-    /// By the file's first bytes, whatever its name.
+    /// Detects the compression from the file's first bytes, not its name.
     pub fn of(file: &dyn Storage) -> io::Result<Option<Self>> {
         let mut magic = [0; 6];
         file.read_at(&mut magic, 0)?;
@@ -37,7 +37,7 @@ impl Compression {
         }
     }
 
-    /// The most that so many bytes can unpack to.
+    /// An upper bound on the unpacked size of a file of `bytes` bytes.
     pub fn most_unpacked(self, bytes: u64) -> u64 {
         if self == Self::Gzip { bytes.saturating_mul(1032) } else { u64::MAX }
     }

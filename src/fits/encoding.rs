@@ -1,4 +1,4 @@
-//! From stored numbers to their values.
+//! Decodes stored numbers: byte order, scale, zero offset and no-data markers.
 
 use super::Header;
 use crate::Result;
@@ -134,7 +134,7 @@ impl Encoding {
             Format::U8 => each(bytes, stride, out, |[byte]| integer(byte.into())),
             Format::I16 => each(bytes, stride, out, |bytes| integer(i16::from_be_bytes(bytes).into())),
             Format::I32 => each(bytes, stride, out, |bytes| integer(i32::from_be_bytes(bytes))),
-            // Unsigned integers are stored less 2^63. Adding that in f64 would round small counts to 1024s.
+            // FITS stores a u64 minus 2^63. Adding that back in f64 would round counts to multiples of 1024.
             Format::I64 if self.zero == 2_f64.powi(63) && self.scale == 1.0 => {
                 each(bytes, stride, out, |bytes| {
                     let stored = i64::from_be_bytes(bytes);
@@ -167,7 +167,7 @@ fn each<const N: usize, T>(bytes: &[u8], stride: usize, out: &mut [T], decode: i
     for (out, bytes) in out.chunks_mut(tile).zip(bytes.chunks(tile * stride)) {
         let mut stored = bytes.as_chunks().0;
         if stride > N {
-            // Picked out first, so that decoding vectorises. The last row may end with its value.
+            // Pack strided values first, so that decoding vectorises. The last row may be shorter than `stride`.
             for (index, packed) in packed.iter_mut().enumerate().take(out.len()) {
                 packed.copy_from_slice(&bytes[index * stride..index * stride + N]);
             }

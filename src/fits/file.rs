@@ -16,7 +16,7 @@ pub struct FitsFile {
     pub hdus: Vec<Hdu>,
     /// The file itself, or what it inflates to. Every HDU's data are known to be in it.
     pub bytes: Arc<dyn Storage>,
-    /// `None` if it is not on a disk.
+    /// `None` if the file is not on a disk.
     original: Option<Original>,
 }
 
@@ -24,13 +24,13 @@ pub struct FitsFile {
 struct Original(Arc<File>, Metadata);
 
 impl Original {
-    /// Whether it has been written to or cut short since. A new file under its name does it no harm.
+    /// Whether the file was written to or truncated since it was opened. Replacing it by a rename does not count.
     fn has_changed(&self) -> bool {
         let Self(file, before) = self;
         let contents = |state: &Metadata| (state.len(), state.mtime(), state.mtime_nsec());
         let inode_time = |state: &Metadata| (state.ctime(), state.ctime_nsec());
         let attributes = |state: &Metadata| (state.nlink(), state.mode(), state.uid(), state.gid());
-        // `cp -p` sets the time of modification back. The inode's own time cannot be set.
+        // `cp -p` can restore the mtime, so check the ctime too, unless a change of attributes explains it.
         file.metadata().is_ok_and(|now| {
             contents(&now) != contents(before)
                 || (inode_time(&now) != inode_time(before) && attributes(&now) == attributes(before))
@@ -62,7 +62,7 @@ impl FitsFile {
         Ok(Self { hdus, bytes: Arc::new(inflater.finish()?), original: None })
     }
 
-    /// With an empty primary HDU alone.
+    /// A file in memory that holds only an empty primary HDU.
     pub fn empty() -> Result<Self> {
         let mut file = Self { hdus: vec![], bytes: Arc::new(Memory::default()), original: None };
         file.add_header(NewHdu::image(true, &[], false).cards).map(|()| file)

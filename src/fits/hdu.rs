@@ -7,12 +7,12 @@ use crate::error::bad;
 
 #[derive(Clone, Debug)]
 pub struct Hdu {
-    /// From 0, the primary.
+    /// The HDU's index in the file. The primary is 0.
     pub number: usize,
     pub header: Header,
     pub(super) header_start: u64,
     pub data_start: u64,
-    /// Without the padding.
+    /// The size of the data, without padding.
     pub data_bytes: u64,
 }
 
@@ -38,7 +38,7 @@ impl Hdu {
         Ok(hdu)
     }
 
-    /// In capitals. Empty for an extension that has none.
+    /// `EXTNAME` in capitals. Without one, `PRIMARY` for the first HDU and empty for the others.
     pub fn name(&self) -> String {
         let name = self.header.word("EXTNAME");
         if name.is_empty() && self.number == 0 { "PRIMARY".into() } else { name }

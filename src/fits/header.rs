@@ -9,7 +9,7 @@ use std::collections::HashMap;
 #[derive(Clone, Debug, Default)]
 pub struct Header {
     cards: Vec<Card>,
-    /// The first card with each keyword, which is the one that counts.
+    /// The index of the first card with each keyword. Later duplicates are ignored.
     first: HashMap<String, usize>,
 }
 
@@ -20,18 +20,18 @@ impl Header {
         Self { cards, first }
     }
 
-    /// In order, one for each keyword.
+    /// The first card with each keyword, in header order.
     pub fn cards(&self) -> impl Iterator<Item = &Card> {
         let is_first = |&(index, card): &(usize, &Card)| self.first.get(card.keyword()) == Some(&index);
         self.cards.iter().enumerate().filter(is_first).map(|(_, card)| card)
     }
 
-    /// As they stand, comments and repeats too.
+    /// Every card, including comments and duplicates.
     pub fn all_cards(&self) -> &[Card] {
         &self.cards
     }
 
-    /// `None` if absent or blank.
+    /// A keyword's value as text, or `None` if it is absent or blank.
     pub fn text(&self, keyword: &str) -> Option<String> {
         self.cards[*self.first.get(keyword)?].value().filter(|text| !text.is_empty())
     }

@@ -1,5 +1,5 @@
-//! A file that is mapped into memory, and that may be cut short without killing the process. Copying its pages
-//! instead makes a job on HEALPix maps in two orderings 60% slower.
+//! A memory-mapped file whose truncation gives an error instead of a fatal SIGBUS. Reading without a mapping
+//! makes a job 60% slower when its HEALPix maps differ in ordering.
 
 use crate::Result;
 use crate::error::{Context, bad};
@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst, compiler_fence};
 
 pub struct Mapped {
     bytes: Mmap,
-    /// If so, zeros stand in its place.
+    /// Set once a read has faulted and the mapping has been replaced by zeros.
     is_lost: AtomicBool,
 }
 
@@ -22,7 +22,7 @@ thread_local! {
     static BEING_READ: Cell<*const Mapped> = const { Cell::new(std::ptr::null()) };
 }
 
-/// What SIGBUS did before.
+/// The previous SIGBUS action, restored when a fault cannot be handled here.
 static EARLIER: OnceLock<nix::Result<SigAction>> = OnceLock::new();
 
 impl Mapped {

@@ -1,7 +1,6 @@
-//! The FITS format: headers, arrays, tables, compression and checksums. It knows nothing of skies.
+//! The FITS format: headers, arrays, tables, compression and checksums. Sky coordinates are handled elsewhere.
 //!
-//! Whatever a file's form, its values end up being read by position, from any thread. Compressed
-//! data are first unpacked into a nameless temporary file.
+//! Values are read by offset, from any thread. Compressed data are first unpacked into an unnamed temporary file.
 
 mod array;
 mod card;
@@ -46,7 +45,7 @@ pub fn count_pixels(axes: &[usize]) -> crate::Result<usize> {
     })
 }
 
-/// Such as `125 x 125 x 3`.
+/// Formats axis lengths, such as `125 x 125 x 3`.
 pub fn describe_axes(axes: &[usize]) -> String {
     axes.iter().map(usize::to_string).collect::<Vec<_>>().join(" x ")
 }

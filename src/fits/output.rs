@@ -9,13 +9,13 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 /// An HDU to be written.
 pub struct NewHdu {
-    /// All but the checksums and `END`.
+    /// Every card except `DATASUM`, `CHECKSUM` and `END`.
     pub cards: Vec<Card>,
     pub data_bytes: u64,
 }
 
 impl NewHdu {
-    /// Of float32, or if `wide` of float64.
+    /// An image HDU of float32, or of float64 if `wide`.
     pub fn image(primary: bool, axes: &[usize], wide: bool) -> Self {
         let value_bytes: u8 = if wide { 8 } else { 4 };
         let mut cards = vec![
@@ -75,7 +75,7 @@ impl Output {
         Ok(Self { storage, hdus })
     }
 
-    /// Each byte of data must be written once, in pieces that start on a multiple of four.
+    /// Writes part of an HDU's data. For the checksum, write each byte once, and keep `offset` a multiple of four.
     pub fn write(&self, hdu: usize, offset: u64, bytes: &[u8]) -> Result<()> {
         let placed = &self.hdus[hdu];
         let sum = checksum::sum(bytes);

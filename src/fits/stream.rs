@@ -10,7 +10,7 @@ use crate::storage::{Cursor, Storage};
 use std::fs::File;
 use std::io::{Read, Write};
 
-/// All of a file's headers together: 200,000 cards.
+/// The limit for all of a file's headers together: about 200,000 cards.
 const MAX_HEADER_BYTES: u64 = 16 << 20;
 /// A 65,536² float64 image is half of this.
 const MAX_UNPACKED_BYTES: u64 = 64 << 30;
@@ -20,7 +20,7 @@ const MAX_TRAILING_BYTES: u64 = 1 << 20;
 pub(super) trait Stream {
     /// The next record, or what there is of it.
     fn record(&mut self) -> Result<Vec<u8>>;
-    /// Passes over so many bytes, and says whether there were as many.
+    /// Skips `bytes` bytes. Returns false if the stream ends first.
     fn skip(&mut self, bytes: u64) -> Result<bool>;
 }
 
@@ -91,7 +91,7 @@ impl Stream for Cursor<'_> {
     }
 }
 
-/// Inflates only as far as the headers lead, so that a bomb is refused and not unpacked.
+/// Unpacks only as much as the headers declare, so that a decompression bomb is refused early.
 pub(super) struct Inflater<'a> {
     compression: Compression,
     decoder: Box<dyn Read + 'a>,
@@ -170,7 +170,7 @@ pub(super) fn check_unpacked_size(bytes: u64) -> Result<()> {
     Ok(())
 }
 
-/// It has no name, so it cannot be left behind.
+/// An unnamed file, so that nothing is left behind after a crash.
 pub(super) fn temporary_file() -> Result<File> {
     tempfile::tempfile().about(unpacking())
 }

@@ -13,13 +13,13 @@ pub struct Table {
 }
 
 pub struct Column {
-    /// In capitals.
+    /// `TTYPE`, in capitals.
     pub name: String,
     pub unit: String,
     /// The number of values in all rows together.
     pub len: usize,
     form: String,
-    /// Within a row.
+    /// The column's byte offset within a row.
     pub(super) offset: usize,
     array: Option<Array>,
 }
@@ -66,7 +66,7 @@ impl Table {
         Ok(Self { rows, row_bytes, columns })
     }
 
-    /// The cards that open a table with these names and `TFORM`s.
+    /// The structural header cards of a table whose columns have these names and `TFORM`s.
     pub fn cards(columns: &[(String, impl Display)], rows: usize) -> Vec<Card> {
         let row_bytes = columns
             .iter()
@@ -106,7 +106,7 @@ impl Column {
         self.array.ok_or_else(|| bad!("column {} holds no plain numbers", self.name))
     }
 
-    /// For a column of variable length, the bytes in each of its descriptor's two words and in an item.
+    /// For a variable-length column, the sizes in bytes of a descriptor word and of an array element.
     pub(super) fn descriptor(&self) -> Option<(usize, usize)> {
         let mut codes = self.form.strip_prefix('1').unwrap_or(&self.form).chars();
         let word = [('P', 4), ('Q', 8)].into_iter().find(|&(code, _)| codes.as_str().starts_with(code))?.1;

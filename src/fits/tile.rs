@@ -106,7 +106,7 @@ impl Tile {
         Ok(())
     }
 
-    /// The tile's bytes in their natural order. Their number tells the size of a value.
+    /// The tile's bytes, gunzipped and unshuffled as needed. `len` is the number of pixels.
     fn inflate(&self, input: &[u8], len: usize) -> Result<Vec<u8>> {
         let Codec::Gzip { shuffled } = self.codec else { return Ok(input.to_vec()) };
         let most = len * self.format.bytes().max(size_of::<i32>());
@@ -116,7 +116,7 @@ impl Tile {
         if !shuffled || bytes.is_empty() || !bytes.len().is_multiple_of(len) {
             return Ok(bytes);
         }
-        // All first bytes come first, then all second bytes, and so on.
+        // GZIP_2 stores the first byte of every value, then every second byte, and so on.
         let size = bytes.len() / len;
         let mut natural = vec![];
         try_resize(&mut natural, bytes.len())?;

@@ -13,7 +13,7 @@ use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-/// A row of tiles is unpacked in memory. This admits one tile of 16,384².
+/// A row of tiles is unpacked in memory, so its size is limited. One tile of 16,384² fits.
 const MAX_ROW_PIXELS: usize = 1 << 28;
 
 pub struct TiledImage<'a> {
@@ -77,7 +77,7 @@ impl<'a> TiledImage<'a> {
         Ok(Self { file, hdu, table, rows, heap_start, shape, cubes, tile, encoding, codec, quantisations })
     }
 
-    /// The plain image, in a temporary file.
+    /// Unpacks the whole image into a temporary file.
     pub fn unpack(&self, control: Control) -> Result<(File, Array)> {
         let unpacked = temporary_file()?;
         let [width, height, depth] = self.shape;
@@ -154,7 +154,7 @@ fn read_quantisations(
     table: &Table,
     format: Format,
 ) -> Result<Vec<Quantisation>> {
-    // Each of these is a column, or a card that holds for all tiles.
+    // ZSCALE, ZZERO and ZBLANK are each either a column, or a header card that applies to all tiles.
     let per_tile = |name: &str| -> Result<Option<Vec<f64>>> {
         match table.column(&[name]) {
             Some(column) if column.len == table.rows => column.values(file).map(Some),

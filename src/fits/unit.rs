@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-/// Each with its size in a base unit. Any other word is a base unit of its own.
+/// Each unit's name, size and base unit. Any other word is a base unit of its own.
 const KNOWN: [(&str, f64, &str); 14] = [
     ("min", 60.0, "s"),
     ("h", 3600.0, "s"),
@@ -27,7 +27,7 @@ pub struct Unit {
 }
 
 impl Unit {
-    /// Such as `cm2 s`, `m**2*h`, `h / s`, `10**-2` or `%`.
+    /// Parses a unit such as `cm2 s`, `m**2*h`, `h / s`, `10**-2` or `%`.
     pub fn parse(text: &str) -> Self {
         let text = text
             .trim()
@@ -48,7 +48,7 @@ impl Unit {
                     _ => (word, 1),
                 };
                 let power = i32::from(power) * if position == 0 { 1 } else { -1 };
-                // Headers are careless with case, but a megasecond is no millisecond.
+                // Ignore case, as headers often do, except that `Ms` (megasecond) is not `ms`.
                 let name = if name == "Ms" { name.into() } else { name.to_lowercase() };
                 let (size, base) = KNOWN
                     .iter()
@@ -62,7 +62,7 @@ impl Unit {
         unit
     }
 
-    /// False if it has a scale, or a unit of time, length, energy or angle. Headers call counts many things.
+    /// False if the unit has a scale factor, or involves time, length, energy or angle. Any other may mean counts.
     pub fn may_be_counts(&self) -> bool {
         const PHYSICAL: [&str; 17] = [
             "s", "sec", "second", "seconds", "minute", "hr", "hour", "day", "hz", "cps", "m", "ev", "sr",
@@ -71,7 +71,7 @@ impl Unit {
         self.scale == 1.0 && !self.powers.keys().any(|base| PHYSICAL.contains(&base.as_str()))
     }
 
-    /// How many of `other` this is, if they measure the same thing.
+    /// The factor that converts this unit to `other`, if both have the same dimensions.
     pub fn ratio(&self, other: &Self) -> Option<f64> {
         (self.powers == other.powers).then(|| self.scale / other.scale).filter(|ratio| ratio.is_normal())
     }

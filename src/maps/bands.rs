@@ -10,11 +10,11 @@ use std::sync::Arc;
 pub(super) const MAX_PLANES: usize = 1 << 20;
 const MAX_TABLE_BYTES: usize = 1 << 28;
 
-/// Whatever is known of the planes.
+/// What the file says about a cube's planes. Any part may be missing.
 #[derive(Clone, Default)]
 pub(super) struct Bands {
     pub table: Option<Arc<BandsTable>>,
-    /// What the first axis beyond the sky's measures: `energy`, `phase` and so on.
+    /// What the third axis measures: `energy`, `phase` and so on.
     kind: Option<&'static str>,
     /// In TeV, each plane's lower and upper edge.
     edges: Option<Vec<[f64; 2]>>,
@@ -23,7 +23,7 @@ pub(super) struct Bands {
     pub nside: Option<usize>,
 }
 
-/// A table as it goes into the output.
+/// A table of bands, ready to be written to the output.
 pub(super) struct BandsTable {
     pub name: String,
     pub rows: usize,
@@ -32,7 +32,7 @@ pub(super) struct BandsTable {
 }
 
 impl Bands {
-    /// The bands of a map with so many planes, or with any number if that is unknown.
+    /// Finds a map's bands. A table of bands must have `planes` rows, if that is given.
     pub fn find(file: &FitsFile, map: &Hdu, planes: Option<usize>) -> Result<Self> {
         let header = &map.header;
         let mut bands = Self::default();
@@ -63,7 +63,7 @@ impl Bands {
             return Err(bad!("it exceeds the limit of {} MiB", MAX_TABLE_BYTES >> 20));
         }
         let table = Table::new(hdu)?;
-        // For HEALPix, NPIX may count a sparse band's entries.
+        // NPIX is not checked for HEALPix, where it may count a sparse band's entries and so differ between bands.
         let grid: &[&str] = if of_image { &["NPIX", "CDELT", "CRPIX"] } else { &["NSIDE"] };
         for column in table.columns.iter().filter(|column| grid.contains(&column.name.as_str())) {
             let values = column.values(file)?;
@@ -101,7 +101,7 @@ impl Bands {
         Ok(())
     }
 
-    /// On and off counts may well come from different times or phases, but not from different energies.
+    /// Fails if the kind of axis or the energies differ. Times and phases may differ between on and off maps.
     pub fn require_same(&self, other: &Self) -> Result<()> {
         if let Some((ours, theirs)) = self.kind.zip(other.kind) {
             require_same(ours == theirs, "the third axis", ours, theirs)?;
@@ -146,7 +146,7 @@ impl Bands {
     }
 }
 
-/// From a `CTYPE3`, or the names of a table's columns. A name that only numbers planes says nothing.
+/// What an axis measures, judged from `CTYPE3` or a table's column names. `None` if the name does not tell.
 fn axis_kind(name: &str) -> Option<&'static str> {
     let name = name.to_lowercase();
     let kinds =

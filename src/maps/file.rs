@@ -12,13 +12,13 @@ use std::path::{Path, PathBuf};
 /// The values of an image that is in the caller's memory.
 pub struct ArrayImage<'a> {
     pub values: &'a dyn Operand,
-    /// What they are broadcast to. The last axis is a row.
+    /// The shape that `values` is broadcast to, in numpy's order: the last axis runs along a row.
     pub shape: Vec<usize>,
 }
 
 pub struct MapFile<'a> {
     pub fits: FitsFile,
-    /// The data of the last HDUs.
+    /// In-memory data for the last `arrays.len()` HDUs of `fits`.
     arrays: Vec<ArrayImage<'a>>,
 }
 
@@ -27,7 +27,7 @@ impl<'a> MapFile<'a> {
         Self { fits, arrays: vec![] }
     }
 
-    /// Appends an HDU. `cards` are those that say nothing of how it is stored, in 80 characters each.
+    /// Appends an HDU for an array. `cards` holds extra header cards, such as a WCS, of 80 characters each.
     pub fn with_image(mut self, image: ArrayImage<'a>, cards: &str) -> Result<Self> {
         let axes: Vec<_> = image.shape.iter().rev().copied().collect();
         let mut header = NewHdu::image(false, &axes, !image.values.fits_f32()).cards;
@@ -42,7 +42,7 @@ impl<'a> MapFile<'a> {
     }
 }
 
-/// By the names that the job has for them.
+/// A job's open files, keyed by the paths in its map specs.
 #[derive(Default)]
 pub struct InputFiles<'a>(Vec<(PathBuf, MapFile<'a>)>);
 
@@ -51,7 +51,7 @@ impl<'a> InputFiles<'a> {
         self.0.push((name.into(), file));
     }
 
-    /// Opens those that are not here yet: side by side, since compressed files are inflated now.
+    /// Opens the paths that are not yet open, in parallel because opening unpacks compressed files.
     pub(crate) fn open(&mut self, mut paths: Vec<&Path>, control: Control) -> Result<()> {
         paths.retain(|path| self.get(path).is_err());
         let open = |path: &Path| {
@@ -65,7 +65,7 @@ impl<'a> InputFiles<'a> {
         found.map(|(_, file)| file).ok_or_else(|| bad!("{}: it is not open", path.display()))
     }
 
-    /// What was read from a file that has changed may be of two versions.
+    /// Fails if a file has changed since it was opened, as the values read could mix two versions.
     pub fn require_unchanged(&self) -> Result<()> {
         let changed = self.0.iter().find(|(_, file)| file.fits.has_changed());
         changed.map_or(Ok(()), |(path, _)| {

@@ -1,4 +1,4 @@
-//! The pixels of a map: their sky and their planes.
+//! A map's geometry: its grid on the sky, and its planes if it is a cube.
 
 use super::Block;
 use super::bands::Bands;
@@ -11,7 +11,7 @@ use std::fmt;
 #[derive(Clone)]
 pub struct Geometry {
     pub(super) sky: Sky,
-    /// The axes beyond the sky's, those of length 1 too. Together they count the planes.
+    /// The lengths of the non-sky axes, including those of length 1. Their product is the number of planes.
     pub(super) plane_axes: Vec<usize>,
     pub(super) bands: Bands,
     /// The input's cards that also hold for the output.
@@ -20,7 +20,7 @@ pub struct Geometry {
 
 #[derive(Clone)]
 pub(super) enum Sky {
-    /// One or two axes.
+    /// A flat image, with one or two axes.
     Image {
         axes: Vec<usize>,
         wcs: Option<Box<Wcs>>,
@@ -67,7 +67,7 @@ impl Geometry {
         self.plane_axes.iter().product()
     }
 
-    /// That of a numpy array of the map. A HEALPix cube's planes lie along one axis.
+    /// The map's shape as a numpy array. A HEALPix cube's planes lie along one axis.
     #[cfg(feature = "python")]
     pub fn array_shape(&self) -> Vec<usize> {
         match &self.sky {
@@ -112,14 +112,14 @@ impl Geometry {
         }
     }
 
-    /// What is left when the planes are added up.
+    /// The geometry of the map after summing over its planes.
     pub fn without_planes(&self) -> Self {
         let cards = self.cards.iter().filter(|card| !is_about_planes(card)).cloned().collect();
         Self { sky: self.sky.clone(), plane_axes: vec![], bands: Bands::default(), cards }
     }
 
-    /// Says what differs, unless `other` has the same sky and the same planes. With `spans_planes`, a
-    /// single plane will do.
+    /// Fails, saying what differs, unless `other` has the same sky and planes.
+    /// With `spans_planes`, `other` may instead have one plane, which applies to all.
     pub fn require_same(&self, other: &Self, spans_planes: bool) -> Result<()> {
         let same_shape = |same| require_same(same, "the shape", self, other);
         match (&self.sky, &other.sky) {
@@ -142,8 +142,8 @@ impl Geometry {
         self.bands.require_same(&other.bands)
     }
 
-    /// Takes from a map of the same sky the coordinates and bands that this one lacks, so that later
-    /// maps are held to them and the output has them. Says whether it took coordinates.
+    /// Copies the coordinates and bands that this map lacks from `other`, so that later maps are checked
+    /// against them and the output has them. Returns whether coordinates were copied.
     pub fn adopt_coordinates(&mut self, other: &Self) -> bool {
         let same_axes = self.plane_axes == other.plane_axes;
         if same_axes {

@@ -23,8 +23,8 @@ fn names_healpix(hdu: &Hdu) -> bool {
     hdu.header.word("PIXTYPE") == "HEALPIX" || has("ORDERING") && (has("NSIDE") || hdu.is_image())
 }
 
-/// The grid and the planes of an image that holds whole HEALPix skies: one in each row, or one in all rows.
-/// A projected image may have kept the cards of the sky that it was made from.
+/// The grid and plane count of an image that holds full HEALPix skies: one per row, or one in the whole image.
+/// `None` for a projected image, even if it has kept the HEALPix cards of its source.
 pub(super) fn healpix_image(hdu: &Hdu) -> Result<Option<(Healpix, usize)>> {
     if !names_healpix(hdu) || hdu.header.word("CTYPE2").contains('-') {
         return Ok(None);
@@ -46,21 +46,21 @@ pub(super) fn healpix_image(hdu: &Hdu) -> Result<Option<(Healpix, usize)>> {
 
 pub(super) struct HealpixTable {
     pub grid: Healpix,
-    /// One for each plane, or a sparse map's only one.
+    /// One column for each plane. A sparse map has one column for all planes.
     pub columns: Vec<Array>,
-    /// The first column's.
+    /// The unit of the first column of values.
     pub unit: String,
-    /// Where a sparse map keeps each `plane * sky_pixels + pixel` that is not 0.
+    /// For a sparse map, each row's key: `plane * sky_pixels + pixel`. Unlisted keys have the value 0.
     pub sparse: Option<PixelList>,
 }
 
-/// What is asked of a table.
+/// The arguments for opening a HEALPix table.
 pub(super) struct Request<'a> {
     pub file: &'a FitsFile,
     pub hdu: &'a Hdu,
     pub column: Option<&'a str>,
     pub role: Role,
-    /// The pixels of an earlier partial map.
+    /// The pixel list of an earlier partial map, shared if this table lists the same pixels.
     pub known: Option<&'a Arc<PixelList>>,
     pub control: Control<'a>,
 }
@@ -91,13 +91,13 @@ impl Request<'_> {
         Ok((geometry, map))
     }
 
-    /// A value for every pixel of the sky, or for every pixel that a column lists.
+    /// Opens a table with a value for every pixel of the sky, or for every pixel that a column lists.
     fn dense(&self, table: &Table, partial: bool) -> Result<(HealpixTable, Bands, usize)> {
         let numbers = table.column(&["PIX", "PIXEL"]).or(table.columns.first().filter(|_| partial));
         let values = self.select_columns(table, numbers)?;
         let planes = check_planes(values.len())?;
         let bands = Bands::find(self.file, self.hdu, Some(planes))?;
-        // gammapy may give NSIDE in the table of bands alone, and some writers leave it to a whole sky's length.
+        // NSIDE may be missing from the header: gammapy puts it in the bands table, and a full sky's length implies it.
         let of_length = Healpix::nside_of(values[0].len).filter(|_| numbers.is_none());
         let mut grid = Healpix::new(&self.hdu.header, bands.nside.or(of_length))?;
         let expected = numbers.map_or(grid.sky_pixels(), |numbers| numbers.len);
@@ -112,7 +112,7 @@ impl Request<'_> {
         Ok((HealpixTable { grid, columns, unit, sparse: None }, bands, planes))
     }
 
-    /// Rows of pixel, plane and value; what has no row is 0.
+    /// Opens a table whose rows hold a pixel, a plane and a value. A pixel with no row is 0.
     fn sparse(&self, table: &Table) -> Result<(HealpixTable, Bands, usize)> {
         let column = |name| {
             let column = table.column(&[name]).filter(|column| column.len == table.rows);
@@ -153,7 +153,7 @@ impl Request<'_> {
         PixelNumbers { file: self.file, column, limit, control: self.control }
     }
 
-    /// The one column that is meant, or the numbered columns of a cube.
+    /// The column that the user named or the role implies, or all the numbered columns of a cube.
     fn select_columns<'a>(&self, table: &'a Table, numbers: Option<&Column>) -> Result<Vec<&'a Column>> {
         let is_numbers = |column: &Column| numbers.is_some_and(|numbers| std::ptr::eq(numbers, column));
         let mut candidates: Vec<_> =

@@ -9,7 +9,7 @@ use crate::sky::Healpix;
 pub(super) struct Lookup {
     pub table: HealpixTable,
     pub target: Healpix,
-    /// A few pixels of a large map cost only the pages that hold them.
+    /// Memory-mapped, so that reading a few pixels of a large map loads only their pages.
     pub file: Mapped,
 }
 

@@ -32,7 +32,7 @@ pub struct Map<'a> {
 }
 
 impl<'a> Map<'a> {
-    /// `earlier` is that of another of the job's maps.
+    /// Finds the map that `spec` names. `earlier` is another map's geometry, whose pixel list is shared if equal.
     pub(crate) fn find(
         map_file: &'a MapFile,
         spec: &MapSpec,
@@ -84,8 +84,8 @@ impl<'a> Map<'a> {
         Ok(())
     }
 
-    /// Unpacks tiles, which may take long. The reader gives the values at the pixels of `target`, which must be the
-    /// same sky.
+    /// A reader of this map's values at the pixels of `target`, which must be the same sky.
+    /// A tile-compressed image is unpacked here, which may be slow.
     pub(crate) fn into_reader(self, target: &Geometry, control: Control) -> Result<Reader<'a>> {
         let Self { spec, geometry, file, hdu, array, table, .. } = self;
         let source = || -> Result<Source> {
@@ -145,9 +145,9 @@ fn image_geometry(file: &FitsFile, hdu: &Hdu) -> Result<Geometry> {
     let bands = if plane_axes.is_empty() { Bands::default() } else { Bands::find(file, hdu, Some(planes))? };
     let is_carried =
         |keyword| axis_of_card(keyword).is_some() || ["OBJECT", "TELESCOP", "INSTRUME"].contains(&keyword);
-    // A card that runs on over several would be cut short.
+    // Skip values that go on in CONTINUE cards, as only their first part would be copied.
     let whole = hdu.header.cards().filter(|card| card.value().is_some_and(|value| !value.ends_with('&')));
-    // Beside EQUINOX, the old EPOCH says nothing.
+    // EQUINOX supersedes the deprecated EPOCH.
     let whole = whole.filter(|card| card.keyword() != "EPOCH" || hdu.header.text("EQUINOX").is_none());
     let cards = whole.filter(|card| is_carried(card.keyword())).cloned().collect();
     Ok(Geometry {

@@ -22,7 +22,7 @@ impl Geometry {
         }
     }
 
-    /// For HEALPix that states no frame, or this one.
+    /// Sets the frame of a HEALPix map. Fails for an image, or if the map states a different frame.
     pub fn set_frame(&mut self, frame: Frame) -> Result<()> {
         match &mut self.sky {
             Sky::Healpix(grid) => grid.set_frame(frame),
@@ -32,7 +32,7 @@ impl Geometry {
         }
     }
 
-    /// What makes an image's WCS meaningless.
+    /// Why an image's WCS is invalid, if it is.
     pub fn coordinate_fault(&self) -> Option<String> {
         if let Sky::Image { wcs: Some(wcs), .. } = &self.sky { wcs.fault() } else { None }
     }
@@ -51,7 +51,7 @@ impl Geometry {
         self.frame().and_then(|frame| Position::new(frame, direction)).unwrap_or(Position::UNKNOWN)
     }
 
-    /// Gives a pixel's unit vector in the map's frame, or if that is not known its column and row.
+    /// A function from a pixel's index to its unit vector in the map's frame, or to `[x, y, 0]` without a usable WCS.
     pub fn directions(&self) -> impl Fn(usize) -> [f64; 3] {
         let chart = if let Sky::Image { wcs: Some(wcs), .. } = &self.sky { wcs.chart() } else { None };
         move |index| match &self.sky {
@@ -70,7 +70,7 @@ impl Geometry {
         }
     }
 
-    /// By the size of a pixel at the reference point.
+    /// Converts a radius to pixels, using the pixel size at the reference point.
     pub fn in_pixels(&self, radius: Radius) -> f64 {
         match radius {
             Radius::Degrees(degrees) if degrees > 0.0 => degrees / self.pixel_degrees(),
@@ -89,7 +89,7 @@ impl Geometry {
         }
     }
 
-    /// For a picture with so many pixels to spare.
+    /// The map laid out for a picture of at most `room` pixels, as width and height.
     pub fn view(&self, room: [usize; 2]) -> View<'_> {
         match &self.sky {
             Sky::Image { axes, wcs } => View::image(image_shape(axes), wcs.as_deref(), room),
@@ -97,7 +97,7 @@ impl Geometry {
         }
     }
 
-    /// The same pixels in an order that discs can be summed in, and what the discs are drawn on.
+    /// This geometry in row order (HEALPix: along rings) for summing discs, and the surface that defines the discs.
     pub(crate) fn in_rows(&self, control: Control) -> Result<(Self, Surface)> {
         Ok(match &self.sky {
             Sky::Image { axes, wcs } => (self.clone(), Surface::image(image_shape(axes), wcs.clone())),
@@ -113,7 +113,7 @@ impl Geometry {
     pub fn blank_off_sky<T: Sample>(&self, block: &Block, values: &mut [T]) {
         let Sky::Image { axes, wcs: Some(wcs) } = &self.sky else { return };
         let ([width, height], Ok(plane)) = (image_shape(axes), wcs.plane()) else { return };
-        // The sky is convex, so what lies between pixels that are on it is too.
+        // The sky is convex in the image, so a span is on the sky if both of its ends are.
         let spans_sky = |columns: &Range<usize>, row: usize| {
             plane.is_on_sky(columns.start as f64, row as f64)
                 && plane.is_on_sky((columns.end - 1) as f64, row as f64)

@@ -10,10 +10,10 @@ use fearless_simd::{Level, dispatch};
 use std::ops::Range;
 use std::sync::Arc;
 
-/// Numbers that are read at a time.
+/// How many pixel numbers are read at a time.
 const PART: usize = 1 << 15;
 
-/// From here on the last bit of an f64 is worth 1, so adding it puts a whole number in the low bits.
+/// Adding 2^52 to an f64 rounds it to an integer, and leaves that integer in the low bits.
 const WHOLE: f64 = (1_u64 << 52) as f64;
 
 pub(super) struct PixelNumbers<'a> {
@@ -25,7 +25,7 @@ pub(super) struct PixelNumbers<'a> {
 }
 
 impl PixelNumbers<'_> {
-    /// A job's maps mostly list the same pixels, and then share `known`.
+    /// Reads the pixel list. Returns `known` if that is equal, as a job's maps usually list the same pixels.
     pub fn list(&self, known: Option<&Arc<PixelList>>) -> Result<Arc<PixelList>> {
         if let Some(known) = known.filter(|known| self.equals(known)) {
             return Ok(known.clone());
@@ -38,7 +38,7 @@ impl PixelNumbers<'_> {
         PixelList::join(states.into_iter().flat_map(|(pieces, ..)| pieces).collect()).map(Arc::new)
     }
 
-    /// False after an error too, which reading the list then meets again.
+    /// Whether the column equals `known`. An error gives false; `list` then rereads the column and reports it.
     fn equals(&self, known: &PixelList) -> bool {
         let compare = |(raw, buffer): &mut (_, _), range: Range<usize>| {
             let mut numbers = self.read(range.clone(), raw, buffer).map_err(drop)?;

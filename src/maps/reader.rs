@@ -23,7 +23,7 @@ pub(super) enum Source<'a> {
     Lookup(Box<Lookup>),
     Memory {
         image: &'a ArrayImage<'a>,
-        /// What its header says of the values.
+        /// The encoding from the array's header, used for its precision and its no-data markers.
         header: Array,
         /// For a HEALPix sky in another order than the job's: its own ordering, and the job's pixels.
         reorder: Option<(Ordering, Healpix)>,
@@ -40,7 +40,7 @@ impl Reader<'_> {
         }
     }
 
-    /// Fills `out`, with NaN for no data. A map of one plane gives it for every plane.
+    /// Fills `out`, with NaN for no data. A map with one plane is repeated for every plane of the block.
     pub fn read<T: Sample>(&self, block: &Block, raw: &mut Vec<u8>, out: &mut [T]) -> Result<()> {
         let planes = if self.planes == 1 { 0..1 } else { block.planes.clone() };
         let stored = Block { planes, pixels: block.pixels.clone() };

@@ -1,5 +1,5 @@
-//! Writing a HEALPix table from values that come along its rings, a plane at a time. Each block of the
-//! table waits in memory only until its last value has come.
+//! Writes a HEALPix table from values that arrive in ring order, one plane at a time.
+//! Each block of the table is buffered until its last value arrives.
 
 use super::geometry::Sky;
 use super::{Block, Geometry, Writer};
@@ -10,28 +10,28 @@ use crate::sky::Healpix;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-/// The place of a pixel that only fills a gap in a ring.
+/// Marks a pixel that only pads a gap in a ring, and has no row in the table.
 const NOWHERE: usize = usize::MAX;
 
 pub struct Reorder<'a> {
     rings: &'a Healpix,
     table: &'a Healpix,
     planes: usize,
-    /// A block has 2 to this power of pixels: a compact patch of sky, if NESTED.
+    /// The log2 of the pixels in a block. In NESTED order, a block is a compact patch of sky.
     block_bits: u32,
-    /// Layer by layer.
+    /// A buffer for each block of each output layer, layer by layer.
     blocks: Vec<Mutex<Waiting>>,
 }
 
 #[derive(Default)]
 struct Waiting {
-    /// Holds f32 or f64.
+    /// Storage for the block's values, cast to f32 or f64.
     words: Vec<f64>,
     received: usize,
 }
 
 impl<'a> Reorder<'a> {
-    /// `None` if blocks of `rings`' single planes can be written as they are.
+    /// `None` if no reordering is needed: there is one plane, and both geometries have the same pixel order.
     pub fn new(rings: &'a Geometry, table: &'a Geometry, layers: usize) -> Option<Self> {
         let planes = table.planes();
         let (Sky::Healpix(rings), Sky::Healpix(table)) = (&rings.sky, &table.sky) else { return None };
@@ -44,7 +44,7 @@ impl<'a> Reorder<'a> {
         Some(Self { rings, table, planes, block_bits, blocks })
     }
 
-    /// Where in the table these pixels of the rings are.
+    /// The table row of each of these ring-ordered pixels, or `NOWHERE`.
     pub fn places(&self, pixels: Range<usize>) -> Vec<usize> {
         let mut numbers = self.rings.numbers(pixels);
         self.rings.renumber(&mut numbers, self.table.ordering);

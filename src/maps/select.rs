@@ -22,7 +22,7 @@ pub enum Role {
 }
 
 impl Role {
-    /// The names that plainly mean this role.
+    /// The HDU and column names that identify this role.
     fn names(self) -> &'static [&'static str] {
         match self {
             Self::On => &["ON", "COUNTS", "N_ON", "COUNTS_ON", "DATA MAP"],
@@ -42,7 +42,7 @@ impl Role {
         matches!(self, Self::On | Self::Off | Self::Background)
     }
 
-    /// The role that is easily given in this one's place, with numbers that look right and are not.
+    /// The role whose map is easily passed for this one by mistake, giving plausible but wrong results.
     fn mistaken_for(self) -> Option<Self> {
         match self {
             Self::On | Self::Background => Some(Self::Off),
@@ -54,7 +54,7 @@ impl Role {
         }
     }
 
-    /// The only candidate, or the only one named for this role. `syntax` is how to name one.
+    /// The only candidate, or the only one named for this role. `syntax` shows the user how to choose one.
     pub(super) fn choose<T: Copy>(
         self,
         candidates: &[T],
@@ -74,7 +74,7 @@ impl Role {
     }
 }
 
-/// The first several, so that a message stays one readable line.
+/// Joins the first few names, so that a message stays one readable line.
 pub(super) fn list(names: impl ExactSizeIterator<Item = String>) -> String {
     const SHOWN: usize = 16;
     let more = (names.len() > SHOWN).then(|| format!("and {} more", names.len() - SHOWN));

@@ -1,4 +1,4 @@
-//! `path`, `path[HDU]` or `path[HDU][COLUMN]`.
+//! How a user names a map: `path`, `path[HDU]` or `path[HDU][COLUMN]`.
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
@@ -10,14 +10,14 @@ use std::path::{Path, PathBuf};
 pub struct MapSpec {
     /// The file.
     pub path: PathBuf,
-    /// An HDU's name, or its number from 0. Without one, the file must leave no doubt.
+    /// An HDU's name, or its number from 0. If `None`, the file must hold one map, or one named for its role.
     pub hdu: Option<String>,
     /// A HEALPix table's column.
     pub column: Option<String>,
 }
 
 impl MapSpec {
-    /// Reads what a user typed. Brackets are part of the name of a file that exists with them.
+    /// Parses what a user typed. If a file exists with the brackets in its name, they are part of the path.
     pub fn parse(typed: impl AsRef<OsStr>) -> Self {
         let mut path = typed.as_ref().as_bytes();
         let mut selectors = vec![];
@@ -33,7 +33,7 @@ impl MapSpec {
         Self { path: OsStr::from_bytes(path).into(), hdu: next(), column: next() }
     }
 
-    /// As it would be typed.
+    /// The spec in the form that [`Self::parse`] reads.
     pub fn typed(&self) -> OsString {
         let mut typed = self.path.clone().into_os_string();
         let hdu = self.hdu.as_deref().or(self.column.as_ref().map(|_| ""));

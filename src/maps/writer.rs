@@ -16,7 +16,7 @@ pub struct Layer {
     pub name: String,
     /// float64 rather than float32.
     pub wide: bool,
-    /// For this layer alone.
+    /// Header cards for this layer only.
     pub cards: Vec<Card>,
 }
 
@@ -71,7 +71,7 @@ impl<'a> Writer<'a> {
         Ok(Self { output, geometry, first_hdu })
     }
 
-    /// `T` must be the layer's precision, and the block one of [`Geometry::split`]'s.
+    /// Writes one block of a layer. `T` must match the layer's precision; a HEALPix block must span all planes.
     pub fn write<T: Sample>(
         &self,
         layer: usize,
@@ -124,7 +124,7 @@ fn encode<T: Sample>(values: &[T], rows: &mut [u8], offset: usize, row_bytes: us
     }
 }
 
-/// gammapy finds no values under any name but `CHANNEL`.
+/// The HDU for a HEALPix layer. Value columns are named `CHANNELn`, the only name that gammapy reads.
 fn table_hdu(grid: &Healpix, planes: usize, wide: bool) -> NewHdu {
     let value = if wide { ('D', 8) } else { ('E', 4) };
     let numbers = number_column(grid).map(|format| ("PIX".to_owned(), format));

@@ -16,7 +16,7 @@ impl Axis {
         }
     }
 
-    /// Their places and their labels.
+    /// Each tick's position, as a fraction of the axis, and its label.
     pub fn ticks(self) -> Vec<(f64, String)> {
         let values: Vec<_> = match self {
             Self::Linear([low, high]) => {
@@ -48,7 +48,7 @@ impl Axis {
     }
 }
 
-/// With a frame, ticks and any names that are not empty.
+/// Draws a panel's frame, and the ticks and name of each axis.
 pub fn draw_axes(canvas: &mut Canvas, panel: Panel, [across, up]: [(Vec<(f64, String)>, &str); 2]) {
     canvas.frame(panel);
     for (place, label) in across.0 {

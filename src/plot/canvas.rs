@@ -16,9 +16,9 @@ pub struct Text {
     /// The font's em, in pixels.
     pub size: f32,
     pub colour: Colour,
-    /// The fraction of its length that lies before its place. It is centred on that in height.
+    /// Alignment: 0 starts the text at its position, 0.5 centres it, 1 ends it there. Its height is always centred.
     pub anchor: f32,
-    /// Reads from the bottom up.
+    /// Rotated to read from bottom to top.
     pub upright: bool,
     /// With a dark edge, to stand out on a map.
     pub outlined: bool,
@@ -114,7 +114,7 @@ impl Canvas {
         self.stroke(rectangle.map(PathBuilder::from_rect), 1.0, INK);
     }
 
-    /// With a dark edge, to stand out on a map.
+    /// Draws an ellipse with a dark edge, to stand out on a map.
     pub fn ellipse(&mut self, [x, y]: Place, [across, up]: [f32; 2], colour: Colour) {
         let path = Rect::from_ltrb(x - across, y - up, x + across, y + up).and_then(PathBuilder::from_oval);
         self.stroke(path.clone(), 3.6, INK);
@@ -134,7 +134,7 @@ impl Canvas {
         advances.sum::<f32>() * self.scale(style)
     }
 
-    /// Smaller, if the words would not fit in this length.
+    /// `style`, shrunk if needed so that `words` fit in `length` pixels.
     pub fn fitted(&self, words: &str, style: Text, length: f32) -> Text {
         Text { size: style.size * (length / self.length(words, style)).min(1.0), ..style }
     }
@@ -184,7 +184,7 @@ impl Canvas {
     }
 }
 
-/// The smallest round step that cuts a range into at most so many parts.
+/// The smallest step of 1, 2 or 5 times a power of ten that cuts `range` into at most `parts` parts.
 pub fn round_step(range: f64, parts: f64) -> f64 {
     let decade = 10_f64.powf((range / parts).log10().floor());
     [1.0, 2.0, 5.0]
@@ -194,7 +194,7 @@ pub fn round_step(range: f64, parts: f64) -> f64 {
         .unwrap_or(10.0 * decade)
 }
 
-/// A multiple of `step`, with the digits that such need and a true minus sign.
+/// Formats a tick value with as many decimals as `step` needs, and a typographic minus sign.
 pub fn number(value: f64, step: f64) -> String {
     let decimals = (-step.log10()).ceil().max(0.0) as usize;
     format!("{:.decimals$}", value + 0.0).replace('-', "−")

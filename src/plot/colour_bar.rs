@@ -2,16 +2,16 @@
 
 use super::canvas::{Canvas, Colour, INK, Panel, Text, number, round_step};
 
-/// Where the one gives way to the other.
+/// The Z at which the scale turns from linear to logarithmic.
 const KNEE: f32 = 3.0;
 
 pub struct Scale {
-    /// As Z.
+    /// The lowest and highest Z on the scale.
     ends: [f32; 2],
 }
 
 impl Scale {
-    /// It always takes in the noise and a detection, so that an empty sky looks empty.
+    /// A scale that spans the values and at least Z = -4 to 7, so that pure noise does not look like sources.
     pub fn new(values: &[f32]) -> Self {
         Self {
             ends: [values.iter().copied().fold(-4.0, f32::min), values.iter().copied().fold(7.0, f32::max)],
@@ -30,7 +30,7 @@ impl Scale {
     pub fn draw(&self, canvas: &mut Canvas, bar: Panel, label: &str) {
         let decades = (1..20).flat_map(|power| [1.0, 2.0, 5.0].map(|factor| factor * 10_f32.powi(power)));
         let mut ticks: Vec<(f64, String)> = vec![];
-        // The top, to one or two digits, tells how strong the peak is.
+        // Include a round tick near the top, to show how strong the peak is.
         let step = round_step(self.ends[1].into(), 10.0) as f32;
         let first = [0.0, 5.0, (self.ends[1] / step).floor() * step, 3.0];
         for z in first.into_iter().chain(decades).chain([7.0, 1.0]).flat_map(|z| [z, -z]) {
@@ -50,7 +50,7 @@ impl Scale {
     }
 }
 
-/// `shade` and the ticks go by the fraction of its height.
+/// Draws a colour bar. The argument of `shade` and the ticks' positions are fractions of the bar's height.
 pub fn draw_bar(
     canvas: &mut Canvas,
     bar: Panel,

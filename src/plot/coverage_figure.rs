@@ -1,4 +1,4 @@
-//! The true significance less the claimed one, over background and tau.
+//! Plots the true significance minus the claimed one, over background and tau.
 
 use super::axis::{Axis, draw_axes};
 use super::canvas::{Canvas, Colour, Panel, Text, WHITE};
@@ -13,7 +13,7 @@ const MAX_RANGE: f64 = 1.5;
 pub struct CoverageFigure<'a> {
     /// The backgrounds and the taus, in any order.
     pub axes: [&'a [f64]; 2],
-    /// Each with its title, and its values tau by tau.
+    /// Each panel's title and values. The background varies fastest, then tau.
     pub panels: Vec<(String, Vec<f64>)>,
     pub mark: Option<[f64; 2]>,
 }
@@ -47,7 +47,7 @@ impl CoverageFigure<'_> {
             .axes
             .map(|values| [f64::min, f64::max].map(|end| values.iter().copied().reduce(end).unwrap_or(1.0)));
         let axes = ends.map(|[low, high]| Axis::Logarithmic([low / 1.0001, high * 1.0001]));
-        // The value that is nearest each of a panel's columns, and each of its rows.
+        // The index of the nearest background for each pixel column, and of the nearest tau for each pixel row.
         let [across, up] = [0, 1].map(|axis| {
             let places: Vec<_> = self.axes[axis]
                 .iter()

@@ -3,7 +3,7 @@
 use super::canvas::{Canvas, INK, Panel, Place, Text, number, round_step};
 use std::collections::BTreeMap;
 
-/// In the picture's pixels.
+/// The spacing, in picture pixels, of the mesh on which contours are traced.
 const MESH: f32 = 4.0;
 
 /// The coordinates at a place in a panel, or `None` off the sky.
@@ -22,7 +22,7 @@ impl Mesh {
         ]
     }
 
-    /// The pieces of each contour, by its multiple of `step`.
+    /// The line segments of each contour, keyed by its level divided by `step`.
     fn contours(&self, axis: usize, step: f64, wraps: bool) -> BTreeMap<i64, Vec<[[f64; 2]; 2]>> {
         let (mut contours, [width, height]) = (BTreeMap::<_, Vec<_>>::new(), self.size);
         for first in (0..height - 1).flat_map(|y| (0..width - 1).map(move |x| y * width + x)) {
@@ -32,7 +32,7 @@ impl Mesh {
                 .map(|node| if wraps { a[axis] + turned(node[axis] - a[axis]) } else { node[axis] } / step);
             let (low, high) =
                 (values.into_iter().fold(f64::MAX, f64::min), values.into_iter().fold(f64::MIN, f64::max));
-            // Round a pole the meridians are too close to follow.
+            // Skip cells that span several levels: near a pole, meridians are too close to trace.
             for level in (low.floor() as i64 + 1..=high.floor() as i64).filter(|_| high - low < 1.5) {
                 let mut crossings = (0..4).filter_map(|from| {
                     let (start, end) = (values[from] - level as f64, values[(from + 1) % 4] - level as f64);
@@ -52,12 +52,12 @@ impl Mesh {
     }
 }
 
-/// From -180 to 180 degrees.
+/// Wraps an angle into -180 to 180 degrees.
 fn turned(degrees: f64) -> f64 {
     degrees - 360.0 * (degrees / 360.0).round()
 }
 
-/// Labels stand outside the frame where lines reach it, and otherwise on the map.
+/// Draws the grid. Labels go outside the frame if enough lines reach it, and otherwise on the map.
 pub fn draw(canvas: &mut Canvas, panel: Panel, coordinates: Coordinates, is_sky: bool) {
     let size = [panel.width, panel.height].map(|len| (len / MESH) as usize + 2);
     let mut mesh = Mesh { size, nodes: vec![] };
@@ -98,7 +98,7 @@ pub fn draw(canvas: &mut Canvas, panel: Panel, coordinates: Coordinates, is_sky:
         let is_framed = contours.values().filter_map(at_frame).count() * 2 >= contours.len().min(6);
         let mut taken: Vec<Place> = vec![];
         for (&level, pieces) in &contours {
-            // A meridian is labelled as near the equator as it comes, and a parallel at its left end.
+            // On the map, label a meridian at its point nearest the equator, and a parallel at its left end.
             let away = |place: &[f64; 2]| {
                 if axis == 0 { coordinates(*place).map_or(90.0, |at| at[1].abs()) } else { place[0] }
             };

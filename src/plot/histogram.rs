@@ -4,7 +4,7 @@ use super::axis::{Axis, draw_axes};
 use super::canvas::{Canvas, Colour, Panel, Text};
 
 const BIN_WIDTH: f64 = 0.25;
-/// The first and the last bin take in all that is further out than this.
+/// The first and last bins collect all values beyond this |Z|.
 const LIMIT: f64 = 10.0;
 pub const HISTOGRAM_BINS: usize = (2.0 * LIMIT / BIN_WIDTH) as usize + 2;
 
@@ -14,7 +14,7 @@ pub(super) const LINE: Colour = [205, 50, 40, 255];
 
 #[inline(always)]
 pub fn histogram_bin(z: f32) -> u8 {
-    // Adding this leaves a small whole number in the low bits, and unlike a cast it vectorises.
+    // Adding 2^23 leaves a small integer in the low bits, and unlike a cast it vectorises.
     const ALIGN: f32 = (1 << 23) as f32;
     let bin = (z / BIN_WIDTH as f32).floor() + (LIMIT / BIN_WIDTH + 1.0) as f32;
     (bin.clamp(0.0, (HISTOGRAM_BINS - 1) as f32) + ALIGN).to_bits() as u8
@@ -52,7 +52,7 @@ pub fn draw(canvas: &mut Canvas, panel: Panel, counts: &[usize; HISTOGRAM_BINS],
 pub(super) struct Tallies {
     panel: Panel,
     across: Axis,
-    /// In decades.
+    /// The log10 of the count at the top of the panel.
     top: f64,
 }
 
@@ -79,7 +79,7 @@ impl Tallies {
         canvas.fill([left.round(), y], [right.round(), self.panel.bottom()], colour);
     }
 
-    /// Each row of the legend has its words, its colour and half its sample's height.
+    /// Draws the axes and the legend. A legend row is its text, its colour and half the height of its swatch.
     pub fn finish(
         &self,
         canvas: &mut Canvas,

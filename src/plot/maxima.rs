@@ -1,4 +1,4 @@
-//! The distribution of the null skies' maxima, with the map's own peak.
+//! A histogram of the highest Z in each simulated background-only sky, with the real map's peak marked.
 
 use super::axis::Axis;
 use super::canvas::{Canvas, Panel};
@@ -7,7 +7,7 @@ use super::histogram::{BARS, LINE, Tallies};
 const BINS: usize = 40;
 
 pub struct Maxima<'a> {
-    /// Highest first.
+    /// The maximum of each simulated sky, highest first.
     pub values: &'a [f32],
     pub peak: Option<f32>,
 }

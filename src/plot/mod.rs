@@ -1,4 +1,4 @@
-//! Pictures as PNG files, with no system font or library. It knows nothing of skies or files.
+//! Draws plots as PNG bytes, with no system font or library. Callers supply the data and write the files.
 
 mod axis;
 mod canvas;

@@ -1,4 +1,4 @@
-//! Power against the signal.
+//! Plots the power (the chance of reaching a claimed significance) against the signal.
 
 use super::axis::{Axis, draw_axes};
 use super::canvas::{Canvas, Colour, Panel, Text};
@@ -8,7 +8,7 @@ const GUIDE: Colour = [150, 150, 155, 255];
 
 pub struct PowerFigure<'a> {
     pub title: String,
-    /// Each with its name.
+    /// Each curve's name and its points, as signal and power.
     pub curves: Vec<(String, Vec<[f64; 2]>)>,
     /// The largest signal.
     pub end: f64,

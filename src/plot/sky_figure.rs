@@ -6,7 +6,7 @@ use super::grid::{self, Coordinates};
 use super::{HISTOGRAM_BINS, Maxima, histogram};
 use std::io;
 
-/// The most that a map can take, in pixels.
+/// The largest width and height of the drawn map, in pixels.
 pub const MAP_ROOM: [usize; 2] = [960, 720];
 
 const NO_DATA: Colour = [190, 192, 196, 255];
@@ -20,7 +20,7 @@ pub struct SkyFigure<'a> {
     /// Lines under the title.
     pub notes: Vec<String>,
     pub alarm: Option<&'a str>,
-    /// The map's size in the picture, and in `values`.
+    /// The map's width and height in picture pixels. `cells` is the width and height of `values`.
     pub drawn: [usize; 2],
     pub cells: [usize; 2],
     /// Row by row from the bottom, with NaN for no data.
@@ -30,7 +30,7 @@ pub struct SkyFigure<'a> {
     pub axes: [&'a str; 2],
     /// Hot spots, with their ranks from 0.
     pub marks: Vec<(usize, [f64; 2])>,
-    /// Its half-axes, and its radius in words.
+    /// The summing disc: its half-axes as fractions of the map's size, and its radius as text.
     pub disc: Option<([f64; 2], String)>,
     pub histogram: [usize; HISTOGRAM_BINS],
     pub maxima: Option<Maxima<'a>>,
@@ -79,7 +79,7 @@ impl SkyFigure<'_> {
         canvas.png()
     }
 
-    /// Says whether any of the sky has no data.
+    /// Draws the map, and returns whether any cell on the sky has no data.
     fn draw_map(&self, canvas: &mut Canvas, map: Panel, scale: &Scale) -> bool {
         let ([columns, rows], [width, height]) = (self.cells, self.drawn);
         let is_on_sky = |cell: usize| {
@@ -111,7 +111,7 @@ impl SkyFigure<'_> {
             Text { upright: true, ..Text::LABEL },
         );
 
-        // Wide enough to leave the source itself in view.
+        // Hot spot markers are wide enough to leave the source visible inside.
         let size = self.disc_in(map).map_or(0.0, |[across, _]| 1.8 * across).clamp(13.0, 36.0);
         for &(rank, place) in self.marks.iter().rev() {
             let [x, y] = map.at(place);

@@ -1,4 +1,4 @@
-//! Which pixels touch, by a side or a corner, also across an all-sky map's seam.
+//! Which pixels touch by a side or a corner, including across the seam where an all-sky image wraps.
 
 use super::far_pole::FarPole;
 use super::rings::Ring;
@@ -14,7 +14,7 @@ pub struct Adjacency<'a> {
 }
 
 enum Grid<'a> {
-    /// With the plane only if the projection has a seam.
+    /// `plane` is set only if the projection has a seam.
     Image {
         size: [usize; 2],
         plane: Option<Plane>,
@@ -46,8 +46,7 @@ impl<'a> Adjacency<'a> {
         matches!(self.grid, Grid::Image { plane: Some(_), .. })
     }
 
-    /// Shows `visit` a pixel and its neighbours in its plane, perhaps more than once. Indices count through
-    /// all planes.
+    /// Calls `visit` on a pixel and its neighbours in the same plane, some perhaps twice. Indices span all planes.
     #[inline]
     pub fn each(&self, index: usize, mut visit: impl FnMut(usize)) {
         let first = if index < self.plane_pixels { 0 } else { index - index % self.plane_pixels };
@@ -86,15 +85,15 @@ impl<'a> Adjacency<'a> {
 }
 
 impl Adjacency<'_> {
-    /// Whether the sky goes on beyond a side of the pixel, and the image does not.
+    /// Whether the pixel is at an edge of the image beyond which there is unmapped sky. False for HEALPix.
     pub fn is_at_border(&self, index: usize) -> bool {
         let Some([width, height]) = self.image_size() else { return false };
         let (index, (column, row)) = (index % self.plane_pixels, (index % width, index / width % height));
         (column == 0 || row == 0 || column + 1 == width || row + 1 == height) && self.within(index, 1.0).1
     }
 
-    /// The runs of a plane's pixels within so many pixels of one, and whether that circle leaves the map. On an
-    /// image it is a circle on the grid, which stops at a seam.
+    /// The runs of pixels within `reach` pixels of `index`, and whether the map's edge cuts that circle.
+    /// On an image, distance is measured on the pixel grid, and the circle does not cross a seam.
     pub fn within(&self, index: usize, reach: f64) -> (Vec<Range<usize>>, bool) {
         match self.grid {
             Grid::Image { size, plane, .. } => circle_on_image(size, plane, index, reach),
@@ -124,7 +123,7 @@ fn circle_on_image(
     let is_inside = |[column, row]: [f64; 2]| {
         (-0.5..width as f64 - 0.5).contains(&column) && (-0.5..height as f64 - 0.5).contains(&row)
     };
-    // What is off the sky, or comes round again on a cylinder, is not missing.
+    // A pixel outside the image is not missing if it is off the sky, or wraps back into the image.
     let is_missing = |column: isize, row: isize| {
         let turned = |plane: Plane, turn: f64| {
             let [x, y] = plane.point(column as f64, row as f64);
@@ -154,7 +153,7 @@ fn circle_on_image(
     (runs, is_cut)
 }
 
-/// For a pixel at the seam, the places beyond it and further along it.
+/// For a pixel at the seam, points on the plane that touch it across or along the seam. Otherwise empty.
 fn along_seam(plane: &Plane, [column, row]: [usize; 2], [width, height]: [usize; 2]) -> Vec<[f64; 2]> {
     let is_at_border = column == 0 || row == 0 || column + 1 == width || row + 1 == height;
     let (column, row) = (column as f64, row as f64);
@@ -165,7 +164,7 @@ fn along_seam(plane: &Plane, [column, row]: [usize; 2], [width, height]: [usize;
         Projection::Car | Projection::Mer | Projection::Cea if is_at_border => {
             vec![[x - TAU, y], [x + TAU, y]]
         }
-        // The rim is a staircase, whose steps touch on the sky though not in the image.
+        // The sky's edge is a staircase of pixels, whose steps touch on the sky though not in the image.
         Projection::Ait | Projection::Mol | Projection::Sfl if is_at_rim() => {
             let step = plane.axes[1][1].hypot(plane.axes[1][2]);
             let rim = |y: f64| {
@@ -193,8 +192,8 @@ fn neighbours(grid: &Healpix, index: usize) -> Vec<u64> {
         grid.in_ordering(Ordering::Nested).renumber(&mut numbers, grid.ordering);
         return numbers;
     }
-    // With no NESTED numbers to go by. Two pixels of each next ring share its sides, and what they share in
-    // the ring beyond is at its corner.
+    // This NSIDE has no NESTED numbers, so use the rings. Two pixels in each adjacent ring share the pixel's
+    // sides, and their common neighbour in the ring beyond touches its corner.
     let (number, ring) = (numbers[0], Ring::of(grid.nside, numbers[0]));
     for southwards in [false, true] {
         let sides = |number: u64| {

@@ -6,30 +6,30 @@ use rustc_hash::FxHashMap;
 
 /// The rim's radius on the plane.
 const RIM: f64 = 2.0;
-/// Pixels within so many of the rim touch those whose centres are within [`TOUCHING`] pixels' sides on the sky.
+/// Pixels within `DEPTH` pixels of the rim touch if they are within [`TOUCHING`] pixel sides on the sky.
 const DEPTH: f64 = 6.0;
 const TOUCHING: f64 = 3.0;
 
 pub(super) struct FarPole {
     plane: Plane,
-    /// The pixels near the rim, by their square of a grid on the sky.
+    /// The index and direction of each pixel near the rim, binned on a square grid on the sky.
     squares: FxHashMap<[i64; 2], Vec<(usize, Direction)>>,
 }
 
-/// In radians. All pixels have the same area.
+/// The side, in radians, of a square with a pixel's area. In ZEA all pixels have the same area.
 fn pixel_side(plane: &Plane) -> f64 {
     let [[a, b], [c, d]] = plane.steps();
     (a * d - b * c).abs().sqrt()
 }
 
 impl FarPole {
-    /// Whether an image reaches so far.
+    /// Whether an image comes within `DEPTH` pixels of the rim.
     pub fn is_in(plane: &Plane, [width, height]: [usize; 2]) -> bool {
         let corners = [[0, 0], [width - 1, 0], [0, height - 1], [width - 1, height - 1]];
         corners.into_iter().any(|corner| Self::depth(plane, corner) < DEPTH)
     }
 
-    /// From the rim inwards, in pixels.
+    /// A pixel's distance inside the rim, in pixels. Negative outside.
     fn depth(plane: &Plane, [column, row]: [usize; 2]) -> f64 {
         let [x, y] = plane.point(column as f64, row as f64);
         (RIM - (x * x + y * y).sqrt()) / pixel_side(plane)
@@ -49,7 +49,7 @@ impl FarPole {
                     let (direction, square) = pole.place([column, row]);
                     pole.squares.entry(square).or_default().push((row * width + column, direction));
                 }
-                // No column in between can be near.
+                // Skip the columns that cannot be near the rim.
                 let away = (Self::depth(&plane, [column, row]).abs() - DEPTH) / step;
                 column = column.saturating_add((away as usize).max(1));
             }
@@ -65,7 +65,7 @@ impl FarPole {
         )
     }
 
-    /// For a pixel that is near.
+    /// Calls `visit` on each pixel that touches `pixel`, for which [`Self::is_near`] must hold.
     pub fn each_neighbour(&self, pixel: [usize; 2], mut visit: impl FnMut(usize)) {
         let ((own, [x, y]), reach) = (self.place(pixel), TOUCHING * pixel_side(&self.plane));
         let squares =

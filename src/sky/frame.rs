@@ -26,7 +26,7 @@ const GALACTIC_TO_ICRS: Rotation = Rotation { pole: [192.85948, 27.12825], lonpo
 /// The mean ecliptic of J2000.
 const ECLIPTIC_TO_ICRS: Rotation = Rotation { pole: [270.0, 66.560_720_6], lonpole: 90.0 };
 
-/// Without the E-terms, which are below 0.4 arcsec.
+/// Ignores the E-terms of aberration, which are below 0.4 arcsec.
 const B1950_TO_GALACTIC: Rotation = Rotation { pole: [123.0, 27.4], lonpole: 192.25 };
 const SUPERGALACTIC_TO_GALACTIC: Rotation = Rotation { pole: [47.37, 6.32], lonpole: 90.0 };
 
@@ -82,7 +82,7 @@ impl Position {
     /// NaN in every coordinate.
     pub const UNKNOWN: Self = Self { ra: f64::NAN, dec: f64::NAN, glon: f64::NAN, glat: f64::NAN };
 
-    /// `None` if the frame is not known.
+    /// The position of a unit vector given in `frame`. `None` if the frame is unknown or the vector is NaN.
     pub(crate) fn new(frame: &str, direction: Direction) -> Option<Self> {
         let icrs = match frame {
             ICRS => direction,

@@ -10,7 +10,7 @@ use crate::fits::{Card, Header};
 use std::ops::Range;
 use std::sync::Arc;
 
-/// Pixel numbers are read as f64, which is exact to here.
+/// Pixel numbers are read as f64, which holds them exactly up to this NSIDE.
 const MAX_NSIDE: usize = 1 << 24;
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
@@ -24,7 +24,7 @@ pub enum Ordering {
 pub struct Healpix {
     pub nside: usize,
     pub ordering: Ordering,
-    /// The ordering in which users know its pixels, whatever order they are worked on in.
+    /// The ordering of pixel numbers shown to users. `ordering` is the one used internally, and may differ.
     pub numbering: Ordering,
     frame: Option<String>,
     /// The number of each pixel of a partial map, in the map's own order.
@@ -32,12 +32,12 @@ pub struct Healpix {
 }
 
 impl Healpix {
-    /// The NSIDE of a whole sky of so many pixels.
+    /// The NSIDE of a full sky with this number of pixels, if there is one.
     pub fn nside_of(pixels: usize) -> Option<usize> {
         Some((pixels / 12).isqrt()).filter(|nside| 12 * nside * nside == pixels)
     }
 
-    /// The whole sky. `implied_nside` serves if the header has none.
+    /// The full-sky grid that a header describes. `implied_nside` is used if the header has no NSIDE.
     pub fn new(header: &Header, implied_nside: Option<usize>) -> Result<Self> {
         let ordering = match header.word("ORDERING").as_str() {
             "RING" => Ordering::Ring,
@@ -82,12 +82,12 @@ impl Healpix {
         numbers
     }
 
-    /// The same grid, numbered in another way.
+    /// A full-sky grid of the same NSIDE in another ordering, for use with `renumber`.
     pub(super) fn in_ordering(&self, ordering: Ordering) -> Self {
         Self { ordering, frame: None, listed: None, ..*self }
     }
 
-    /// In the map's frame.
+    /// The unit vector of a pixel's centre, in the map's frame.
     pub fn direction(&self, number: u64) -> Direction {
         let mut numbers = [number];
         self.renumber(&mut numbers, Ordering::Ring);
@@ -99,7 +99,7 @@ impl Healpix {
         self.frame.as_deref()
     }
 
-    /// Fails if it states another.
+    /// Sets the frame. Fails if the map already states a different one.
     pub fn set_frame(&mut self, frame: Frame) -> Result<()> {
         let (given, own) = (frame.name(), self.frame.get_or_insert(frame.name().into()));
         require_same(own == given, "the frame", own, format_args!("`frame={given}`"))
@@ -115,7 +115,7 @@ impl Healpix {
         self.ordering == other.ordering && self.listed == other.listed
     }
 
-    /// Ordering and coverage may differ: pixels are matched by their place on the sky.
+    /// Fails if NSIDE or the frame differs. Ordering and coverage may differ, as pixels are matched by position.
     pub fn require_same(&self, other: &Self) -> Result<()> {
         require_same(self.nside == other.nside, "NSIDE", self.nside, other.nside)?;
         self.frame

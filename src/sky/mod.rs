@@ -29,7 +29,7 @@ use crate::Result;
 use crate::error::bad;
 use std::fmt::Display;
 
-/// Fails, in the words that all such failures use, unless `same`.
+/// Unless `same`, fails with the standard message for two maps that differ in `what`.
 pub fn require_same(same: bool, what: impl Display, ours: impl Display, theirs: impl Display) -> Result<()> {
     if same { Ok(()) } else { Err(bad!("{what} is {ours} against {theirs}")) }
 }

@@ -24,13 +24,13 @@ impl Run {
 pub struct Piece(Vec<Run>);
 
 impl Piece {
-    /// The numbers from position `index` on.
+    /// The piece that holds `numbers`, starting at position `index` of the list.
     pub fn new(index: usize, numbers: &[u64]) -> Result<Self> {
         let (mut starts, mut count) = (vec![], usize::from(!numbers.is_empty()));
         try_resize(&mut starts, numbers.len() + 1)?;
         for part in chunks(1..numbers.len(), 64) {
             let pairs = numbers[part.start - 1..].iter().zip(&numbers[part.clone()]);
-            // With no early exit, so that it vectorises; and no branch on where a run ends.
+            // The test for gaps has no early exit, so that it vectorises. The loop after it has no branch.
             if pairs.clone().fold(0, |gaps, (number, next)| gaps | (number + 1) ^ next) != 0 {
                 for (place, (number, next)) in part.zip(pairs) {
                     starts[count] = place;
@@ -54,12 +54,12 @@ impl Piece {
 #[derive(Debug, PartialEq, Eq)]
 pub struct PixelList {
     runs: Vec<Run>,
-    /// The same in order of number, unless `runs` is in that order.
+    /// `runs` sorted by pixel number, or `None` if they already are.
     sorted: Option<Vec<Run>>,
 }
 
 impl PixelList {
-    /// Takes the pieces in any order. No number may be there twice.
+    /// Joins pieces given in any order. Fails if a pixel number occurs twice.
     pub fn join(mut pieces: Vec<Piece>) -> Result<Self> {
         let mut runs: Vec<Run> = vec![];
         runs.try_reserve_exact(pieces.iter().map(|piece| piece.0.len()).sum())?;
@@ -129,7 +129,7 @@ impl PixelList {
         })
     }
 
-    /// Those of these numbers that are listed, with their positions.
+    /// The listed pixel numbers within a range, each with its position in the list.
     pub fn within(&self, numbers: Range<u64>) -> impl Iterator<Item = (u64, usize)> {
         let (runs, Range { start, end }) = (self.by_number(), numbers);
         let from = runs.partition_point(|run| run.end() <= start);
@@ -139,12 +139,12 @@ impl PixelList {
         })
     }
 
-    /// Finds numbers' positions. Neighbours mostly come together, so each search starts where the last
-    /// one ended.
+    /// A function from a pixel number to its position in the list. It remembers the last run found,
+    /// since successive numbers are usually close.
     pub fn finder(&self) -> impl FnMut(u64) -> Option<usize> {
         let runs = self.by_number();
         let is_before = |run: &Run, number| run.end() <= number;
-        // The numbers for which `at` is the first run that does not end before them.
+        // `span` holds the pixel numbers for which run `at` is the only run that could contain them.
         let (mut at, mut span) = (0, 0..0);
         move |number| {
             if !span.contains(&number) {

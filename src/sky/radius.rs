@@ -26,12 +26,12 @@ impl Radius {
         if let Self::Degrees(_) = self { "deg" } else { "px" }
     }
 
-    /// For a header, with its unit and the option that set it in the comment.
+    /// A header card for this radius. Its comment gives the unit and the option that set it.
     pub(crate) fn card(self, keyword: &str, option: &str) -> Card {
         Card::real(keyword, self.value(), &format!("[{}] {option}", self.unit()))
     }
 
-    /// So many times as large.
+    /// This radius multiplied by `factor`.
     pub fn times(self, factor: f64) -> Self {
         match self {
             Self::Degrees(value) => Self::Degrees(value * factor),

@@ -7,7 +7,7 @@ use crate::error::bad;
 /// 8 GiB of pixel numbers.
 const MAX_REGION_PIXELS: f64 = (1_u64 << 30) as f64;
 
-/// In rising order. A sparse map lists only what is not 0, so this alone tells 0 from no data.
+/// The region's pixels in ascending order. A sparse map omits zeros, so only its region tells 0 from no data.
 pub fn region_pixels(grid: &Healpix, region: &str) -> Result<PixelList> {
     let unsupported =
         || bad!("a sparse map of the region '{region}' is not supported; write it with sparse=False");

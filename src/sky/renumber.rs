@@ -1,4 +1,4 @@
-//! Between HEALPix's RING and NESTED numbers.
+//! Converts between HEALPix's RING and NESTED pixel numbers.
 
 use super::{Healpix, Ordering};
 use fearless_simd::{Level, dispatch};
@@ -21,7 +21,7 @@ impl Healpix {
     }
 }
 
-/// From a NESTED number (Górski and others, 2005), with no branch or table so that it vectorises.
+/// The RING number of a NESTED pixel (Górski et al. 2005), with no branch or table so that it vectorises.
 #[inline(always)]
 fn ring_number(nside: u64, nested: u64) -> u64 {
     let even_bits = |mut bits: u64| {
@@ -42,7 +42,7 @@ fn ring_number(nside: u64, nested: u64) -> u64 {
     let (depth, side) = (nside.trailing_zeros(), nside as i64);
     let (face, within) = ((nested >> (2 * depth)) as i64, nested & (nside * nside - 1));
     let (x, y) = (even_bits(within), even_bits(within >> 1));
-    // From 1 at the north pole; and a quarter of its pixels.
+    // `ring` counts from 1 at the north pole, and `quarter` is a quarter of the pixels in that ring.
     let ring = (((face >> 2) + 2) << depth) - x - y - 1;
     let quarter = ring.min(4 * side - ring).min(side);
     let before_cap = 2 * times(quarter, quarter - 1);
@@ -63,14 +63,14 @@ fn ring_number(nside: u64, nested: u64) -> u64 {
 /// bits alternate in the number.
 struct Eastwards {
     nside: u64,
-    /// The latest pixel's two numbers.
+    /// The RING and NESTED numbers of the last pixel converted.
     ring: u64,
     nested: u64,
 }
 
 impl Eastwards {
     fn new(nside: u64) -> Self {
-        // A y of 0 allows no step.
+        // NESTED pixel 0 has y = 0, which forces a full conversion on the first call.
         Self { nside, ring: 0, nested: 0 }
     }
 
@@ -79,7 +79,7 @@ impl Eastwards {
         let face_bits = self.nside * self.nside - 1;
         let (x_bits, y_bits) = (face_bits & 0x5555_5555_5555_5555, face_bits & 0xaaaa_aaaa_aaaa_aaaa);
         let (x, y) = (self.nested & x_bits, self.nested & y_bits);
-        // The rings of the equatorial belt start within a face.
+        // In the equatorial belt a ring starts in mid-face, where the next RING number is not a step east.
         let starts_ring = ring.wrapping_sub(2 * self.nside * (self.nside - 1)) & (4 * self.nside - 1) == 0;
         self.nested = if ring == self.ring + 1 && x != x_bits && y != 0 && !starts_ring {
             self.nested & !face_bits | ((x | y_bits) + 1) & x_bits | (y - 1) & y_bits

@@ -73,7 +73,7 @@ impl Healpix {
         Ok(rings)
     }
 
-    /// The numbers, in this grid's ordering, of the pixels within an angle of one, in radians.
+    /// The pixels within `radius` radians of pixel `number`. All numbers are in this grid's ordering.
     pub(super) fn disc(&self, number: u64, radius: f64) -> Vec<u64> {
         let mut numbers = vec![number];
         self.renumber(&mut numbers, Ordering::Ring);

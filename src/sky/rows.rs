@@ -3,9 +3,9 @@
 use crate::parallel::chunks;
 use std::ops::Range;
 
-/// Discs on an image are found for so many rows together.
+/// Discs on an image are found for this many rows together.
 pub(super) const STRIP: usize = 16;
-/// Each row has a cost of its own, so short ones cannot be taken in any number.
+/// Each row has a fixed overhead, so a window's rows are limited even if they are short.
 const MAX_WINDOW_ROWS: usize = 32 * STRIP;
 
 #[derive(Clone, Debug)]

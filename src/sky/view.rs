@@ -6,16 +6,16 @@ use super::wcs::{Chart, Direction, Plane, Projection};
 use super::{Healpix, Ordering, Wcs};
 use std::f64::consts::{PI, SQRT_2};
 
-/// A longer map is stretched across.
+/// The largest aspect ratio drawn. A more elongated map has its short side stretched.
 const MAX_ASPECT: f64 = 6.0;
-/// A HEALPix patch is shown alone if all of it is this near its middle on the plane, in radians.
+/// The view zooms in on a HEALPix patch that lies within this many radians of its middle, on the plane.
 const MAX_ZOOMED_RADIUS: f64 = 1.0;
 
 pub struct View<'a> {
-    /// In the picture's own pixels.
+    /// The map's width and height in picture pixels.
     pub drawn: [usize; 2],
     pub cells: [usize; 2],
-    /// The size of what `chart` maps, in its pixels.
+    /// The width and height in the pixels of `chart`: image pixels, or picture pixels for HEALPix.
     extent: [f64; 2],
     chart: Option<Chart>,
     frame: Option<&'a str>,
@@ -42,7 +42,7 @@ impl<'a> View<'a> {
         }
     }
 
-    /// In Mollweide, unless a partial map is small enough to zoom in on.
+    /// A Mollweide view of the whole sky, or a ZEA view of a partial map that is small enough to zoom in on.
     pub fn healpix(grid: &'a Healpix, room: [usize; 2]) -> Self {
         let step = grid.pixels().div_ceil(1 << 16);
         let listed =
@@ -55,7 +55,7 @@ impl<'a> View<'a> {
         })
     }
 
-    /// For a whole HEALPix sky of which only these cells have data.
+    /// Zooms an all-sky HEALPix view in on these cells. `None` for other views, or if the cells are too spread out.
     pub fn zoomed_on(&self, cells: impl Iterator<Item = usize>, room: [usize; 2]) -> Option<Self> {
         let chart = self.chart.filter(|chart| chart.plane.projection == Projection::Mol)?;
         let grid = self.healpix?;
@@ -78,7 +78,7 @@ impl<'a> View<'a> {
             .then(|| Self::charted(grid, Projection::Zea, rotation, padded, room))
     }
 
-    /// With longitude rising to the left, as the sky is seen.
+    /// A view of `half` radians each side of the centre, with longitude rising to the left as on the sky.
     fn charted(
         grid: &'a Healpix,
         projection: Projection,
@@ -119,7 +119,7 @@ impl<'a> View<'a> {
         grid.listed.as_ref().map_or(Some(numbers[0] as usize), |listed| listed.finder()(numbers[0]))
     }
 
-    /// Where one of the map's pixels is.
+    /// The place in the picture of the map's pixel `index`.
     pub fn place(&self, index: usize) -> [f64; 2] {
         let pixel = match self.healpix.zip(self.chart) {
             None => [index % self.extent[0] as usize, index / self.extent[0] as usize].map(|at| at as f64),
@@ -131,7 +131,7 @@ impl<'a> View<'a> {
         [0, 1].map(|axis| (pixel[axis] + 0.5) / self.extent[axis])
     }
 
-    /// `None` outside the picture.
+    /// The cell at a place, or `None` outside the picture.
     pub fn cell(&self, place: [f64; 2]) -> Option<usize> {
         let [x, y] = [0, 1].map(|axis| {
             (0.0..1.0).contains(&place[axis]).then_some((place[axis] * self.cells[axis] as f64) as usize)
@@ -146,12 +146,12 @@ impl<'a> View<'a> {
             .filter(|found| found[0].is_finite())
     }
 
-    /// Empty for a HEALPix map that names none.
+    /// The frame's name: empty for a HEALPix map that states none, and `None` for an image without a usable WCS.
     pub fn frame(&self) -> Option<&str> {
         self.frame
     }
 
-    /// For [`Self::coordinates`].
+    /// The axis labels for [`Self::coordinates`].
     pub fn axis_names(&self) -> [String; 2] {
         let named = |names: [&str; 2], frame: &str| names.map(|name| format!("{name} ({frame})"));
         match self.frame {
@@ -173,7 +173,7 @@ impl<'a> View<'a> {
     }
 }
 
-/// For Mollweide, and otherwise for ZEA.
+/// Projects a unit vector onto the plane. Any projection other than Mollweide is taken to be ZEA.
 fn on_plane(projection: Projection, [x, y, z]: Direction) -> [f64; 2] {
     if projection != Projection::Mol {
         let scale = (2.0 / (1.0 + z).max(f64::EPSILON)).sqrt();

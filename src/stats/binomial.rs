@@ -50,7 +50,7 @@ fn ln_peak_density(a: f64, b: f64) -> f64 {
     0.5 * (a * b / (a + b) / TAU).ln() + stirling_error(a + b) - stirling_error(a) - stirling_error(b)
 }
 
-/// `ln Gamma(x)` less Stirling's formula. The difference itself loses all digits at large `x`.
+/// `ln Gamma(x)` minus Stirling's formula. Large `x` uses a series, as the subtraction would lose all digits.
 pub(super) fn stirling_error(x: f64) -> f64 {
     if x < 30.0 {
         xsf::gammaln(x) - (x - 0.5) * x.ln() + x - 0.5 * TAU.ln()

@@ -1,7 +1,7 @@
 //! Z_N: the Poisson tail, averaged over a normal prior on the background that is cut at 0.
 //!
-//! The tail at a mean is the chance that a Gamma(n_on) variable t is below it. So the average is also that of
-//! the prior's tail beyond t, which needs no incomplete gamma function. The integral is over v = ln(t / n_on).
+//! The Poisson tail at mean m is the chance that a Gamma(n_on) variable t is below m. So its average is the mean
+//! over t of the prior's tail beyond t, with no incomplete gamma function. The integral is over v = ln(t / n_on).
 
 use super::exp_rest;
 use super::poisson::ln_poisson;
@@ -9,19 +9,19 @@ use super::quadrature::integrate_to_infinity;
 use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 use xsf::{erfcx, log_ndtr, ndtri_exp};
 
-/// Beyond this, rounding hides the shape of the integrand, and its width alone is exact enough.
+/// If the peak's logarithm is below minus this, rounding hides the integrand's shape, so its width is the area.
 const HUGE_LOGARITHM: f64 = 1e7;
 
-/// For a positive background and error.
+/// Z_N. `background` and `error` must be positive.
 pub(super) fn z_n(n_on: f64, background: f64, error: f64) -> f64 {
     if n_on == 0.0 {
         return f64::NEG_INFINITY;
     }
     let is_excess = n_on > background;
     let (ln_cut, ln_kept) = (log_ndtr(-background / error), log_ndtr(background / error));
-    // The smaller tail is taken. The peak then lies at the prior's edge, however sharp that is.
+    // Integrate the smaller tail: the integrand then peaks at the prior's edge, however sharp that is.
     let ln_integrand = |v: f64| {
-        // How far t is above 0 and above the background, in errors. Each form keeps the digits where it serves.
+        // `width` is t / error, and `beyond` is (t - background) / error, in whichever form cancels less.
         let width = n_on * v.exp() / error;
         let beyond = if v < -1.0 {
             width - background / error
@@ -33,7 +33,7 @@ pub(super) fn z_n(n_on: f64, background: f64, error: f64) -> f64 {
         } else if width * (1.0 + background / error) < 1e-4 {
             width.ln() - (beyond - width / 2.0).powi(2) / 2.0 - TAU.ln() / 2.0
         } else {
-            // The share of the tail that the cut takes. Far out, its two logarithms agree in most digits.
+            // The share of the prior's tail that lies below 0. Far out, use erfcx, as the two logarithms would cancel.
             let scaled = |x: f64| erfcx(x * FRAC_1_SQRT_2);
             let ln_share = if beyond < -5.0 {
                 width * (beyond - width / 2.0) + (scaled(background / error) / scaled(-beyond)).ln()
@@ -65,7 +65,7 @@ pub(super) fn z_n(n_on: f64, background: f64, error: f64) -> f64 {
     ndtri_exp(ln_tail.min(0.0)) * if is_excess { -1.0 } else { 1.0 }
 }
 
-/// Where a function with one peak has it, by golden sections.
+/// The position of a unimodal function's maximum, by golden-section search.
 fn highest(function: impl Fn(f64) -> f64, [mut near, mut far]: [f64; 2]) -> f64 {
     const SHORT: f64 = 0.381_966_011_250_105;
     let mut best = near + SHORT * (far - near);

@@ -10,9 +10,9 @@ use fearless_simd::{Level, dispatch, f64x8, prelude::*, u64x8};
 const GROUPS: usize = 4;
 pub(crate) const CHUNK: usize = 8 * GROUPS;
 
-/// The result is stationary in `u`, so its own error is about the square of this.
+/// The relative step in `u` at which to stop. The result is stationary in `u`, so its error is about the square.
 const CLOSE_ENOUGH: f64 = 1e-4;
-/// Stands for infinity, which is the solution when there are no counts on the rising side.
+/// Stands in for an infinite `u`, the solution when n_on = 0 (or n_off = 0, for a smaller signal).
 const MAX_U: f64 = 1e10;
 const MAX_STEPS: usize = 60;
 
@@ -28,7 +28,7 @@ pub fn profile_distance(n_on: f64, n_off: f64, alpha: f64, sigmas: f64) -> f64 {
     profile_distances([[n_on; CHUNK], [n_off; CHUNK], [alpha; CHUNK]], sigmas)[0]
 }
 
-/// For many measurements: their n_on, n_off and alpha. NaN gives NaN.
+/// [`profile_distance`] for `CHUNK` measurements at once. NaN gives NaN.
 pub(crate) fn profile_distances([n_on, n_off, alpha]: [[f64; CHUNK]; 3], sigmas: f64) -> [f64; CHUNK] {
     let fall = sigmas * sigmas / 2.0;
     dispatch!(Level::new(), simd => if sigmas > 0.0 {
@@ -47,7 +47,7 @@ fn distances_above<S: Simd>(simd: S, inputs: [[f64; CHUNK]; 3], fall: f64) -> [f
         for (lanes, input) in lanes.iter_mut().zip(&inputs) {
             *lanes = f64x8::from_slice(simd, &input[8 * group..][..8]);
         }
-        // Two starts that are both too low, from where the steps cannot overshoot by much.
+        // Both first guesses are too low. Start from the larger, so that Newton's steps cannot overshoot by much.
         let [a, b, alpha, _] = *lanes;
         let spread = alpha * alpha * b;
         let (parabolic, linear) = ((2.0 * fall / (a + spread)).sqrt(), (fall - spread * 0.5) / a);
@@ -70,7 +70,7 @@ fn distances_above<S: Simd>(simd: S, inputs: [[f64; CHUNK]; 3], fall: f64) -> [f
             (a * *u + alpha * b * lost + (fall - fallen) / lambda)
                 .store_slice(&mut distances[8 * group..][..8]);
 
-            // A step on the square root of the fall, which is nearly straight. Both are relative to `u`.
+            // A Newton step on the square root of the fall in ln L, which is nearly linear. `step` is relative to `u`.
             let slope = a * *u * lambda + b * lost * lost * per_on;
             let step = ((fallen * fall).sqrt() - fallen) * 2.0 / slope;
             let moves = step.abs().simd_gt(CLOSE_ENOUGH) & (u.simd_lt(MAX_U) | step.simd_lt(0.0));

@@ -12,7 +12,7 @@ pub fn z_pl(n_on: f64, n_off: f64, alpha: f64) -> f64 {
     (2.0 * ln_likelihood_ratio(n_on, n_off, alpha, excess)).sqrt().copysign(excess)
 }
 
-/// Equation 17's bracket as two terms that are never negative, so that nothing cancels.
+/// The log likelihood ratio in equation 17, as two terms that are never negative, so that nothing cancels.
 pub(super) fn ln_likelihood_ratio(n_on: f64, n_off: f64, alpha: f64, excess: f64) -> f64 {
     let mean_off = (n_on + n_off) / (1.0 + alpha);
     let residual = excess / (1.0 + alpha);

@@ -1,7 +1,6 @@
 //! The statistics in plain f64: the definition that the fast back ends are checked against.
 //!
-//! Counts are finite and not negative, and alpha is finite and positive. What a map's pixel means
-//! outside that domain is the back ends' business.
+//! Counts must be finite and not negative, and alpha finite and positive. The back ends handle other values.
 
 mod binomial;
 mod gaussian_prior;
@@ -35,7 +34,7 @@ fn exp_rest(x: f64) -> f64 {
     x * x * inverse_factorials.iter().rev().fold(0.0, |sum, c| sum * x + c)
 }
 
-/// Whether it is a count of events, though float32 may have rounded it. NaN passes, as no data.
+/// Whether `count` is a whole number, allowing for float32 rounding. NaN (no data) passes.
 pub(crate) fn is_whole(count: f64) -> bool {
     (count - count.round()).abs() <= 1e-5 + 3e-7 * count || count.is_nan()
 }

@@ -1,4 +1,4 @@
-//! Chances too small for f64.
+//! P-values, including those too small for f64.
 
 use std::f64::consts::LN_10;
 use std::fmt;
@@ -21,12 +21,12 @@ impl PValue {
         Self { log10: if z == f64::NEG_INFINITY { 0.0 } else { xsf::log_ndtr(-z) / LN_10 } }
     }
 
-    /// It may underflow to 0.
+    /// The p-value as a plain number, which may underflow to 0.
     pub fn value(self) -> f64 {
         10_f64.powf(self.log10)
     }
 
-    /// So many digits, rounded by `round`. Whole numbers are printed several times as fast as fractions.
+    /// Writes `digits` significant digits, rounded by `round`. It prints integers, which is much faster than floats.
     pub(crate) fn write(self, f: &mut fmt::Formatter, digits: u32, round: fn(f64) -> f64) -> fmt::Result {
         let (exponent, unit) = (self.log10.floor(), 10_u32.pow(digits - 1));
         let scaled = round(((self.log10 - exponent) * LN_10).exp() * f64::from(unit)) as u32;

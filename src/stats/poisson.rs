@@ -14,8 +14,8 @@ pub(crate) fn ln_poisson(count: f64, mean: f64) -> f64 {
     }
 }
 
-/// The normal quantile of the chance of less than `count`, for a positive mean. It is the binomial test
-/// with so many off counts that the background is exact.
+/// The normal quantile of the chance of fewer than `count` events, for a positive mean.
+/// Computed as the binomial test with 2^120 off counts, which makes the background exact.
 pub(crate) fn z_poisson(count: f64, mean: f64) -> f64 {
     const OFF_COUNTS: f64 = (1_u128 << 120) as f64;
     z_bi(count, OFF_COUNTS, mean / OFF_COUNTS)

@@ -4,8 +4,8 @@ use super::gaussian_prior::z_n;
 use super::poisson::z_poisson;
 use super::{excess, z_bi, z_pl};
 
-/// Displayed as its key, such as `z_bi`. With b = alpha n_off, its error is alpha sqrt(n_off), and
-/// s = n_on - b.
+/// A formula for the significance, displayed as its key, such as `z_bi`. Below, b = alpha n_off is the
+/// background, alpha sqrt(n_off) is its error, and s = n_on - b is the excess.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::Display, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -44,10 +44,10 @@ pub enum Recipe {
 }
 
 impl Recipe {
-    /// The two to use, best first.
+    /// The recommended recipes, best first.
     pub const RECOMMENDED: [Self; 2] = [Self::ZBi, Self::ZPl];
 
-    /// NaN where the recipe is undefined: where it would divide by 0, or take the background to be exactly 0.
+    /// The significance. NaN where the recipe would divide by 0, or take the background to be exactly 0.
     ///
     /// ```
     /// use skymap::stats::Recipe;
@@ -78,7 +78,7 @@ impl Recipe {
         }
     }
 
-    /// In a few words.
+    /// A short name for people, such as "binomial test".
     pub fn name(self) -> &'static str {
         self.words()[0]
     }

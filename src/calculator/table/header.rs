@@ -6,9 +6,9 @@ use crate::error::bad;
 use csv::StringRecord;
 use std::borrow::Cow;
 
-/// The header may follow so many lines of titles and comments.
+/// The most lines of titles and comments that may precede the header.
 const MAX_TITLE_LINES: usize = 200;
-/// Any other word in brackets, such as `rel` or `Hz`, may change what the numbers mean.
+/// Units in a column's name that leave its values unscaled. Any other, such as `rel` or `Hz`, may not.
 const PLAIN_UNITS: &str = "count counts ct cts cnt cnts event events evt evts photon photons ph n no num number of \
                            raw total observed obs measured expected estimated abs absolute stat ratio none unitless \
                            dimensionless";
@@ -27,8 +27,8 @@ pub(super) enum Role {
 impl Role {
     pub const COUNT: usize = 6;
 
-    /// Case, spaces, punctuation and a unit in brackets do not count. It also says whether the name leaves the
-    /// values as they are.
+    /// The role that a column's name indicates, and whether the name implies unscaled values.
+    /// Matching ignores case, spaces, punctuation and a unit in brackets.
     fn of(name: &str) -> Option<(Self, bool)> {
         let name = name.to_lowercase();
         let (bare, unit) = name.split_once(['(', '[']).unwrap_or((&name, ""));
@@ -56,13 +56,13 @@ impl Role {
 pub(super) struct Header {
     pub delimiter: u8,
     pub names: Vec<String>,
-    /// Those that are used, with their columns.
+    /// The role and index of each column that the measurement is read from.
     pub roles: Vec<(Role, usize)>,
-    /// Those that say again what the used ones do, and must agree with them.
+    /// Redundant columns, such as a background beside n_off and alpha. They must agree with those in `roles`.
     pub repeats: Vec<(Role, usize)>,
-    /// The cells that a row may have, if those beyond the names are empty.
+    /// The most cells that a row may have. Cells beyond the named columns must be empty.
     pub most_cells: usize,
-    /// The byte after its line.
+    /// The byte offset just after the header's line.
     end: usize,
 }
 
@@ -76,14 +76,14 @@ fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
         .from_reader(text.as_bytes())
 }
 
-/// Columns that are lined up by spaces have no empty cells.
+/// Drops the empty cells that runs of spaces produce in a space-separated table.
 fn tidy(row: &mut StringRecord, delimiter: u8) {
     if delimiter == b' ' {
         *row = row.iter().filter(|cell| !cell.is_empty()).collect();
     }
 }
 
-/// Each with the byte after it.
+/// Each line, with the byte offset of its end.
 fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     text.split_inclusive(['\r', '\n']).scan(0, |end, line| {
         *end += line.len();
@@ -91,7 +91,7 @@ fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-/// Not `#1`, which may be a label, nor a spreadsheet's `#N/A`.
+/// Whether a line is a comment. `#1` may be a label and `#N/A` a spreadsheet's cell, so neither is.
 fn is_comment(line: &str) -> bool {
     line.strip_prefix('#').is_some_and(|rest| rest.starts_with([' ', '#']) || rest.trim().is_empty())
 }
@@ -100,7 +100,7 @@ fn has_numbers(line: &str) -> bool {
     line.split(DELIMITERS).filter(|cell| cell.trim().trim_matches('"').parse::<f64>().is_ok()).count() >= 2
 }
 
-/// Its comments become spaces, so that a quote in one opens no cell and all else stays in its place.
+/// Replaces comments by spaces, so that a quote in one opens no cell and byte offsets stay the same.
 pub(super) fn without_comments(text: &str) -> Cow<'_, str> {
     if !text.contains('#') {
         return text.into();
@@ -116,8 +116,8 @@ pub(super) fn without_comments(text: &str) -> Cow<'_, str> {
 }
 
 impl Header {
-    /// A title may use the columns' names too, so it is the last such line before the numbers. It may be
-    /// written as a comment.
+    /// The header is the last line before the numbers that names the columns, since a title may name them too.
+    /// The header may be commented out.
     pub fn find(text: &str) -> Result<Self> {
         let mut found = None;
         for (end, line) in lines(text).filter(|(_, line)| !line.trim().is_empty()).take(MAX_TITLE_LINES + 1) {
@@ -126,7 +126,7 @@ impl Header {
                 let words = if is_commented { line.trim_start_matches(['#', ' ']) } else { line };
                 let mut row = reader(words, delimiter as u8).into_records().next()?.ok()?;
                 tidy(&mut row, delimiter as u8);
-                // Between spaces, a sentence would easily pass for a header that lacks a column.
+                // Split at spaces, a sentence can look like a header with a missing column, so ignore such errors.
                 Self::new(&row, delimiter as u8, end)
                     .transpose()
                     .filter(|header| header.is_ok() || delimiter != ' ')
@@ -161,7 +161,7 @@ impl Header {
         let count =
             |roles: &[(Role, usize)], wanted| roles.iter().filter(|&&(role, _)| role == wanted).count();
         let has = |wanted| count(&roles, wanted) > 0;
-        // Without its error, a background would pass for better known than the table says.
+        // The background's error is always needed: ignoring that column would overstate the significance.
         let is_needed = |role| match role {
             Role::NOn | Role::BackgroundError => true,
             Role::NOff | Role::Background => !has(Role::NOff) && !has(Role::Background),
@@ -194,13 +194,13 @@ impl Header {
         }
         let mut names: Vec<String> = row.iter().map(|name| name.trim().into()).collect();
         while names.pop_if(|name| name.is_empty()).is_some() {}
-        // If the last column may be empty, an extra cell could be a number's stray comma.
+        // A comma inside a number adds a cell. An empty last column would hide that, so limit the cells.
         let ends_with_number = roles.iter().any(|&(_, column)| column + 1 == names.len());
         let most_cells = if ends_with_number || delimiter != b',' { usize::MAX } else { row.len() };
         Ok(Some(Self { delimiter, names, roles, repeats, most_cells, end }))
     }
 
-    /// Skips empty rows and repeats of the header. The text must be without comments.
+    /// Calls `visit` on each row, except empty ones and repeated headers. Pass `text` through `without_comments` first.
     pub fn each_row(&self, text: &str, mut visit: impl FnMut(&StringRecord) -> Result<()>) -> Result<()> {
         let (mut reader, mut row) = (reader(&text[self.end..], self.delimiter), StringRecord::new());
         loop {

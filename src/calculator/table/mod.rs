@@ -1,4 +1,4 @@
-//! A table of measurements as people save it, and the same table with results added.
+//! Reads a CSV or TSV table of measurements, and writes it back with results added.
 
 mod header;
 mod numbers;
@@ -18,12 +18,12 @@ use std::borrow::Cow;
 /// Measurements, with all the cells of their rows.
 pub struct Table {
     names: Vec<String>,
-    /// Row after row, with the numbers that were used in plain form.
+    /// All cells, row after row. Numbers in the `used` columns have a decimal point and no thousands marks.
     cells: StringRecord,
     /// The columns that were read as numbers.
     used: Vec<usize>,
     measurements: Vec<Measurement>,
-    /// Of alpha and of tau.
+    /// The running sums of alpha and of tau, to recognise a row of totals.
     ratio_sums: [f64; 2],
 }
 
@@ -31,7 +31,7 @@ impl Table {
     /// The most bytes that a table may have.
     pub const MAX_BYTES: usize = 1 << 30;
 
-    /// From CSV or TSV. An error names its line.
+    /// Parses CSV or TSV. Errors give the line number.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         if bytes.len() > Self::MAX_BYTES {
             return Err(bad!("it exceeds the limit of 1 GiB for a table"));
@@ -45,7 +45,7 @@ impl Table {
         let text = header::without_comments(&text);
         let used: Vec<_> = header.roles.iter().map(|&(_, column)| column).collect();
         let mut style = Style::new(header.delimiter);
-        // Between commas, only a quoted number can have a comma of its own.
+        // In a comma-separated table, only a quoted number can contain a comma.
         if header.delimiter != b',' || text.contains('"') {
             header.each_row(&text, |row| {
                 used.iter().filter_map(|&column| row.get(column)).for_each(|cell| style.learn(cell.trim()));
@@ -64,12 +64,12 @@ impl Table {
         Ok(table)
     }
 
-    /// One for each row.
+    /// The measurement in each row.
     pub fn measurements(&self) -> &[Measurement] {
         &self.measurements
     }
 
-    /// Whether this alpha, or its tau, is the sum of those of several rows so far.
+    /// Whether this alpha, or 1 / alpha, equals the sum over the earlier rows, as in a row of totals.
     fn is_column_sum(&self, alpha: f64) -> bool {
         let is_sum = |(sum, value): (&f64, f64)| (sum / value - 1.0).abs() < 1e-3;
         self.measurements.len() > 1 && self.ratio_sums.iter().zip([alpha, alpha.recip()]).any(is_sum)
@@ -77,7 +77,7 @@ impl Table {
 
     fn push(&mut self, header: &Header, style: &Style, row: &StringRecord) -> Result<()> {
         let width = self.names.len();
-        // A short row may have lost any of its cells, and a long one gained any.
+        // With too few or too many cells, there is no telling which column each cell belongs to.
         if !(width..=header.most_cells).contains(&row.len())
             || row.iter().skip(width).any(|cell| !cell.trim().is_empty())
         {
@@ -121,7 +121,7 @@ impl Table {
     }
 }
 
-/// `stated` is a value and its text, which may have been rounded.
+/// Fails if a redundant column disagrees with the measurement. The cell's `text` shows how far it was rounded.
 fn require_agreement(role: Role, (stated, text): (f64, Cow<str>), measurement: Measurement) -> Result<()> {
     let Measurement { n_on, n_off, alpha } = measurement;
     let implied = match role {
@@ -135,7 +135,7 @@ fn require_agreement(role: Role, (stated, text): (f64, Cow<str>), measurement: M
     let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((&text, "0"));
     let decimals = digits.split_once('.').map_or(0, |(_, decimals)| decimals.len());
     let last_digit = 10_f64.powf(exponent.parse().unwrap_or(0.0) - decimals as f64);
-    // The other columns have been rounded too, and an error more than the rest.
+    // Allow for rounding in the other columns too. Errors are usually rounded the most.
     let slack = if role == Role::Background { 0.02 } else { 0.05 };
     if (stated - implied).abs() <= last_digit / 2.0 + slack * implied {
         return Ok(());
@@ -146,7 +146,7 @@ fn require_agreement(role: Role, (stated, text): (f64, Cow<str>), measurement: M
     ))
 }
 
-/// The line, from 1, of the first character at or after this byte that ends no line.
+/// The line number, from 1, at this byte offset. Line breaks at the offset are skipped first.
 fn line_at(text: &str, byte: usize) -> usize {
     let rest = text.get(byte..).unwrap_or_default().trim_start_matches(['\r', '\n']);
     let before = &text[..text.len() - rest.len()];

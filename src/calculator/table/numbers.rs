@@ -5,18 +5,18 @@ use crate::Result;
 use crate::error::bad;
 use std::borrow::Cow;
 
-/// These only ever stand between thousands.
+/// Characters that can only be thousands separators.
 const SPACERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
 pub(super) struct Style {
-    /// Whether a number has been seen whose point, or whose comma, must be decimal.
+    /// Whether some number has shown that the decimal mark is a point; `comma` likewise.
     point: bool,
     comma: bool,
-    /// Where a point marks thousands, commas are not the separator.
+    /// Whether a point may mark thousands. Locales that write so do not separate cells by commas.
     doubts_points: bool,
 }
 
-/// Whether the text is digits in threes, parted by this mark.
+/// Whether the text is digits in groups of three, separated by any of `marks`.
 fn is_grouped(text: &str, marks: &[char]) -> bool {
     let mut groups = text.split(marks);
     let is_digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
@@ -48,7 +48,7 @@ impl Style {
         self.comma |= mark == Some(',');
     }
 
-    /// The value, and the text in plain form.
+    /// The value, and its text with a decimal point and no thousands marks.
     pub fn parse<'a>(&self, text: &'a str) -> Result<(f64, Cow<'a, str>)> {
         let finite = |text: &str| text.parse().ok().filter(|value: &f64| value.is_finite());
         let trusts_points = !self.comma && (self.point || !self.doubts_points);

@@ -1,4 +1,4 @@
-//! Working out each row's results, and writing them after its own cells.
+//! Computes each row's results, and writes them after the row's input cells.
 
 use super::Table;
 use crate::backend::{Backend, Cpu, Measurement, Pixels, Significances, Values};
@@ -11,7 +11,7 @@ use std::fmt::Write;
 use std::ops::Range;
 
 const ROWS_AT_A_TIME: usize = 2048;
-/// The rows whose text waits in memory.
+/// The most rows whose output is held in memory at once.
 const BATCH_ROWS: usize = 128 * ROWS_AT_A_TIME;
 
 /// How a table is written.
@@ -19,7 +19,7 @@ const BATCH_ROWS: usize = 128 * ROWS_AT_A_TIME;
 pub enum TableFormat {
     /// Separated by commas. An undefined value is an empty cell.
     Csv,
-    /// The same, by tabs.
+    /// Separated by tabs. An undefined value is an empty cell.
     Tsv,
     /// One document, whose `rows` are objects. A value that is not finite is null.
     Json,
@@ -27,7 +27,7 @@ pub enum TableFormat {
 
 /// A column of results.
 struct Added {
-    /// A chance is kept as its decimal logarithm.
+    /// With `is_chance`, these are the log10 of p-values.
     values: Vec<f64>,
     is_chance: bool,
 }
@@ -144,7 +144,7 @@ fn results(rows: &[Measurement], recipes: &[Recipe], limit_sigma: f64) -> Result
     let mut added = vec![];
     for &recipe in recipes {
         let values: Vec<_> = match recipe {
-            // Further out, the kernel's last digit would show in the p-value's third.
+            // Above Z = 30, the kernel's f32 rounding would show in the p-value's third digit, so use f64.
             Recipe::ZBi => rows
                 .iter()
                 .zip(&z_bi)
@@ -181,7 +181,7 @@ fn writer(format: TableFormat) -> csv::Writer<Vec<u8>> {
         .from_writer(vec![])
 }
 
-/// A spreadsheet would run a cell that looks like a formula. A signed number or declination does not.
+/// Prefixes `'` to a cell that a spreadsheet would run as a formula. Signed numbers and declinations are kept.
 fn as_text(cell: &str) -> std::borrow::Cow<'_, str> {
     let start = cell.trim_start();
     let is_formula =

@@ -1,5 +1,5 @@
-//! An image's plane in square blocks, each with a ball in space that holds its pixels' directions. A
-//! search of these finds all of a disc, wherever a projection has cut it up.
+//! Cuts an image into square blocks, each with a bounding ball round its pixels' unit vectors.
+//! Searching a tree of these balls finds every part of a disc, even where the projection splits it.
 
 use crate::Result;
 use crate::error::try_resize;
@@ -10,9 +10,9 @@ use crate::sky::wcs::{Direction, Plane};
 use std::ops::Range;
 
 pub(super) const SIDE: usize = STRIP;
-/// So many balls by so many make one of the next level.
+/// A ball in the tree bounds this many by this many balls of the level below.
 const BRANCHES: usize = 4;
-/// A block is known by its corners if it is smaller than this in radians, and its scale changes by less.
+/// A block is measured at its corners only if its size (radians) and relative change of scale are below this.
 const SMOOTH_BELOW: f64 = 0.15;
 
 #[inline(always)]
@@ -25,7 +25,7 @@ fn squared_distance(a: Direction, b: Direction) -> f64 {
     (a[0] - b[0]).powi(2) + (a[1] - b[1]).powi(2) + (a[2] - b[2]).powi(2)
 }
 
-/// The products of a column's step and a row's: the sizes and the angle of a pixel's sides.
+/// A pixel's shape, as dot products of the steps for one column (c) and one row (r): c·c, c·r and r·r.
 #[derive(Clone, Copy)]
 pub(super) struct Metric([f64; 3]);
 
@@ -37,7 +37,7 @@ impl Metric {
         Self([dot(column, column), dot(column, row), dot(row, row)])
     }
 
-    /// On the sky; NaN off it.
+    /// The metric on the sky at a pixel. NaN off the sky.
     pub fn at(plane: &Plane, column: f64, row: f64) -> Self {
         const STEP: f64 = 1.0 / 16.0;
         let here = plane.direction(column, row);
@@ -45,7 +45,7 @@ impl Metric {
         Self::new(there.map(|there| std::array::from_fn(|axis| (there[axis] - here[axis]) / STEP)))
     }
 
-    /// The least and the most that a length by this metric can be, over that by the other.
+    /// The smallest and largest ratio, over all directions, of a length in this metric to that in `other`.
     pub fn stretches(self, other: Self) -> [f64; 2] {
         let ([a, b, c], [d, e, f]) = (self.0, other.0);
         let mean = (a * f + c * d - 2.0 * b * e) / (2.0 * (d * f - e * e));
@@ -56,13 +56,13 @@ impl Metric {
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 pub(super) struct Ball {
-    /// NaN if nothing is in it.
+    /// NaN if the ball is empty.
     pub centre: [f64; 3],
     pub radius: f64,
 }
 
 impl Ball {
-    /// Round those of the parts that are not empty.
+    /// A ball that encloses all the non-empty `parts`.
     pub fn round(parts: impl Iterator<Item = Self> + Clone) -> Self {
         let parts = parts.filter(|part| !part.is_empty());
         let add = |(sum, count): ([f64; 3], f64), part: Self| {
@@ -97,12 +97,12 @@ struct Level {
 
 pub(super) struct Blocks {
     pub plane: Plane,
-    /// Blocks beyond each side of the image, so that a disc keeps its shape at the image's edge.
+    /// The number of extra blocks beyond each side of the image, so that a disc keeps its shape at the edge.
     pub margin: usize,
-    /// The blocks' own first.
+    /// The tree of balls, from one for each block up to a single root.
     levels: Vec<Level>,
-    /// By how much lengths in a block change with a step along a row, and along a column. Infinite at
-    /// the edge of the sky and of the blocks.
+    /// Each block's strain: the relative change of scale per pixel, along a row and along a column.
+    /// Infinite for the outermost blocks, at the edge of the sky, and where the scale changes fast.
     strains: Vec<[f32; 2]>,
 }
 
@@ -149,7 +149,7 @@ impl Blocks {
         let changes = [[change(0, 1), change(2, 3)], [change(0, 2), change(1, 3)]];
         let ball = Ball::round(corners.iter().map(|&(x, y)| Ball::point(self.plane.direction(x, y))));
         let size = metrics[0].0[0].max(metrics[0].0[2]).sqrt() * last;
-        // A pixel further out, since the sky may end just between two blocks.
+        // Test one pixel beyond each corner, since the sky may end exactly between two blocks.
         let is_inland = corners.iter().all(|&(x, y)| {
             self.plane.is_on_sky(x + (x - left - 1.0).signum(), y + (y - bottom - 1.0).signum())
         });
@@ -184,7 +184,7 @@ impl Blocks {
         start..start + SIDE as isize
     }
 
-    /// The columns or rows of blocks that hold some of the image's.
+    /// The columns (or rows) of blocks that cover these columns (or rows) of the image.
     pub fn holding(&self, pixels: &Range<usize>) -> Range<usize> {
         self.margin + pixels.start / SIDE..self.margin + pixels.end.div_ceil(SIDE)
     }
@@ -194,7 +194,7 @@ impl Blocks {
         self.descend(self.levels.len() - 1, 0, 0, &ball, found);
     }
 
-    /// The top level, which is one ball, is never that of the blocks.
+    /// Searches the children of one ball. `level` is at least 1, since the root is never a block itself.
     fn descend(
         &self,
         level: usize,
@@ -222,7 +222,7 @@ impl Level {
         self.balls[y * self.size[0] + x]
     }
 
-    /// The columns and rows of this level's balls under one of the next.
+    /// The columns and rows of this level's balls that lie under one ball of the level above.
     #[inline]
     fn children(&self, [x, y]: [usize; 2]) -> [Range<usize>; 2] {
         let under = |place: usize, len: usize| place * BRANCHES..len.min((place + 1) * BRANCHES);

@@ -1,5 +1,5 @@
-//! Discs on any projection. One pixel's disc is found exactly. It then serves a piece of as many
-//! neighbours as the projection's change of scale allows within 1% of the radius.
+//! Discs on any projection. One pixel's disc is traced exactly, then reused for a rectangle (a piece) of
+//! nearby pixels, as large as the projection's change of scale allows within 1% of the radius.
 
 use super::balls::{Ball, Blocks, Metric, SIDE, distance};
 use super::tracer::{Neighbour, Offsets, Tracer, difference};
@@ -14,15 +14,15 @@ use std::f64::consts::PI;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-/// Short of 1%, since a block's strain is known only from its corners.
+/// The allowed relative error in the radius. Below 1%, since a block's change of scale is only estimated.
 const TOLERANCE: f32 = 0.009;
-/// So many blocks along a row share one search for their neighbours.
+/// This many blocks along a row share one search for their neighbours.
 const BLOCKS_PER_SEARCH: usize = 4;
 
 pub(super) struct Curved {
     blocks: Blocks,
     size: [usize; 2],
-    /// The shape's two radii as straight lines through the sphere.
+    /// The inner and outer radius, as chord lengths on the unit sphere.
     chords: [f64; 2],
     spare: Pool<Box<[Offsets; SIDE]>>,
 }
@@ -36,7 +36,7 @@ pub(super) struct CurvedTile<'a> {
 
 impl Curved {
     pub fn new(plane: Plane, size: [usize; 2], shape: Shape, control: Control) -> Result<Self> {
-        // The margin should hold the discs that reach furthest, which are those at the corners.
+        // The margin should hold the widest disc in pixels, which is where the pixels are smallest.
         let [right, top] = size.map(|len| (len - 1) as f64);
         let places = [(0.0, 0.0), (right, 0.0), (0.0, top), (right, top), (right / 2.0, top / 2.0)];
         let smallest = |(x, y)| Metric::at(&plane, x, y).stretches(Metric::UNIT)[0];
@@ -47,18 +47,18 @@ impl Curved {
         Ok(Self { blocks, size, chords: [shape.inner, shape.outer].map(chord), spare: Pool::default() })
     }
 
-    /// What the discs round points in the ball take in, with room for one that is 1% too large.
+    /// A ball that holds every disc centred in `ball`, allowing for a radius that is 1% too large.
     fn widened(&self, ball: Ball) -> Ball {
         Ball { radius: ball.radius + 1.01 * self.chords[1], ..ball }
     }
 
-    /// Finds the blocks near any of these.
+    /// Finds the blocks that discs centred in these blocks may reach.
     fn search(&self, columns: Range<usize>, row: usize, mut found: impl FnMut([usize; 2])) {
         let ball = Ball::round(columns.map(|column| self.blocks.ball([column, row])));
         self.blocks.search(self.widened(ball), &mut found);
     }
 
-    /// Always the same groups, so that a tile finds no block beyond its reach.
+    /// The groups of block columns that share a search. `reach` and `patches` must use the same groups.
     fn groups(&self) -> impl Iterator<Item = Range<usize>> {
         chunks(self.blocks.holding(&(0..self.size[0])), BLOCKS_PER_SEARCH)
     }
@@ -89,7 +89,7 @@ impl Curved {
     fn directions(&self, corner: [isize; 2], centre: [f64; 3]) -> Box<[Offsets; SIDE]> {
         let mut rows = self.spare.take().unwrap_or_default();
         let (plane, [left, bottom]) = (self.blocks.plane, corner.map(|place| place as f64));
-        // Each projection that vectorises gets a loop of its own.
+        // A constant projection in each loop lets the compiler vectorise it.
         macro_rules! by_projection {
             ($($known:ident),*) => {
                 match plane.projection {
@@ -152,7 +152,7 @@ impl CurvedTile<'_> {
         }
     }
 
-    /// Small pieces come in small squares, which have less to look through and less strain to fear.
+    /// Emits one block's patches. A block of many pieces goes in small squares, each with fewer pixels to test.
     #[inline(always)]
     fn block<S: Simd>(
         &self,
@@ -208,11 +208,11 @@ impl Drop for CurvedTile<'_> {
     }
 }
 
-/// The fewest pieces, across and up, that a square can be cut into.
+/// The fewest pieces, across and up, that keep each disc of a square within `TOLERANCE`, given its strain.
 fn pieces(side: usize, [along_row, along_column]: [f32; 2]) -> [usize; 2] {
     let mut fewest = [side; 2];
     for across in [1, 2, 3, 4, 6, SIDE].into_iter().filter(|&across| across <= side) {
-        // No pixel of a piece is further than this from its middle.
+        // The tolerance that remains after the error from half a piece's width.
         let left = TOLERANCE - (side.div_ceil(across) / 2) as f32 * along_row;
         let up = side.div_ceil(2 * ((left / along_column) as usize).min(side) + 1);
         if left >= 0.0 && across * up < fewest[0] * fewest[1] {

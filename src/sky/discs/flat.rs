@@ -15,10 +15,10 @@ pub(super) struct Flat {
 }
 
 impl Flat {
-    /// `steps` are those of a column and a row, in the shape's unit.
+    /// `column` and `row` are the steps on the plane for one column and one row, in the unit of `shape`.
     pub fn new([column, row]: [[f64; 2]; 2], size: [usize; 2], shape: Shape) -> Self {
         let length = column[0].hypot(column[1]);
-        // A step of one row moves so far across the columns' line, and so many columns along it.
+        // Split a row's step into `across`, its length normal to the column step, and `along`, its shift in columns.
         let across = (column[0] * row[1] - column[1] * row[0]).abs() / length;
         let along = (column[0] * row[0] + column[1] * row[1]) / (length * length);
         let [width, height] = size.map(|len| len as f64);
@@ -63,7 +63,7 @@ pub(super) fn is_flat(plane: &Plane, size: [usize; 2], radius: f64) -> bool {
     let nearby =
         samples.iter().all(|&(x, y)| flat.stretches(Metric::at(plane, x, y)).into_iter().all(is_close));
 
-    // This finds the curve of a long strip, and a seam: points that are near on the sky alone.
+    // Comparing pairs of samples catches a long curved strip, and a seam: points near on the sky but far on the plane.
     let places: Vec<_> = samples.iter().map(|&(x, y)| (plane.point(x, y), plane.direction(x, y))).collect();
     nearby
         && places.iter().flat_map(|ours| places.iter().map(move |theirs| (ours, theirs))).all(

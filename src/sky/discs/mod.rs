@@ -24,11 +24,11 @@ use std::f64::consts::PI;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// The edge is in, whatever rounding says. A header may give the pixel size to only six digits.
+/// Relative slack that keeps pixels on a disc's edge inside it. A header may give the pixel size to only six digits.
 const HEADER_SLACK: f64 = 5e-6;
 const EXACT_SLACK: f64 = 1e-12;
 
-/// The distances from the centre that are in, both ends included.
+/// The range of distances from the centre that a disc or ring covers, both ends included.
 #[derive(Clone, Copy)]
 struct Shape {
     /// 0 for a disc.
@@ -36,7 +36,7 @@ struct Shape {
     outer: f64,
 }
 
-/// What discs are drawn on.
+/// A map's pixel grid, as rows with the geometry needed to find discs on them.
 pub struct Surface {
     pub rows: Rows,
     kind: SurfaceKind,
@@ -64,7 +64,7 @@ impl Surface {
         Self { rows: Rows::Uneven(starts), kind: SurfaceKind::Healpix { spacing: grid.spacing(), parallels } }
     }
 
-    /// Discs, or with `inner` rings. That must be in the unit of `outer`.
+    /// Discs of radius `outer`, or rings if `inner` is given. Both radii must have the same unit.
     pub(crate) fn discs(&self, inner: Option<Radius>, outer: Radius, control: Control) -> Result<Discs> {
         let shape = |unit: f64, slack: f64| Shape {
             inner: inner.map_or(0.0, Radius::value) * unit * (1.0 - slack),
@@ -127,11 +127,11 @@ enum Kind {
     Curved(Curved),
 }
 
-/// What the discs round some rows take in.
+/// The rows that the discs centred on some rows cover, and a bound on their size.
 #[derive(Clone, Debug)]
 pub struct Reach {
     pub rows: Range<usize>,
-    /// No disc has more.
+    /// An upper bound on the number of pixels in one disc.
     pub pixels: usize,
 }
 
@@ -157,7 +157,7 @@ impl Discs {
         }
     }
 
-    /// For centres whose [`Self::reach`] lies within `held`.
+    /// The discs on the tile of rows `held`. Use it only for centres whose [`Self::reach`] lies within the tile.
     pub fn within<'a>(&'a self, rows: &'a Rows, held: Range<usize>) -> Footprint<'a> {
         Footprint(match &self.0 {
             Kind::Centres => OnTile::Centres(rows),
@@ -179,7 +179,7 @@ enum OnTile<'a> {
 }
 
 impl Footprint<'_> {
-    /// Every pixel of the window that is on the sky is in just one patch.
+    /// Calls `visit` on patches that cover each on-sky pixel of the window exactly once.
     pub fn patches(&self, window: &Window, visit: &mut dyn FnMut(Patch)) {
         match &self.0 {
             OnTile::Centres(rows) => {

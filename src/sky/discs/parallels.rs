@@ -10,20 +10,20 @@ use std::f64::consts::{PI, TAU};
 use std::ops::Range;
 use std::sync::Arc;
 
-/// With this period, an edge on an image is right to 0.001 pixel across a patch.
+/// The `Patch::period` for images: fine enough to keep an edge within 0.001 pixel across a patch.
 const IMAGE_PERIOD: i32 = 1 << 20;
 const PATCH_COLUMNS: usize = 2048;
 
-/// One row.
+/// One row of pixels, along a circle of latitude.
 pub(super) struct Parallel {
     latitude: f64,
-    /// Those that are on the sky.
+    /// The columns that are on the sky.
     pub columns: Range<usize>,
     /// The column at longitude 0.
     origin: f64,
-    /// Columns in a full turn. Longitude counts in their direction.
+    /// The number of columns in 360 degrees. Longitude here increases with the column.
     turn: f64,
-    /// For the edges of discs that are centred here.
+    /// The `Patch::period` of discs centred on this row.
     period: i32,
 }
 
@@ -60,7 +60,7 @@ impl Parallel {
     /// half a turn if the circle holds the whole row, and `None` if it misses it.
     fn half_arc(&self, other: &Self, radius: f64) -> Option<f64> {
         let apart = (self.latitude - other.latitude).abs();
-        // Near a pole, a latitude is rounded by more than the slack of a small radius.
+        // Near a pole, rounding in the latitudes can exceed the relative slack of a small radius.
         let radius = if apart > 0.0 { radius + 4.0 * f64::EPSILON } else { radius };
         if radius >= PI - (self.latitude + other.latitude).abs() {
             return Some(0.5);
@@ -71,7 +71,7 @@ impl Parallel {
     }
 }
 
-/// `holds` must be false and then true over the range.
+/// The first index at which `holds` is true, by bisection. It must be false and then true over the range.
 fn first_where(mut range: Range<usize>, holds: impl Fn(usize) -> bool) -> usize {
     while !range.is_empty() {
         let middle = range.start.midpoint(range.end);
@@ -139,7 +139,7 @@ impl Parallels {
         reach
     }
 
-    /// If it `wraps`, a run may go past either end of its row by up to a turn, and goes on at the other end.
+    /// Emits the window's patches. With `wraps`, a run may pass an end of its row by up to a turn, and wraps round.
     pub fn patches(&self, window: &Window, wraps: bool, visit: &mut dyn FnMut(Patch)) {
         let mut runs = vec![];
         for row in window.rows.clone() {
@@ -164,7 +164,7 @@ impl Parallels {
         ((self.rows[row].turn - centre.turn) * (f64::from(centre.period) / centre.turn)).round()
     }
 
-    /// Unless runs wrap, the ends of a row stand apart, since only they have runs beyond the seam.
+    /// Splits a row's centres into patches. Without `wraps`, the ends are separate, as only they reach the seam.
     fn stretches(
         &self,
         centre: &Parallel,
@@ -189,7 +189,7 @@ impl Parallels {
             .flat_map(move |part| chunks(part, longest))
     }
 
-    /// Adds one run that wraps, or else one for each turn of the arc that meets its row.
+    /// Adds the runs for one arc: one if `wraps`, else one for each copy, 360 degrees apart, that overlaps the row.
     fn add_runs(
         &self,
         centre_row: usize,

@@ -2,49 +2,49 @@
 
 use std::ops::Range;
 
-/// Centres that share one list of runs. A patch of several rows has no drift.
+/// A rectangle of disc centres that share one list of runs. If it has several rows, its edges do not drift.
 pub struct Patch<'a> {
     pub rows: Range<usize>,
     pub columns: Range<usize>,
     /// The denominator of each edge's drift and phase.
     pub period: i32,
-    /// In order of row. They do not overlap, and may reach past the map's rows and past their ends.
+    /// The disc, in order of row. Runs do not overlap, and may lie partly or wholly outside the map.
     pub runs: &'a [Run],
 }
 
 /// Consecutive pixels of a disc.
 #[derive(Clone, Copy, Debug)]
 pub struct Run {
-    /// From the centre's row.
+    /// The offset from the centre's row.
     pub row: isize,
     pub start: Edge,
     /// Just after the last pixel.
     pub end: Edge,
 }
 
-/// An end of a run. Where two rows differ in spacing, it drifts as the centre moves along. A ratio of
-/// integers holds that exactly on HEALPix, and gives the same column on any device.
+/// An end of a run. Where two rows differ in pixel spacing, its offset drifts as the centre moves along its row.
+/// The drift is a ratio of integers, which is exact on HEALPix and gives the same column on any device.
 #[derive(Clone, Copy, Debug)]
 pub struct Edge {
-    /// From the centre's column, in the patch's first column.
+    /// The offset from the centre's column, for a centre in the patch's first column.
     pub offset: isize,
-    /// Times the patch's width, at most [`Edge::MAX_TRAVEL`].
+    /// The change of offset per column, in units of 1 / period. Times the patch's width, at most [`Edge::MAX_TRAVEL`].
     pub drift: i32,
-    /// From 0 to below the period.
+    /// The fractional part of the offset, in units of 1 / period: from 0 to period - 1.
     pub phase: i32,
 }
 
 impl Edge {
-    /// Leaves room in an i32 for the lanes past a patch's end.
+    /// The limit on drift times width. It leaves room in an i32 for SIMD lanes that run past a patch's end.
     pub const MAX_TRAVEL: usize = 1 << 26;
 
-    /// The offset for the centre so many columns into its patch.
+    /// The offset for the centre that is `step` columns into the patch.
     #[inline]
     pub fn offset_at(self, step: usize, period: i32) -> isize {
         self.advanced(step, period).offset
     }
 
-    /// The same edge in a patch that starts so many columns later.
+    /// The same edge in a patch that starts `columns` columns later.
     #[inline]
     pub fn advanced(self, columns: usize, period: i32) -> Self {
         let travel = self.drift * columns as i32 + self.phase;

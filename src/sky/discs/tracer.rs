@@ -5,8 +5,7 @@ use super::balls::{Ball, SIDE, distance};
 use crate::sky::wcs::Direction;
 use fearless_simd::{f32x16, prelude::*};
 
-/// The directions of one row of a block, by axis, less some nearby point so that f32 is enough. NaN off
-/// the sky.
+/// The x, y and z of one block row's unit vectors, minus a nearby point so that f32 is enough. NaN off the sky.
 pub(super) type Offsets = [[f32; SIDE]; 3];
 
 /// A block that some discs may touch.
@@ -16,7 +15,7 @@ pub(super) struct Neighbour<'a> {
     pub corner: [isize; 2],
     pub ball: Ball,
     pub strain: [f32; 2],
-    /// From the ball's centre.
+    /// The pixels' unit vectors, relative to the ball's centre.
     pub rows: &'a [Offsets; SIDE],
 }
 
@@ -33,29 +32,29 @@ impl Neighbour<'_> {
     }
 }
 
-/// A disc is first a string of bits, in slots of 16. A slot is a row of one block, or any length of a row
-/// that is in every disc, or the gap before the next slot. Runs start and end where the bits change.
+/// Traces a disc as a bit string, in slots of 16 bits. A slot is one row of a block, a stretch of any length
+/// that is inside every disc, or a gap. Runs start and end where the bits change.
 #[derive(Default)]
 pub(super) struct Tracer {
     /// The point that offsets are from.
     origin: [f64; 3],
-    /// Of the shape's two radii as straight lines through the sphere.
+    /// The squares of the inner and outer radius, as chord lengths on the unit sphere.
     squares: [f32; 2],
     /// Each slot's first column and its row, in order of row and column.
     slots: Vec<[isize; 2]>,
     bits: Vec<u16>,
-    /// The slots that differ from disc to disc.
+    /// The slots whose bits differ from disc to disc, with their pixels' offsets.
     uncertain: Vec<(usize, Offsets)>,
-    /// For some blocks of a row of blocks: which of their rows are near, and which are in every disc.
+    /// For each nearby block in a row of blocks: its index, and masks of its rows in some disc and in every disc.
     touched: Vec<(usize, [u16; 2])>,
-    /// Places in the string.
+    /// The positions in the bit string where the bit changes.
     changes: Vec<u32>,
     runs: Vec<Run>,
 }
 
 impl Tracer {
-    /// Keeps what the discs round points in the ball may hold, and returns the greatest strain there.
-    /// The neighbours are in order of row and column.
+    /// Prepares to trace discs centred in `centres`, and returns the greatest strain (change of scale) they meet.
+    /// `neighbours` must be in order of row and column.
     #[inline(always)]
     pub fn focus<S: Simd>(
         &mut self,
@@ -64,7 +63,7 @@ impl Tracer {
         chords: [f64; 2],
         neighbours: &[Neighbour],
     ) -> [f32; 2] {
-        // The extra is for discs that will be moved, and for rounding.
+        // The margin allows for rounding, and for reusing a disc at nearby centres.
         let spread = centres.radius * 1.001 + 0.01 * chords[1];
         let [near, certain] =
             [[chords[0] - spread, chords[1] + spread], [chords[0] + spread, chords[1] - spread]];
@@ -85,7 +84,7 @@ impl Tracer {
                 if nearest >= certain[0] && furthest <= certain[1] {
                     rows = [u16::MAX; 2];
                 } else if nearest <= near[1] && furthest >= near[0] {
-                    // f32 can resolve only so much of a block.
+                    // Widen the bounds by the rounding error of the f32 offsets.
                     let near = [near[0] - 1e-6 * furthest, near[1] + 1e-6 * furthest].map(square);
                     let (from, certain) = (self.shift(block), certain.map(square));
                     for (row, offsets) in block.rows.iter().enumerate() {
@@ -113,7 +112,7 @@ impl Tracer {
         strain
     }
 
-    /// The origin, from the point that the block's offsets are from.
+    /// `origin` relative to the centre of the block's ball.
     #[inline(always)]
     fn shift(&self, block: &Neighbour) -> [f32; 3] {
         difference(self.origin, block.ball.centre)
@@ -128,7 +127,7 @@ impl Tracer {
             for &(index, [_, whole]) in self.touched.iter().filter(|(_, [near, _])| near >> row & 1 == 1) {
                 let (block, is_certain) = (&blocks[index], whole >> row & 1 == 1);
                 let start = [block.corner[0], block.corner[1] + row as isize];
-                // The string always ends with a gap, which goes if this follows on.
+                // The string always ends with a gap slot. Drop it if this slot starts right there.
                 let follows = self.slots.pop_if(|gap| *gap == start).and_then(|_| self.bits.pop()).is_some();
                 if !is_certain {
                     let (mut offsets, shift) = (block.rows[row], self.shift(block));
@@ -165,7 +164,7 @@ impl Tracer {
             let mut changes = word ^ (word << 1 | carry);
             carry = word >> 63;
             let end = count + changes.count_ones() as usize;
-            // There are seldom more than four. Writing four in any case spares a branch that cannot be foreseen.
+            // A word seldom has over four changes. Always writing four avoids an unpredictable branch.
             loop {
                 for place in &mut places[count..count + 4] {
                     *place = first + changes.trailing_zeros();

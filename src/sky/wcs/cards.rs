@@ -1,19 +1,19 @@
 //! Which header cards say where pixels lie.
 
 const BY_AXIS: [&str; 9] = ["CRPIX", "CRVAL", "CDELT", "CTYPE", "CUNIT", "CROTA", "CNAME", "PV", "PS"];
-/// From `A_ORDER` on, these are for SIP distortions and DSS plates.
+/// Prefixes of the WCS keywords that belong to no one axis. From `A_ORDER` on, they are for SIP and DSS plates.
 const GENERAL: [&str; 23] = [
     "LONPOLE", "LATPOLE", "PROJP", "RADESYS", "RADECSYS", "EQUINOX", "EPOCH", "WCSNAME", "MJDREF", "MJD-OBS",
     "DATE-OBS", "TIMESYS", "A_ORDER", "B_ORDER", "AP_ORDER", "BP_ORDER", "PLT", "PPO", "AMDX", "AMDY",
     "CNPIX", "XPIXELSZ", "YPIXELSZ",
 ];
 
-/// For a card that belongs in the output, the highest axis that it is about.
+/// The highest axis that a WCS keyword refers to, or `None` if it is not a WCS keyword.
 pub fn axis_of_card(keyword: &str) -> Option<usize> {
-    // A last letter names an alternative system.
+    // A trailing letter, as in `CRVAL1A`, marks an alternative WCS.
     let primary = keyword.strip_suffix(|last: char| last.is_ascii_uppercase()).unwrap_or(keyword);
     if keyword.starts_with("WCSAXES") {
-        // It may count axes that a sum over planes removes.
+        // WCSAXES may count the third axis, so it must be dropped with that axis when planes are summed.
         Some(3)
     } else if let Some(indices) = BY_AXIS.into_iter().find_map(|stem| indices(primary, stem)) {
         indices.first().copied()

@@ -12,7 +12,7 @@ const RELATIVE_SLACK: f64 = 2e-7;
 const CYLINDRICAL: [&str; 4] = ["CAR", "CEA", "MER", "CYP"];
 
 impl Wcs {
-    /// Says what differs, if two images of this shape do not cover the same sky.
+    /// Fails, saying what differs, unless two images of this shape cover the same sky.
     pub fn require_same(&self, other: &Self, shape: [usize; 2]) -> Result<()> {
         require_same(self.frame == other.frame, "the frame", &self.frame, &other.frame)?;
         let axes = [self, other].map(|wcs| wcs.coordinates.join(", "));
@@ -38,7 +38,7 @@ impl Wcs {
         let mut same_position = true;
         for (world, (ours, theirs)) in self.matrix.iter().zip(&other.matrix).enumerate() {
             let slack = PIXEL_SLACK * ours[0].hypot(ours[1]);
-            // A small map's pixels hardly move when the scale is wrong, but it is wrong all the same.
+            // Count at least 50 pixels, or a wrong scale would pass on a very small map.
             let drift = |axis: usize| (ours[axis] - theirs[axis]).abs() * (shape[axis] as f64).max(50.0);
             same_scale &= drift(0).max(drift(1)) <= slack;
 

@@ -1,4 +1,4 @@
-//! An image's world coordinate system, reduced to its meaning so that spellings can be compared.
+//! An image's world coordinate system (WCS), normalised so that equivalent headers compare as the same.
 
 mod cards;
 mod compare;
@@ -19,7 +19,7 @@ use std::f64::consts::PI;
 
 const ZENITHAL: [&str; 10] = ["AZP", "SZP", "TAN", "STG", "SIN", "ARC", "ZPN", "ZEA", "AIR", "TPV"];
 
-/// Look-up tables, and the plate solutions of the Digitized Sky Survey.
+/// Keywords that signal unsupported distortions: look-up tables, and Digitized Sky Survey plate solutions.
 const DISTORTIONS: [&str; 7] = ["CPDIS1", "CPDIS2", "CQDIS1", "CQDIS2", "D2IMDIS1", "D2IMDIS2", "AMDX1"];
 
 #[derive(Clone, Debug)]
@@ -39,7 +39,7 @@ pub struct Wcs {
     southern_pole: bool,
     /// Projection and distortion parameters that are not at their defaults, by keyword.
     parameters: BTreeMap<String, f64>,
-    /// Why no angle can be taken from it, though it may be compared and copied.
+    /// Why positions and angles cannot be computed from this WCS, if so. It can still be compared and copied.
     doubt: Option<String>,
 }
 
@@ -67,7 +67,7 @@ impl Wcs {
         let latitude_axis = usize::from(!is_latitude(&first));
         let latitude = reference_value[latitude_axis];
         let mut parameters = read_parameters(header, &projection, latitude_axis)?;
-        // Outside TPV, two of the longitude's parameters are other names for the poles.
+        // Except in TPV, PVi_3 and PVi_4 of the longitude axis are aliases of LONPOLE and LATPOLE.
         let mut pole = |keyword, number: u8, default| {
             let alias = (projection != "TPV")
                 .then(|| parameters.remove(&format!("PV{}_{number}", 2 - latitude_axis)));
@@ -120,13 +120,13 @@ impl Wcs {
             *reference -= latitude * step / (a * d - b * c);
         }
         self.reference_value[self.latitude_axis] = 0.0;
-        // Off the equator its poles' cards refer to the shifted point, and WCSLIB writes them so.
+        // Off the equator, WCSLIB writes LONPOLE and LATPOLE for the shifted reference point, so use the defaults.
         let (lonpole, southern_pole) =
             if latitude == 0.0 { (self.lonpole, self.southern_pole) } else { (0.0, false) };
         Self { projection: "SFL".into(), lonpole, southern_pole, ..self }
     }
 
-    /// What makes a WCS with celestial axes meaningless.
+    /// Why a WCS with celestial axes is invalid, if it is.
     pub fn fault(&self) -> Option<String> {
         let [longitude, latitude] =
             [1 - self.latitude_axis, self.latitude_axis].map(|axis| &self.coordinates[axis]);
@@ -146,7 +146,7 @@ impl Wcs {
         }
     }
 
-    /// In degrees on the plane of projection, from the reference point.
+    /// The first pixel's offset from the reference point along one world axis, in degrees on the projection plane.
     fn first_pixel_offset(&self, world: usize) -> f64 {
         self.matrix[world]
             .iter()
@@ -156,8 +156,8 @@ impl Wcs {
     }
 }
 
-/// A `LATPOLE` of 0 is as near to both solutions, u + v and u - v in Calabretta & Greisen (2002), equation 8.
-/// WCSLIB then takes the second unless rounding favours the first, so these steps must round as its own do.
+/// Whether `LATPOLE` = 0 picks the southern pole. It ties u + v with u - v (Calabretta & Greisen 2002, equation 8).
+/// WCSLIB takes u - v unless rounding favours u + v, so this arithmetic must round exactly as WCSLIB's does.
 fn is_tie_southern(latitude: f64, lonpole: f64) -> bool {
     let cosine = (lonpole * PI / 180.0).cos();
     let v = ((latitude * PI / 180.0).sin() / cosine.abs()).acos() * 180.0 / PI;
@@ -187,7 +187,7 @@ fn is_latitude(coordinate: &str) -> bool {
     matches!(coordinate, "DEC" | "GLAT" | "ELAT" | "SLAT")
 }
 
-/// Under today's keywords, whatever the header calls them.
+/// The projection and SIP parameters by keyword. The old `PROJPn` is renamed to `PVi_n`.
 fn read_parameters(header: &Header, projection: &str, latitude_axis: usize) -> Result<BTreeMap<String, f64>> {
     let mut parameters = BTreeMap::new();
     for keyword in header.cards().map(Card::keyword) {
@@ -228,7 +228,7 @@ fn equatorial_frame(header: &Header) -> String {
     }
 }
 
-/// With the spellings that WCSLIB takes.
+/// The size of a `CUNIT` in degrees, for the spellings that WCSLIB accepts.
 fn degrees_per_unit(unit: &str) -> Option<f64> {
     match unit.strip_suffix('S').unwrap_or(unit) {
         "" | "DEG" | "DEGREE" => Some(1.0),
@@ -259,7 +259,7 @@ fn read_matrix(header: &Header, is_latitude_first: bool) -> Result<[[f64; 2]; 2]
     } else if let Some(matrix) = read("CD", 0.0)? {
         matrix
     } else {
-        // The angle belongs to the latitude's axis, and turns from the longitude's.
+        // CROTA is read from the latitude axis, and its sense reverses if that axis comes first.
         let (keyword, sense) = if is_latitude_first { ("CROTA1", -1.0) } else { ("CROTA2", 1.0) };
         let (sin, cos) = (sense * header.real(keyword)?.unwrap_or(0.0)).to_radians().sin_cos();
         [[x * cos, -y * sin], [x * sin, y * cos]]

@@ -16,14 +16,14 @@ pub struct Chart {
 }
 
 impl Chart {
-    /// NaN off the sky.
+    /// A pixel's unit vector in the map's frame. NaN off the sky.
     pub fn direction(&self, [column, row]: [f64; 2]) -> Direction {
         self.rotation.apply(self.plane.direction(column, row))
     }
 }
 
 impl Wcs {
-    /// Fails, naming the projection, unless angles between pixels are known.
+    /// The image's projection plane. Fails, saying why, if the WCS is invalid or unsupported.
     pub fn plane(&self) -> Result<Plane> {
         let name = &self.projection;
         let Ok(projection) = name.parse::<Projection>() else {
@@ -45,7 +45,7 @@ impl Wcs {
         Ok(Plane { projection, axes: [axis(1 - self.latitude_axis), axis(self.latitude_axis)] })
     }
 
-    /// `None` if the projection is not known.
+    /// The mapping from pixels to the sky, or `None` if the WCS is invalid or unsupported.
     pub fn chart(&self) -> Option<Chart> {
         Some(Chart { plane: self.plane().ok()?, rotation: self.rotation()? })
     }

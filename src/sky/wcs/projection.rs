@@ -3,13 +3,13 @@
 
 use std::f64::consts::{FRAC_PI_2, PI, SQRT_2};
 
-/// The edge is on the sky, whatever rounding says.
+/// A slack factor that keeps points on the sky's boundary from being rounded off it.
 const EDGE: f64 = 1.0 + 1e-12;
 
 /// A unit vector.
 pub type Direction = [f64; 3];
 
-/// By its FITS code, with no parameters. The sky of each is convex on its plane.
+/// The supported projections, by FITS code, without parameters. In each, the sky is a convex region of the plane.
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "UPPERCASE")]
 pub enum Projection {
@@ -60,7 +60,7 @@ impl Projection {
         Some((latitude.clamp(-FRAC_PI_2, FRAC_PI_2), length.max(f64::EPSILON)))
     }
 
-    /// Arbitrary off the sky.
+    /// The unit vector at a point of the plane. Meaningless off the sky.
     #[inline(always)]
     pub fn direction(self, [x, y]: [f64; 2]) -> Direction {
         let root = |square: f64| if square > 0.0 { square.sqrt() } else { 0.0 };
@@ -123,7 +123,7 @@ impl Plane {
         self.projection.is_on_sky(self.point(column, row))
     }
 
-    /// On the projection's own sphere, which has the same angles as the sky. NaN off the sky.
+    /// A pixel's unit vector on the projection's native sphere, where angles are as on the sky. NaN off the sky.
     #[inline(always)]
     pub fn direction(&self, column: f64, row: f64) -> Direction {
         let direction = self.projection.direction(self.point(column, row));
