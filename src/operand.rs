@@ -19,7 +19,7 @@ pub trait Number: AsPrimitive<f32> + AsPrimitive<f64> + Sync {
         (0.0, false)
     }
 
-    /// The values as they are, if the back ends take them so.
+    /// Borrows the values without a copy, if the back ends take this type.
     fn lend(_: &[Self]) -> Option<Values<'_>> {
         None
     }
@@ -60,7 +60,7 @@ pub(crate) trait Operand: Sync {
 
     fn fits_f32(&self) -> bool;
 
-    /// Some values in row-major order, after broadcasting to `shape`, which must be possible.
+    /// The values in `range`, in row-major order after broadcasting to `shape`, which must be possible.
     fn read<'a>(
         &'a self,
         shape: &[usize],
@@ -73,7 +73,7 @@ pub(crate) trait Operand: Sync {
 
     fn copy_f64(&self, shape: &[usize], start: usize, out: &mut [f64]) -> Result<()>;
 
-    /// The values at any places in an array that is contiguous.
+    /// The values at `indices`. The array must be contiguous.
     fn pick(&self, indices: &[u64]) -> Result<Vec<f64>>;
 }
 
@@ -129,7 +129,7 @@ impl<T: Number, D: Dimension> Operand for ArrayView<'_, T, D> {
     }
 }
 
-/// Says whether all were exact.
+/// Converts `values` to f32 in `out`, and returns whether all were exact.
 fn narrow_all<T: Number>(values: &[T], out: &mut [f32]) -> bool {
     dispatch!(Level::new(), _ => {
         let mut inexact = 0_u32;
@@ -141,7 +141,7 @@ fn narrow_all<T: Number>(values: &[T], out: &mut [f32]) -> bool {
     })
 }
 
-/// At once if the array is contiguous and has the whole shape, or else row by row.
+/// Copies the broadcast values from `start` on: in one go if the array is contiguous and full size, else by rows.
 fn copy<T: AsPrimitive<U>, U: Sample>(
     array: &ArrayView<T, impl Dimension>,
     shape: &[usize],

@@ -13,21 +13,21 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tempfile::TempPath;
 
-/// The process's staged files, and some that are gone. It is held while one is made, and while any are named.
+/// Staged files to remove on a signal; some may be gone. Locked while a file is staged or published.
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(vec![]);
 
 fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
     UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// For a process that is about to die. No thread can stage or publish a file afterwards.
+/// Removes all staged files before the process dies. No thread can stage or publish a file afterwards.
 pub fn remove_unfinished() {
     let paths = unfinished();
     paths.iter().for_each(|path| _ = std::fs::remove_file(path));
     std::mem::forget(paths);
 }
 
-/// A path that may be written.
+/// An output path that has been checked.
 #[derive(Clone)]
 pub struct OutputFile {
     typed: PathBuf,
@@ -37,7 +37,7 @@ pub struct OutputFile {
 }
 
 impl OutputFile {
-    /// Refuses at once what would fail after the long work.
+    /// Checks that the path can be written, so that a job fails before its long work and not after.
     pub fn check<'a>(
         typed: &Path,
         overwrite: bool,
@@ -70,7 +70,7 @@ impl OutputFile {
         }
     }
 
-    /// In any letter case.
+    /// Whether the name ends in the lower-case `suffix`, in any letter case.
     pub fn ends_with(&self, suffix: &str) -> bool {
         self.to_string().to_lowercase().ends_with(suffix)
     }
@@ -118,7 +118,7 @@ impl OutputFile {
         builder.prefix(".skymap-").suffix(".part").permissions(Permissions::from_mode(0o666));
         let mut unfinished = unfinished();
         unfinished.retain(|path| path.exists());
-        // The kind alone: the full message would name the temporary file.
+        // Report only the error's kind, since its message would name the temporary file.
         let file = builder.tempfile_in(folder).map_err(|error| {
             let cause = if folder.is_dir() {
                 format!("cannot write in the folder {}: {}", folder.display(), error.kind())
@@ -146,7 +146,7 @@ impl OutputFile {
     }
 }
 
-/// Where a job keeps its maps, and what it stores while it works.
+/// Where a job keeps its maps and its scratch data.
 #[derive(Clone, Copy)]
 pub enum Destination<'a> {
     File(&'a OutputFile),
@@ -154,7 +154,7 @@ pub enum Destination<'a> {
 }
 
 impl Destination<'_> {
-    /// For a file, a nameless one in the same folder, which is known to take files.
+    /// Scratch storage: memory, or an unnamed file in the output's folder, which is known to be writable.
     pub fn scratch(self) -> Result<Box<dyn Storage>> {
         Ok(match self {
             Self::File(output) => Box::new(tempfile::tempfile_in(output.folder()).about(output)?),
@@ -169,7 +169,7 @@ impl fmt::Display for Destination<'_> {
     }
 }
 
-/// Whether it leads through a name such as /dev/fd/3, which may stand for a file that a shell appends to.
+/// Whether `path` leads through a name such as /dev/fd/3, which may be a file that a shell appends to.
 fn is_descriptor(path: &Path) -> bool {
     let follow = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
     let links = std::iter::successors(std::path::absolute(path).ok(), follow).take(40);
@@ -184,7 +184,7 @@ impl fmt::Display for OutputFile {
     }
 }
 
-/// A hidden file beside its target. Dropping it removes it.
+/// A hidden temporary file beside its output. Dropping it removes the file.
 pub struct Staged {
     target: OutputFile,
     pub file: Arc<File>,
@@ -192,7 +192,7 @@ pub struct Staged {
 }
 
 impl Staged {
-    /// Gzipped, if the target's name says so.
+    /// Gzips the file if the output's name ends in .gz.
     pub(crate) fn packed(self, control: Control) -> Result<Self> {
         if !self.target.ends_with(".gz") {
             return Ok(self);
@@ -212,7 +212,7 @@ impl Staged {
             // Some file systems have no permissions to keep.
             _ = file.set_permissions(earlier.permissions());
         }
-        // A network file system may report a full quota only now, and dropping would ignore it.
+        // Close explicitly: a network file system may report a full quota only now, and a drop would ignore it.
         Arc::into_inner(file)
             .map_or(Ok(()), nix::unistd::close)
             .map_err(std::io::Error::from)
@@ -220,11 +220,11 @@ impl Staged {
         Ok((target, path))
     }
 
-    /// Gives all their names. If one fails, as when another program has taken its name meanwhile, the new
-    /// files before it are removed again.
+    /// Renames all staged files to their outputs. If one fails, as when another program has just taken its name,
+    /// the new files already renamed are removed.
     pub fn publish(all: Vec<Self>) -> Result<()> {
         let mut closed = all.into_iter().map(Self::close).collect::<Result<Vec<_>>>()?;
-        // What replaces a file cannot be undone, so it comes last.
+        // Replacing a file cannot be undone, so those renames come last.
         closed.sort_by_cached_key(|(target, _)| target.overwrite && target.path.is_file());
         let (mut made, _uninterrupted): (Vec<PathBuf>, _) = (vec![], unfinished());
         for (target, staged) in closed {

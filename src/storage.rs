@@ -14,10 +14,10 @@ const CHUNK: usize = 1 << 21;
 pub trait Storage: FileExt + Send + Sync {
     fn size(&self) -> io::Result<u64>;
 
-    /// Makes room for so many bytes, so that a shortage shows before the work.
+    /// Reserves `bytes`, so that a shortage of space shows before the work starts.
     fn reserve(&self, bytes: u64) -> Result<()>;
 
-    /// All of it as one slice.
+    /// The whole contents as one slice.
     fn map(&self) -> io::Result<Mmap>;
 }
 
@@ -49,7 +49,7 @@ impl Storage for File {
     }
 }
 
-/// It grows as it is written. Each chunk has its own lock, so threads seldom wait for each other.
+/// Storage in memory that grows as it is written. Each chunk has its own lock, so threads seldom wait.
 #[derive(Default)]
 pub struct Memory {
     chunks: Mutex<Vec<Arc<Mutex<MmapMut>>>>,
@@ -57,13 +57,13 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// Gives `access` up to `len` bytes from `offset`, as far as one chunk has them, and returns their number.
+    /// Calls `access` with up to `len` bytes from `offset`, stopping at the chunk's end. Returns how many.
     fn access(&self, offset: u64, len: usize, access: impl FnOnce(&mut [u8])) -> io::Result<usize> {
         let (number, start) = (offset as usize / CHUNK, offset as usize % CHUNK);
         let mut chunks = self.chunks.lock().unwrap_or_else(PoisonError::into_inner);
         while chunks.len() <= number {
             let chunk = MmapMut::map_anon(CHUNK)?;
-            // Small pages would take longer to fault in than to fill, but suit a store that stays small.
+            // Huge pages save page faults. The first chunk goes without, since the store may stay small.
             #[cfg(target_os = "linux")]
             let _ = (!chunks.is_empty()).then(|| chunk.advise(memmap2::Advice::HugePage));
             chunks.push(Arc::new(Mutex::new(chunk)));

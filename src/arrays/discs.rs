@@ -18,12 +18,12 @@ pub struct SignificanceMaps {
     pub z_pl: Array2<f32>,
     /// The binomial significance.
     pub z_bi: Array2<f32>,
-    /// The hot spots and the check of the background, whose alarm should be heeded.
+    /// The hot spots and the background check. Look at the check's alarm before trusting the maps.
     pub summary: Summary,
 }
 
-/// Sums a disc of so many pixels round each pixel of two images, indexed by row and column, whose off pixels
-/// are independent. `alpha` is broadcast. For every other option, give [`crate::analysis::run`] a [`Job`].
+/// The significance in a disc of `radius` pixels round each pixel of two images, indexed by row and column. Off
+/// pixels must be independent; `alpha` is broadcast. For other options, give [`crate::analysis::run`] a [`Job`].
 ///
 /// ```
 /// use ndarray::{Array2, aview0};

@@ -32,7 +32,7 @@ pub fn z_pl<D: Dimension>(
     in_shape(Statistic::ZPl, [&n_on, &n_off, &alpha], n_on.raw_dim())
 }
 
-/// The same for the binomial significance, which is -inf where `n_on` is 0.
+/// Like [`z_pl`], for the binomial significance, which is -inf where `n_on` is 0.
 pub fn z_bi<D: Dimension>(
     n_on: ArrayView<impl Number, D>,
     n_off: ArrayView<impl Number, impl Dimension>,
@@ -69,9 +69,9 @@ pub(super) fn require_fit(name: &str, operand: &dyn Operand, shape: &[usize]) ->
 pub(crate) struct Operands<'a> {
     /// n_on, n_off and alpha.
     pub arrays: [&'a dyn Operand; 3],
-    /// For each result in turn, whether it is masked.
+    /// A byte for each result, non-zero if it is masked.
     pub hidden: Option<&'a [u8]>,
-    /// That of the result.
+    /// The shape of the result.
     pub shape: &'a [usize],
     /// Whether the arrays and the results come with their axes reversed.
     pub are_transposed: bool,
@@ -87,7 +87,7 @@ struct Buffers {
 impl Operands<'_> {
     pub fn evaluate(&self, statistic: Statistic, out: &mut [f32], control: Control) -> Result<()> {
         let Self { arrays: operands, hidden, shape, are_transposed: transposed } = *self;
-        // It keeps the tables for small counts from call to call.
+        // Static, so that its tables for small counts last from call to call.
         static CPU: LazyLock<Cpu> = LazyLock::new(Cpu::default);
         const NAMES: [(Field, &str); 3] =
             [(Field::On, "n_on"), (Field::Off, "n_off"), (Field::Alpha, "alpha")];
@@ -132,7 +132,7 @@ impl Operands<'_> {
                         });
                     }
                     match (statistic, pixels.alpha) {
-                        // An array of one alpha may say that there is no data, which a back end's scalar cannot.
+                        // A one-element alpha array may mean no data, but a back end needs a valid scalar alpha.
                         (_, Values::Scalar(alpha)) if !(alpha > 0.0 && alpha.is_finite()) => {
                             out.fill(f32::NAN)
                         }
@@ -154,7 +154,7 @@ impl Operands<'_> {
     }
 }
 
-/// With NaN where they are hidden, which makes the whole pixel no data.
+/// Copies `counts` into `room` with NaN where `hidden` is non-zero, which makes those pixels no data.
 fn blanked<'a>(counts: Values, hidden: &[u8], room: &'a mut [f64]) -> Values<'a> {
     if let Values::F32(counts) = counts {
         let room = &mut bytemuck::cast_slice_mut(room)[..counts.len()];

@@ -11,14 +11,14 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 #[derive(Default)]
 pub struct Exclusion {
-    /// For every pixel of every plane. Empty if nothing was iterated.
+    /// Whether each pixel of each plane is excluded. Empty if nothing was iterated.
     pub flags: Vec<AtomicBool>,
-    /// Those that excluded something.
+    /// The number of passes that found more to exclude.
     pub iterations: usize,
 }
 
 impl Exclusion {
-    /// Adds to what `reader` excludes. A pixel that has been excluded stays so, which makes sure of an end.
+    /// Adds sources to what `reader` excludes. An excluded pixel stays excluded, so the loop must end.
     pub fn iterate(
         iteration: Iteration,
         radii: &[Radius],
@@ -60,7 +60,7 @@ impl Exclusion {
                 return Ok(Self { flags: excluded, iterations });
             }
 
-            // The sum of their flags over the margin says whether any is near.
+            // A pixel is near a significant one if the flags in the margin round it sum to more than 0.
             let exclude_their_margins = Pass::<Vec<f32>> {
                 backend,
                 wanted: Wanted::Sums,

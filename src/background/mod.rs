@@ -75,7 +75,7 @@ impl Background {
         }
     }
 
-    /// Readies a dataset for sums, or refuses one that contradicts what was implied.
+    /// Prepares the dataset for sums. Fails if off pixels that were assumed independent look like ring sums.
     pub fn prepare(self, dataset: &mut Dataset, control: Control) -> Result<()> {
         match (self, &dataset.maps.off) {
             _ if dataset.surface.is_none() => Ok(()),

@@ -1,4 +1,4 @@
-//! The null hypothesis: what each pixel's count is drawn from, and the sky that given counts make.
+//! The null hypothesis: the distribution of each pixel's count, and how drawn counts become a job's inputs.
 
 use super::Background;
 use crate::backend::sums::{MAX_TERMS, Rule, Summand, Summands};
@@ -14,18 +14,18 @@ use std::ops::Range;
 
 pub struct NullModel<'a> {
     pub background: Background,
-    /// The job's discs, and how it goes over the map.
+    /// The radii of the job's discs.
     pub radii: &'a [Radius],
     pub tiling: &'a Tiling<'a>,
     pub alpha_systematic: f64,
     pub reader: BlockReader<'a>,
 }
 
-/// Consecutive pixels of one plane, with the layers of each side by side.
+/// Consecutive pixels of one plane. Each pixel's layers (see [`NullModel::layers`]) are adjacent.
 pub struct NullPixels {
     pub first: usize,
     pub layers: usize,
-    /// As they were read, but with NaN on counts where there is no data.
+    /// The inputs as read, with NaN on counts where there is no data.
     pub observed: Vec<Summand>,
     pub binomials: Vec<Binomial>,
     /// Whether the off counts come from a ring.
@@ -53,7 +53,7 @@ impl NullModel<'_> {
         self.layers().map_or(1, |planes| planes.len())
     }
 
-    /// For [`NullPixels::observed`].
+    /// Reads [`NullPixels::observed`].
     pub fn read(&self, plane: usize, pixels: Range<usize>) -> Result<Vec<Summand>> {
         let none = Summand { on: f64::NAN, off: 0.0, alpha: 0.0, acceptance: 0.0, usable: true };
         let (mut observed, mut buffers) =
@@ -79,7 +79,7 @@ impl NullModel<'_> {
         self.reader.control.proceed().map(|()| observed)
     }
 
-    /// With a ring, `means` has those of the whole plane. Otherwise each pixel keeps its total.
+    /// With a ring, counts are Poisson with the plane's `means`. Otherwise each pixel keeps its n_on + n_off.
     pub fn pixels(&self, plane: usize, pixels: Range<usize>, means: Option<&[f64]>) -> Result<NullPixels> {
         let (first, layers) = (pixels.start, self.layer_count());
         memory::require(pixels.len().saturating_mul(layers * 128), "the rows of the null skies")?;
@@ -98,7 +98,7 @@ impl NullModel<'_> {
 }
 
 impl NullPixels {
-    /// Part of the sky that has these on counts, as the job would read it.
+    /// The job's inputs at `pixels`, for a null sky whose on counts are `counts`.
     pub fn summands<'b>(
         &self,
         counts: &[f64],
@@ -128,7 +128,7 @@ impl NullPixels {
     }
 }
 
-/// With no layer that has data, alpha is NaN.
+/// Sums one pixel's layers. Alpha is NaN if none has data.
 fn mix(layers: impl Iterator<Item = Summand>) -> Summand {
     let mut sums = [0.0; MAX_TERMS];
     for layer in layers.filter(|layer| !layer.on.is_nan()) {

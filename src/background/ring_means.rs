@@ -16,12 +16,12 @@ use crate::tiling::{Pass, Tiling};
 /// Sources above this are left out of the rings, or their counts would raise the background of every sky.
 const SOURCES: Iteration = Iteration { threshold: 5.0, margin: None };
 
-/// They are found on the CPU, so that every back end draws from the same means.
+/// Computes the mean counts on the CPU, so that every back end draws from the same ones.
 pub struct RingMeans<'a> {
     reader: BlockReader<'a>,
     /// The job's own exclusion, and the sources.
     exclusion: Exclusion,
-    /// Each pixel alone, with its ring.
+    /// A tiling with single pixels for discs, and the job's ring.
     tiling: Tiling<'a>,
 }
 
@@ -68,7 +68,7 @@ impl<'a> RingMeans<'a> {
         Ok(means)
     }
 
-    /// These serve the pixels whose rings are empty.
+    /// The acceptance scaled to the whole plane's usable counts, for pixels whose ring is empty.
     fn plane_wide_means(&self, reader: BlockReader, plane: usize) -> Result<Vec<f64>> {
         let (mut means, mut buffers) = (vec![], BlockBuffers::default());
         let (mut counts, mut usable_acceptance, mut has_data) = (0.0, 0.0, false);

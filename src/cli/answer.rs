@@ -1,4 +1,4 @@
-//! From arguments to what the command has to say.
+//! Runs the chosen command, and holds its result for printing.
 
 use super::arguments::{Arguments, Command};
 use super::devices::Devices;
@@ -21,7 +21,7 @@ pub(crate) enum Answer {
     Power(PowerReport),
     Devices(Devices),
     SelfTest(SelfTest),
-    /// In the form that was asked for already.
+    /// Output that is already formatted, and is printed as it is.
     Bytes(Vec<u8>),
 }
 

@@ -45,19 +45,19 @@ pub struct Arguments {
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Every recipe's significance for one measurement, or for each row of a table
+    /// The significance by every recipe, for one measurement or for each row of a table
     Point(PointArguments),
-    /// What a claimed significance is really worth
+    /// The true significance of a claimed one: how often background alone reaches the claim
     #[command(after_help = VALUES_HELP)]
     Coverage(StudyOptions),
-    /// The chance that a signal reaches a claim, and the signal or exposure that is needed
+    /// The chance that a signal reaches a claimed significance, and the signal or exposure needed
     #[command(after_help = VALUES_HELP)]
     Power(PowerOptions),
     /// Show the GPU adapters and the CPU's instruction sets
     Devices,
     /// Check every shader against the f64 reference on the GPU at hand
     Selftest {
-        /// Also time the GPU against the CPU: all parts, or these
+        /// Also time the GPU against the CPU, on all parts of the work or on those listed
         #[arg(long, value_name = "PARTS", value_parser = lists::some_of::<Part>(), value_delimiter = ',', num_args = 0..=1, default_missing_value = "all")]
         bench: Vec<&'static [Part]>,
     },

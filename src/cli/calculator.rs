@@ -33,15 +33,16 @@ pub struct PointArguments {
     #[arg(long, value_name = "NUMBER")]
     tau: Option<f64>,
 
-    /// The estimate b = alpha x n_off, in place of --off
+    /// The background estimate b = alpha x n_off, in place of --off
     #[arg(long, value_name = "B")]
     background: Option<f64>,
 
-    /// Its error, in place of --alpha: tau = b / error² and n_off = b tau
+    /// The error on --background, in place of --alpha: tau = b / error² and n_off = b tau
     #[arg(long, value_name = "ERROR", conflicts_with = "off")]
     background_error: Option<f64>,
 
-    /// In place of all the above, each row of a CSV or TSV file with columns n_on, n_off and alpha or tau. - is standard input
+    /// Evaluate each row of a CSV or TSV file with columns n_on, n_off and alpha or tau, in place of the options
+    /// above. - is standard input
     #[arg(long, value_name = "FILE", conflicts_with_all = ["on", "estimate", "ratio"])]
     table: Option<PathBuf>,
 
@@ -49,15 +50,15 @@ pub struct PointArguments {
     #[arg(short, long, value_name = "FILE", conflicts_with = "on")]
     output: Option<PathBuf>,
 
-    /// Replace that file if it exists
+    /// Replace the output file if it exists
     #[arg(long)]
     overwrite: bool,
 
-    /// The recipes, separated by commas
+    /// The recipes (ways to compute the significance) to use, separated by commas
     #[arg(long, alias = "recipe", value_name = "LIST", value_parser = lists::some_of::<Recipe>(), value_delimiter = ',', ignore_case = true, default_value = "all")]
     recipes: Vec<&'static [Recipe]>,
 
-    /// The upper limit is this many sigma above the excess
+    /// The confidence level of the upper limit, in sigma
     #[arg(long, value_name = "N", default_value_t = Job::LIMIT_SIGMA)]
     limit_sigma: f64,
 }

@@ -16,7 +16,7 @@ pub struct Console {
     bar: ProgressBar,
     started: Instant,
     shown: Once,
-    /// One HDU may serve in several roles.
+    /// Warnings already shown. An HDU that serves in several roles would repeat them.
     warned: Mutex<HashSet<String>>,
 }
 

@@ -25,7 +25,7 @@ const MISMATCH: u8 = 3;
 /// Runs the command with these arguments, the program's name first, and returns its exit status.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let mut arguments: Vec<_> = arguments.into_iter().collect();
-    // clap takes no option before a command, or it would take the main job's too.
+    // Move a leading --json after the subcommand: if clap allowed it before, it would allow the job's options too.
     if matches!(&arguments[..], [_, first, next, ..] if first == "--json" && next.to_str().is_some_and(Command::has_subcommand))
     {
         arguments.swap(1, 2);
@@ -56,7 +56,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 
 fn print(answer: &Answer, json: bool) -> Result<()> {
     match answer.write(json, &mut std::io::stdout()) {
-        // A reader such as `head` may have seen enough.
+        // A broken pipe is no error: a reader such as `head` may have seen enough.
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).about("standard output"),
         _ => Ok(()),
     }

@@ -1,4 +1,4 @@
-//! `skymap selftest` for people.
+//! The results of `skymap selftest` as text.
 
 use crate::selftest::{Check, SelfTest, Timing};
 use std::fmt::{self, Formatter};

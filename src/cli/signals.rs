@@ -1,4 +1,4 @@
-//! Dying of a signal at once, whatever the job is busy with, and leaving no unfinished file.
+//! On a fatal signal, removes unfinished files and exits at once, whatever the job is doing.
 
 use nix::libc;
 use signal_hook::consts::{SIGALRM, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ};
@@ -7,9 +7,9 @@ use std::ffi::c_int;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, mpsc};
 
-/// A signal that cannot be caught keeps its usual effect, which harms no earlier output.
+/// Installs the handlers; `farewell` runs just before the exit. If that fails, signals keep their usual effect.
 pub fn catch(farewell: impl FnOnce() + Send + 'static) {
-    // A file size limit then fails the write, which is reported, and does not kill the process.
+    // With SIGXFSZ caught, a file size limit gives a write error instead of killing the process.
     _ = flag::register(SIGXFSZ, Arc::default());
     let (listening, is_listening) = mpsc::channel::<()>();
     _ = std::thread::Builder::new().spawn(move || {
@@ -20,11 +20,11 @@ pub fn catch(farewell: impl FnOnce() + Send + 'static) {
         drop(listening);
         let Some(signal) = signals.forever().next() else { return };
         crate::output_file::remove_unfinished();
-        // The farewell may wait on a full pipe, so from here a second signal is not put off.
+        // `farewell` may block on a full pipe, so from here a second signal kills at once.
         let is_final = Arc::new(AtomicBool::new(true));
         fatal.iter().for_each(|&signal| _ = flag::register_conditional_default(signal, is_final.clone()));
         farewell();
-        // Dying of the signal stops a shell's loop too.
+        // Die of the signal itself, so that a shell loop that runs skymap stops too.
         _ = emulate_default_handler(signal);
     });
     _ = is_listening.recv();

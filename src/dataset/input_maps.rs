@@ -17,13 +17,13 @@ pub struct InputMaps<'a> {
     /// `None` if a ring is to make the off counts. They are then read as 0, and alpha as 1.
     pub off: Option<Reader<'a>>,
     pub off_is_background: bool,
-    /// The numerator and the denominator.
+    /// The numerator and the denominator of alpha.
     pub alpha: [Factor<Reader<'a>>; 2],
-    /// What their units leave over, such as 3600 for hours over seconds.
+    /// The factor on alpha from their units, such as 3600 for hours over seconds.
     pub alpha_scale: f64,
-    /// Whether they are acceptances, and not alpha or tau.
+    /// Whether `alpha` holds two acceptances, and not alpha or tau.
     pub has_acceptances: bool,
-    /// For each of them, the values that are rounding noise round 0.
+    /// For each acceptance, the range of values that are rounding noise and are read as 0.
     pub acceptance_noise: [Option<RangeInclusive<f64>>; 2],
     /// For every pixel of every plane, the alpha that stands in for a lost one, or 0. Empty if none is lost.
     pub restored_alphas: Vec<f32>,
@@ -31,7 +31,7 @@ pub struct InputMaps<'a> {
     pub plane_weights: Vec<f64>,
     pub masks: Vec<Reader<'a>>,
     pub exclusion: Option<Reader<'a>>,
-    /// Whether the numerator of alpha is the background's shape, and so is summed for itself.
+    /// Whether the numerator of alpha is the background's shape, and so has a sum of its own.
     pub sums_acceptance: bool,
 }
 
@@ -108,7 +108,7 @@ impl InputMaps<'_> {
             _ if self.off.is_none() => {
                 let (acceptances, ones) =
                     (self.read_factor(0, block, raw, acceptance)?, try_resize(alpha, block.len())?);
-                // What is no data or at fault in an acceptance is so in an alpha too.
+                // Alpha is 1, but takes over a missing or bad acceptance so that the checks see it.
                 update(
                     ones,
                     acceptances,
@@ -141,7 +141,7 @@ impl InputMaps<'_> {
         })
     }
 
-    /// The numerator or the denominator of alpha, by its place.
+    /// Reads the numerator (`place` 0) or the denominator (1) of alpha.
     pub fn read_factor<'a>(
         &self,
         place: usize,
@@ -230,7 +230,7 @@ fn read_as<'a, T: Sample>(
     Ok(values)
 }
 
-/// In f32 where that loses nothing, which halves the memory traffic.
+/// Reads as f32 where that loses nothing, which halves the memory traffic.
 fn read_values<'a>(
     map: &Reader,
     block: &Block,

@@ -26,7 +26,7 @@ pub struct Dataset<'a> {
     pub maps: InputMaps<'a>,
     /// The planes to add up, from 0.
     pub summed_planes: Option<Range<usize>>,
-    /// The pixels that are left after that, in the order of the blocks. For discs on HEALPix that is along the rings.
+    /// The pixels after planes are summed, in the order they are read: by rings, for discs on HEALPix.
     pub geometry: Geometry,
     /// The same pixels in the on map's order, which the output keeps.
     pub output_geometry: Geometry,
@@ -51,7 +51,7 @@ impl Dataset<'_> {
 #[derive(Clone, Copy)]
 pub struct BlockReader<'a> {
     pub dataset: &'a Dataset<'a>,
-    /// The pixels that are no background, beyond those of the exclusion map. Empty for none.
+    /// Pixels not usable as background, besides those of the exclusion map. Empty if there are none.
     pub excluded: &'a [AtomicBool],
     pub control: Control<'a>,
 }

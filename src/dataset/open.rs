@@ -12,7 +12,7 @@ use crate::observer::Control;
 use std::path::Path;
 
 impl<'a> Dataset<'a> {
-    /// `files` has all of the job's. If it `has_sums`, the pixels come in rows that discs can be drawn on.
+    /// `files` must hold all the job's inputs. With `has_sums`, pixels are ordered in rows, as discs need.
     pub fn open(job: &Job, files: &'a InputFiles, has_sums: bool, control: Control) -> Result<Self> {
         let (on, off, alpha, mut masks) = match &job.counts {
             Counts::Maps { on, off, alpha } => (on.clone(), Some(off.clone()), (**alpha).clone(), vec![]),
@@ -102,7 +102,7 @@ impl CommonSky {
         control: Control,
     ) -> Result<Map<'a>> {
         let map = Map::find(files.get(&spec.path)?, spec, role, Some(&self.geometry), control)?;
-        // One plane may stand for all of a cube's, but never in counts.
+        // A map of one plane may apply to every plane of a cube, unless it holds counts.
         let same = self.geometry.require_same(&map.geometry, !role.is_counts());
         same.about(format_args!("{} and {spec} do not match", self.source))?;
         if self.geometry.adopt_coordinates(&map.geometry) {
@@ -112,7 +112,7 @@ impl CommonSky {
     }
 }
 
-/// Acceptances may be exposures in different units, which gammapy converts.
+/// The factor on alpha from the acceptances' units. They may differ, and gammapy converts them.
 fn unit_scale(numerator: &Factor<Map>, denominator: &Factor<Map>) -> Result<f64> {
     let [top, bottom] = [numerator, denominator].map(|factor| {
         factor.as_map().filter(|map| !map.unit.is_empty()).map(|map| (map, Unit::parse(&map.unit)))
@@ -128,7 +128,7 @@ fn unit_scale(numerator: &Factor<Map>, denominator: &Factor<Map>) -> Result<f64>
                 off.unit
             )
         }),
-        // What states no unit is in that of the other.
+        // A map with no unit is taken to have the other's, unless that is a pure number.
         (Some((_, top)), None) => Ok(top.ratio(&none).unwrap_or(1.0)),
         (None, Some((_, bottom))) => Ok(none.ratio(&bottom).unwrap_or(1.0)),
         (None, None) => Ok(1.0),

@@ -17,7 +17,7 @@ use std::ops::Range;
 const PART: usize = 1 << 15;
 
 impl Planes {
-    /// Counted from 0.
+    /// The range of planes, counted from 0. Fails if the cube lacks any of them.
     pub(super) fn resolve(&self, inputs: &InputMaps) -> Result<Range<usize>> {
         let planes = inputs.geometry.planes();
         match self {
@@ -41,11 +41,11 @@ pub struct PlaneSums {
     part: Columns,
     n_on: Vec<f64>,
     n_off: Vec<f64>,
-    /// That of the latest plane with data, or 0.
+    /// Each pixel's alpha in the latest plane where it has data, or 0.
     alpha: Vec<f64>,
     /// Empty unless alpha can differ from plane to plane.
     mixtures: Vec<Mixture>,
-    /// Each empty unless the job needs it. A pixel is usable if it is so in all planes with data.
+    /// This and `usable` are empty unless needed. A pixel is usable if it is so in all planes with data.
     acceptance: Vec<f64>,
     usable: Vec<bool>,
 }
@@ -69,7 +69,7 @@ impl Mixture {
 }
 
 impl PlaneSums {
-    /// One plane of pixels from the block's several.
+    /// Sums the block's planes into one.
     pub fn sum(
         &mut self,
         inputs: &InputMaps,

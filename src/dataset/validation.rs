@@ -1,4 +1,4 @@
-//! The values that are refused. A pixel with no data in some input is never at fault.
+//! Finds input values that are out of bounds. A pixel with no data in some input is never refused.
 
 use crate::backend::{MAX_ALPHA, MAX_COUNT, MIN_ALPHA, Pixels, Values, is_noise};
 use crate::error::bad;
@@ -7,9 +7,9 @@ use crate::{Error, Result};
 use fearless_simd::{Level, dispatch};
 use std::fmt;
 
-/// Less negative counts are noise from an FFT or lossy compression.
+/// Counts at or below this are refused. Negative ones above it are noise from an FFT or lossy compression.
 const NEGATIVE_FROM: f64 = -0.5;
-/// Beside a fraction of an off count, a larger alpha is an acceptance over noise.
+/// With less than half an off count, an alpha above this comes from dividing by rounding noise.
 const ALPHA_OVER_NOISE: f64 = 100.0;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,7 +37,7 @@ impl fmt::Display for Fault {
     }
 }
 
-/// A value with no more digits than a float32 map gave it.
+/// Displays a value without the spurious digits that widening it from float32 adds.
 struct Shortest(f64);
 
 impl fmt::Display for Shortest {
@@ -74,8 +74,8 @@ fn has_no_off_exposure(n_off: f64, alpha: f64) -> bool {
     }
 }
 
-/// Those of `len` pixels, perhaps more than once. After a sum over energy, noise over noise can by chance look
-/// like a good alpha, so noise close to an alpha that is far too large goes too.
+/// The indices of pixels with no off exposure, perhaps repeated. They include noisy off counts near a huge alpha,
+/// since after a sum over energy, noise divided by noise can look like a good alpha.
 pub fn without_off_exposure(n_off: Values, alpha: Values, len: usize) -> impl Iterator<Item = usize> {
     const CLOSE: usize = 3;
     (0..len).filter(move |&index| has_no_off_exposure(n_off.get(index), alpha.get(index))).flat_map(
@@ -89,7 +89,7 @@ pub fn without_off_exposure(n_off: Values, alpha: Values, len: usize) -> impl It
     )
 }
 
-/// A pass with no branches, which clears nearly every block.
+/// A fast, branchless test that rules out missing off exposure in nearly every block.
 pub fn may_lack_off_exposure(alpha: Values) -> bool {
     #[inline(always)]
     fn any<T: crate::fits::Sample>(alphas: &[T]) -> bool {
@@ -105,7 +105,7 @@ pub fn may_lack_off_exposure(alpha: Values) -> bool {
     })
 }
 
-/// Sums can exceed the limits that their terms kept.
+/// Checks summed counts, which can exceed the limits even if every term is within them.
 pub fn check_sums(sums: Pixels, geometry: &Geometry, block: &Block) -> Result<()> {
     first_fault(sums, block.len()).map_or(Ok(()), |fault| {
         Err(bad!("{}: after summing, {fault}", geometry.locate(block.position(fault.index))))
@@ -127,7 +127,7 @@ pub(crate) fn first_fault(pixels: Pixels, len: usize) -> Option<Fault> {
     })
 }
 
-/// A pass with no branches, which clears nearly every block.
+/// A fast, branchless test that rules out a fault in nearly every block.
 fn may_be_at_fault(field: Field, values: Values) -> bool {
     dispatch!(Level::new(), _ => match values {
         Values::Scalar(value) => is_outside(field, value),

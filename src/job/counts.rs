@@ -12,7 +12,7 @@ pub enum Counts {
     Maps {
         /// Counts in the on region.
         on: MapSpec,
-        /// The background's measurement.
+        /// The off counts, or the background that they imply.
         off: Off,
         /// The ratio of the exposures.
         alpha: Box<Alpha>,
@@ -44,7 +44,7 @@ pub enum Off {
 pub enum Alpha {
     /// On exposure over off exposure.
     Alpha(Factor),
-    /// Its inverse.
+    /// 1 / alpha.
     Tau(Factor),
     /// The on acceptance and the off acceptance.
     Acceptances(Factor, Factor),
@@ -55,7 +55,7 @@ pub enum Alpha {
 pub enum Factor<Map = MapSpec> {
     /// Positive and finite.
     Number(f64),
-    /// 0 is no data.
+    /// A map, in which 0 is no data.
     Map(Map),
 }
 
@@ -68,14 +68,14 @@ impl<Map> Factor<Map> {
 /// Some of a cube's planes.
 #[derive(Clone, Debug)]
 pub enum Planes {
-    /// Every one.
+    /// All planes.
     All,
-    /// Counted from 1.
+    /// The first to the last plane, counted from 1.
     Range(RangeInclusive<usize>),
 }
 
 impl Alpha {
-    /// The numerator and the denominator, where they are not 1.
+    /// The numerator and the denominator of alpha; `None` stands for 1.
     pub(crate) fn factors(&self) -> [Option<(Role, &Factor)>; 2] {
         match self {
             Self::Alpha(alpha) => [Some((Role::Alpha, alpha)), None],
@@ -90,18 +90,18 @@ impl Alpha {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum OffPixels {
-    /// Its own events, as from off runs or time scrambling. They are summed over the disc
+    /// Each pixel counts its own events, as from off runs or time scrambling, and is summed over the disc
     Independent,
-    /// The sum over a ring round it, as from gammapy's ring maker. It is not summed again
+    /// Each pixel is already a sum over a ring, as from gammapy's ring maker, and is not summed again
     Ring,
 }
 
 /// The on counts round each pixel that serve as its off counts.
 #[derive(Clone, Copy, Debug)]
 pub struct Ring {
-    /// Pixels at this distance are in.
+    /// The inner radius, inclusive.
     pub inner: Radius,
-    /// So are those at this one.
+    /// The outer radius, inclusive.
     pub outer: Radius,
     /// Whether to exclude sources as they are found.
     pub iteration: Option<Iteration>,
@@ -110,7 +110,7 @@ pub struct Ring {
 /// Exclude what is significant, and repeat until nothing more is.
 #[derive(Clone, Copy, Debug)]
 pub struct Iteration {
-    /// For Z_Bi at any radius; at least 3.
+    /// Pixels whose Z_Bi at any radius exceeds this are excluded. At least 3.
     pub threshold: f32,
     /// How far round such a pixel to exclude. By default twice the largest radius, or 2 pixels.
     pub margin: Option<Radius>,

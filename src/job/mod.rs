@@ -26,15 +26,15 @@ use std::path::{Path, PathBuf};
 pub struct Job {
     /// The counts and alpha.
     pub counts: Counts,
-    /// For HEALPix maps that state none.
+    /// The frame of HEALPix maps that state none.
     pub frame: Option<Frame>,
-    /// Non-zero is data; zero is no data.
+    /// The pixels to analyse: non-zero is data, and zero is no data.
     pub mask: Option<MapSpec>,
-    /// Non-zero is usable as background.
+    /// The exclusion map: non-zero is usable as background.
     pub exclusion: Option<MapSpec>,
     /// The discs to sum over. Without any, each pixel is its own on region.
     pub radii: Vec<Radius>,
-    /// Needed with radii, unless alpha is a number or the counts come from a ring.
+    /// What each off pixel holds. Needed with radii, unless alpha is a number or there is a ring.
     pub off_pixels: Option<OffPixels>,
     /// The planes to add up first. Without them each plane stands alone.
     pub sum_planes: Option<Planes>,
@@ -52,9 +52,9 @@ pub struct Job {
     pub sources: Vec<PathBuf>,
     /// Where to write a PNG picture.
     pub plot: Option<PathBuf>,
-    /// What to write, in order.
+    /// The maps to write, in order.
     pub maps: Vec<Quantity>,
-    /// Where to write it.
+    /// The FITS file for the maps.
     pub output: PathBuf,
     /// Whether an existing output may be replaced. An input never is.
     pub overwrite: bool,
@@ -69,15 +69,15 @@ pub struct Job {
 /// The null skies of a job. Each depends on the inputs, the seed and its own number alone.
 #[derive(Clone, Debug, Default)]
 pub struct Trials {
-    /// How many to simulate. It may be 0 if there are some to merge.
+    /// How many skies to simulate. It may be 0 if there are some to merge.
     pub count: u64,
-    /// The seed for their random numbers.
+    /// The seed for the simulated skies.
     pub seed: u64,
-    /// The number of the first, from 0.
+    /// The number of the first sky, from 0.
     pub first_sky: u64,
     /// Files of maxima that were saved for the same inputs, whose skies count too.
     pub merge: Vec<PathBuf>,
-    /// Where to save the maxima of all those skies.
+    /// Where to save the maxima of the simulated and the merged skies.
     pub save: Option<PathBuf>,
 }
 
@@ -113,7 +113,7 @@ impl Job {
         }
     }
 
-    /// Those of its discs, its ring and its margin of exclusion.
+    /// The radii of the job's discs, ring and exclusion margin.
     pub(crate) fn sizes(&self) -> impl Iterator<Item = Radius> {
         let ring = if let Counts::Ring { ring, .. } = self.counts { Some(ring) } else { None };
         let margin = ring.and_then(|ring| ring.iteration?.margin);
@@ -124,7 +124,7 @@ impl Job {
             .chain(margin)
     }
 
-    /// Each file of maps once, as it was spelled.
+    /// The files of the input maps, each once, as they were typed.
     pub(crate) fn paths(&self) -> Vec<&Path> {
         let mut paths = vec![];
         match &self.counts {

@@ -24,7 +24,7 @@ pub(crate) struct Options {
     #[arg(long, value_name = "MAP", value_parser = map())]
     pub off: Option<MapSpec>,
 
-    /// alpha x n_off in place of --off, as HAWC and IceCube store it
+    /// The background alpha x n_off, as HAWC and IceCube store it, in place of --off
     #[arg(long, value_name = "MAP", value_parser = map())]
     pub background: Option<MapSpec>,
 
@@ -36,8 +36,8 @@ pub(crate) struct Options {
     #[arg(long, value_name = "NUMBER|MAP", value_parser = factor(), allow_negative_numbers = true)]
     pub tau: Option<Factor>,
 
-    /// The acceptance of the on region. With --acceptance-off, their ratio is alpha. With --ring, the shape of the background; 1 declares it
-    /// flat, which invents sources in a pointed telescope's data
+    /// The acceptance of the on region; over --acceptance-off it gives alpha. With --ring it is the shape of the
+    /// background: 1 declares it flat, which invents sources in a pointed telescope's data
     #[arg(long, value_name = "NUMBER|MAP", value_parser = factor(), allow_negative_numbers = true)]
     pub acceptance_on: Option<Factor>,
 
@@ -49,7 +49,7 @@ pub(crate) struct Options {
     #[arg(long, value_name = "FILE")]
     pub dataset: Option<PathBuf>,
 
-    /// alpha is known only to within this fraction, such as 0.02
+    /// The fractional systematic uncertainty of alpha, such as 0.02
     #[arg(long, value_name = "K", allow_negative_numbers = true)]
     pub alpha_systematic: Option<f64>,
 
@@ -65,15 +65,16 @@ pub(crate) struct Options {
     #[arg(long, value_name = "A-B", value_parser = parse_planes, num_args = 0..=1, default_missing_value = "all")]
     pub sum_planes: Option<Planes>,
 
-    /// Sum over a disc round each pixel, such as 0.1deg, 6arcmin or 5px; a bare number is degrees. Separate several by commas
+    /// Sum over a disc of this radius round each pixel: 0.1deg, 6arcmin or 5px; a bare number is degrees.
+    /// Separate several by commas
     #[arg(long, value_name = "R", value_delimiter = ',', allow_hyphen_values = true, help_heading = DISCS)]
     pub radius: Vec<Radius>,
 
-    /// What each off pixel holds. --radius needs this unless alpha is a number, which implies independent
+    /// What each off pixel holds. Required with --radius, unless alpha is a number, which implies independent
     #[arg(long, value_name = "KIND", value_enum, ignore_case = true, help_heading = DISCS)]
     pub off_pixels: Option<OffPixels>,
 
-    /// In place of --off, take the on counts between these distances from each pixel. Needs --acceptance-on
+    /// Take the off counts from the on map, between these distances from each pixel. Needs --acceptance-on
     #[arg(long, value_name = "R_IN,R_OUT", value_parser = ring, help_heading = DISCS)]
     pub ring: Option<[Radius; 2]>,
 
@@ -81,15 +82,17 @@ pub(crate) struct Options {
     #[arg(long, value_name = "MAP", value_parser = map(), help_heading = DISCS)]
     pub exclusion: Option<MapSpec>,
 
-    /// With --ring, also exclude where Z_Bi exceeds this (at least 3), and repeat until stable. The final mask is written as EXCLUSION_MASK
+    /// With --ring, also exclude pixels whose Z_Bi exceeds this (at least 3), and repeat until stable.
+    /// The final mask is written as EXCLUSION_MASK
     #[arg(long, value_name = "Z", allow_negative_numbers = true, help_heading = DISCS)]
     pub exclude_above: Option<f32>,
 
-    /// With --exclude-above, how far round each significant pixel to exclude [default: twice the largest radius, or 2px]
+    /// With --exclude-above, how far round each significant pixel to exclude
+    /// [default: twice the largest radius, or 2px]
     #[arg(long, value_name = "R", help_heading = DISCS)]
     pub exclude_margin: Option<Radius>,
 
-    /// Simulate so many null skies, such as 10000 or 35e6, and give each hot spot its p_post and z_post
+    /// Simulate N source-free skies, such as 10000 or 35e6, for each hot spot's post-trials p_post and z_post
     #[arg(long, value_name = "N", value_parser = whole, allow_negative_numbers = true, help_heading = TRIALS)]
     pub trials: Option<u64>,
 
@@ -97,15 +100,15 @@ pub(crate) struct Options {
     #[arg(long, value_name = "S", value_parser = whole, allow_negative_numbers = true, help_heading = TRIALS)]
     pub seed: Option<u64>,
 
-    /// The number of the first sky, so that several runs can share the work [default: 0]
+    /// The number of the first simulated sky, so that several runs can share the work [default: 0]
     #[arg(long, value_name = "I", value_parser = whole, allow_negative_numbers = true, help_heading = TRIALS)]
     pub first_sky: Option<u64>,
 
-    /// Write each sky's highest Z_Bi to a FITS file
+    /// Write each simulated sky's highest Z_Bi to a FITS file, for --merge-maxima
     #[arg(long, value_name = "FILE", help_heading = TRIALS)]
     pub save_maxima: Option<PathBuf>,
 
-    /// Also count the skies in these files, which were saved for the same inputs
+    /// Also count the skies in these files, written by --save-maxima for the same inputs
     #[arg(long, value_name = "FILE", num_args = 1.., help_heading = TRIALS)]
     pub merge_maxima: Vec<PathBuf>,
 
@@ -121,11 +124,11 @@ pub(crate) struct Options {
     #[arg(long, value_name = "LIST", value_parser = lists::some_of::<Quantity>(), value_delimiter = ',', ignore_case = true, default_value = "z_pl,z_bi", help_heading = "Output")]
     pub maps: Vec<&'static [Quantity]>,
 
-    /// Set the map upper_limit this many sigma above the excess [default: 2]
+    /// The confidence level of the upper_limit map, in sigma [default: 2]
     #[arg(long, value_name = "N", allow_negative_numbers = true, help_heading = "Output")]
     pub limit_sigma: Option<f64>,
 
-    /// Write all hot spots, as .ecsv, .csv, .fits or DS9 .reg. Give it again for another file
+    /// Write all hot spots, as .ecsv, .csv, .fits or DS9 .reg. Repeat the option for several files
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub sources: Vec<PathBuf>,
 
@@ -154,7 +157,7 @@ pub(crate) struct Options {
     pub verify: bool,
 }
 
-/// The value of the one option among these that was given.
+/// The value of the one option that was given. Fails if none or several were.
 pub(crate) fn one_of<T, const N: usize>(options: [(&str, Option<T>); N]) -> Result<T> {
     let names = options.each_ref().map(|(name, _)| *name).join(" or ");
     let mut given = options.into_iter().filter_map(|(name, value)| Some((name, value?)));
@@ -290,7 +293,7 @@ fn factor() -> impl TypedValueParser<Value = Factor> {
     })
 }
 
-/// `None` if it has a fraction, or is so large that it may have been rounded.
+/// `number` as an integer; `None` if it is negative, fractional, or so large that it may have been rounded.
 pub(crate) fn exactly_whole(number: f64) -> Option<u64> {
     (number.fract() == 0.0 && (0.0..1e15).contains(&number)).then_some(number as u64)
 }

@@ -20,9 +20,9 @@ pub enum Quantity {
     NOff,
     /// On exposure over off exposure
     Alpha,
-    /// The excess's error downwards, by profile likelihood
+    /// The lower error on the excess, by profile likelihood
     ErrLo,
-    /// Its error upwards
+    /// The upper error on the excess, by profile likelihood
     ErrHi,
     /// The upper limit on the signal
     UpperLimit,

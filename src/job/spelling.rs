@@ -14,7 +14,7 @@ pub(crate) enum Spelling {
 }
 
 impl Spelling {
-    /// Leaves alone whatever else is in backticks, such as part of a file's name.
+    /// Respells the options in `message`. Other text in backticks, such as part of a file's name, is kept.
     pub fn apply(self, mut message: &str) -> String {
         let mut spelt = String::new();
         while let Some((before, after)) = message.split_once('`') {

@@ -26,12 +26,12 @@ enum Value<'a> {
     Single(fn(&Peak) -> f32),
     Double(Box<dyn Fn(&Peak) -> f64 + 'a>),
     Logical(fn(&Peak) -> bool),
-    /// With its greatest length.
+    /// Text, with its greatest length in bytes.
     Words(fn(&Peak) -> String, usize),
 }
 
 impl Value<'_> {
-    /// In ECSV, and as a `TFORM`.
+    /// The type's name in ECSV, and its FITS `TFORM`.
     fn types(&self) -> (&'static str, String) {
         match self {
             Self::Whole(_) => ("int64", "K".into()),
@@ -82,7 +82,7 @@ pub enum Cells {
 }
 
 impl Format {
-    /// By the ending of a file's name.
+    /// The format that a file name's ending implies.
     pub fn of(name: &str) -> Result<Self> {
         let formats = [
             (".ecsv", Self::Ecsv),
@@ -107,7 +107,7 @@ impl Format {
         Ok(())
     }
 
-    /// If a table would lack the sky coordinates that the map claims to have.
+    /// A warning if the map claims sky coordinates that the table cannot give.
     pub fn warning(self, Dataset { geometry, maps, .. }: &Dataset) -> Option<String> {
         let is_unknown =
             geometry.claims_sky() && !geometry.has_positions() && geometry.coordinate_fault().is_none();
@@ -147,7 +147,7 @@ impl<'a> Catalogue<'a> {
         self.columns.iter().map(|column| (column.name, column.unit, cells(&column.value))).collect()
     }
 
-    /// Only FITS has room for the `provenance`.
+    /// Writes the table. Only FITS includes the `provenance`.
     pub fn write(&self, format: Format, provenance: &[Card], out: &mut dyn Write) -> Result<()> {
         let (Findings { estimator, geometry, .. }, columns, peaks) =
             (self.findings, &self.columns, self.peaks());
@@ -209,7 +209,7 @@ fn columns(Findings { estimator, geometry, trials, .. }: &Findings) -> Vec<Colum
         (geometry.planes() > 1)
             .then(|| plain("plane", Value::Whole(|peak| peak.location.plane.unwrap_or(1) as u64))),
     );
-    // One column has one unit.
+    // A column has one unit, so radii are in degrees unless all were given in pixels.
     let radius = if !estimator.radii.is_empty()
         && estimator.radii.iter().all(|radius| matches!(radius, Radius::Pixels(_)))
     {
@@ -270,7 +270,7 @@ fn write_rows(
     Ok(())
 }
 
-/// Each is the disc, or for a single pixel a point. DS9 counts pixels from 1.
+/// Writes DS9 regions: each hot spot's disc, or a point if it has none. DS9 counts pixels from 1.
 fn write_regions(
     geometry: &Geometry,
     peaks: impl Iterator<Item = Peak>,

@@ -10,15 +10,15 @@ use crate::parallel::chunks;
 use crate::stats::{self, CHUNK};
 use fearless_simd::{Level, dispatch};
 
-/// The upper limit's place among the three distances.
+/// The upper limit's index among the three profile distances, after the lower and the upper error.
 const LIMIT: usize = 2;
 
 /// One thread's copy of a block's sums.
 #[derive(Default)]
 pub struct Derived {
     columns: Columns,
-    /// If all pixels have shared one alpha: the distances to the two errors and to the limit for small whole
-    /// counts, or 0 where they have not yet been needed.
+    /// With a single alpha, a cache of the distances to the two errors and the limit for small whole counts.
+    /// An entry is 0 until it is first needed.
     known: Option<(Grid, [Vec<f64>; 3])>,
 }
 
@@ -31,7 +31,7 @@ impl Derived {
         self.columns.fill(pixels, len);
     }
 
-    /// Fills `out` with a quantity that is no significance, and says whether `T` held it exactly.
+    /// Fills `out` with any quantity but Z_PL and Z_Bi. Returns true if `T` is known to hold it exactly.
     pub fn derive<T: Sample>(&mut self, quantity: Quantity, estimator: &Estimator, out: &mut [T]) -> bool {
         dispatch!(Level::new(), _ => match quantity {
             Quantity::Excess => self.each(out, |pixel| stats::excess(pixel.n_on, pixel.n_off, pixel.alpha)),
@@ -46,12 +46,12 @@ impl Derived {
         })
     }
 
-    /// With a systematic, the likelihood is level over the allowed alphas. So a higher signal is judged at the
-    /// lowest of them, and a lower one at the highest.
+    /// An error or the upper limit, by profile likelihood. With a systematic the likelihood is flat over the
+    /// allowed alphas, so an upper bound uses the lowest alpha and a lower bound the highest.
     #[inline(always)]
     fn profile<T: Sample>(&mut self, out: &mut [T], which: usize, sigmas: f64, systematic: f64) -> bool {
         let factor = 1.0 - systematic.copysign(sigmas);
-        // From the nominal excess to that at this alpha, as a share of the background there.
+        // The excess at the shifted alpha less the nominal one, as a share of the shifted background.
         let shift = systematic / factor;
         for (part, out) in chunks(0..out.len(), CHUNK).zip(out.chunks_mut(CHUNK)) {
             let mut chunk = [[f64::NAN; CHUNK]; 3];
@@ -86,10 +86,10 @@ impl Derived {
     }
 }
 
-/// Like [`stats::profile_distances`], and with the same bits.
+/// [`stats::profile_distances`] with a cache in `known`. The results are identical.
 #[inline(always)]
 fn remembered(grid: Grid, known: &mut Vec<f64>, chunk: &[[f64; CHUNK]; 3], sigmas: f64) -> [f64; CHUNK] {
-    // After the grid come a place for no data, and one for other counts that stays 0.
+    // Two entries follow the grid: NaN for no data, and a permanent 0 for counts outside the grid.
     const NO_DATA: usize = GRID_PIXELS;
     if known.is_empty() {
         *known = vec![0.0; GRID_PIXELS + 2];

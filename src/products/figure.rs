@@ -1,4 +1,4 @@
-//! What the picture says.
+//! The `--plot` figure: its title, notes and marks.
 
 use super::{BackgroundCheck, Findings, Picture, Summary};
 use crate::Result;
@@ -6,13 +6,13 @@ use crate::estimator::Sink;
 use crate::plot::{MAP_ROOM, Maxima, SkyFigure};
 use crate::trials::Post;
 
-/// More would hide the map.
+/// The most hot spots that are marked; more would hide the map.
 pub const MAX_MARKS: usize = 100;
 
 /// A PNG of the peak's plane under the peak's hypothesis, titled with `name`.
 ///
-/// `picture` has taken in the first plane. Only then can it be told which plane has the peak, and how much of a
-/// HEALPix sky has data, so `show_plane` may be asked to feed one plane to another picture.
+/// `picture` must already hold the first plane. If the peak is in another plane, or a HEALPix map needs a zoom,
+/// `show_plane` is called to feed that plane to a new picture.
 pub fn draw<'a>(
     findings: &'a Findings,
     summary: &Summary,
@@ -42,7 +42,7 @@ pub fn draw<'a>(
     let mut notes = vec![];
     notes.extend(summary.peak.map(|peak| {
         let is_approximate = summary.trials.as_ref().is_some_and(|trials| trials.approximate);
-        // Where no sky reaches the peak, the bound from the number of tests may say more.
+        // If no null sky reaches the peak, the bound from the number of tests may be the tighter one.
         let says_more = |post: &Post| summary.global.is_some_and(|global| global.p_at_most < post.p_post);
         let post = peak.post.filter(|post| !(post.post_is_bound && says_more(post)));
         let simulated =

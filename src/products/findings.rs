@@ -16,9 +16,9 @@ use crate::trials::{Distribution, Simulated};
 use crate::{Result, stats};
 use rustc_hash::FxHashMap;
 
-/// The hot spots that a summary lists.
+/// How many hot spots a summary lists.
 const LISTED: usize = 10;
-/// Those whose flags can raise the alarm, whether or not a table wants the rest.
+/// How many of the strongest hot spots can raise an alarm by their flags, whatever a table keeps.
 const JUDGED: usize = 100;
 
 pub struct Findings {
@@ -26,20 +26,20 @@ pub struct Findings {
     pub geometry: Geometry,
     tally: Tally,
     ring: Option<RingSummary>,
-    /// By hypothesis.
+    /// One for each hypothesis.
     checks: Vec<BackgroundCheck>,
     hot_spot_count: usize,
     /// Strongest first.
     pub hot_spots: Vec<PeakPixel>,
-    /// Those of the hot spots, and of the highest pixel under each hypothesis, by index and hypothesis.
+    /// The flags of the hot spots and of each hypothesis's highest pixel, keyed by pixel and hypothesis.
     flags: FxHashMap<(usize, u32), Flags>,
     has_whole_counts: bool,
-    /// Once the null skies have been simulated.
+    /// Set once the null skies have been simulated.
     pub trials: Option<Simulated>,
 }
 
 impl Findings {
-    /// Keeps at most so many hot spots.
+    /// Keeps the strongest `keep` hot spots, or `JUDGED` of them if that is more.
     pub fn new(
         estimation: &Estimation,
         peaks: PeakFinder,
@@ -65,7 +65,7 @@ impl Findings {
         let Gathered { moments, pixels_with_data, excluded } = checker.gathered();
         let on_counts =
             moments[0].on_counts().chain(spots.iter().take(JUDGED).map(|spot| spot.measurement[0]));
-        // A sum over a disc also adds up what an FFT left on whole counts.
+        // Allow for the rounding noise that an FFT leaves on whole counts, which a disc sums up.
         let has_whole_counts =
             { on_counts }.all(|count| stats::is_whole(count) || is_noise((count - count.round()).abs()));
         let is_implied = matches!(estimator.background, Background::OffCounts { is_implied: true });
@@ -116,7 +116,7 @@ impl Findings {
             .chain(self.peak().filter(|peak| peak.z_bi >= Job::THRESHOLD));
         let in_holes: Vec<_> =
             judged.filter(|spot| self.flags_of(spot).contains(Flag::NoOffCounts)).collect();
-        // A hole explains whatever else the check found, and the strongest is named last.
+        // A hole explains any earlier alarm, so replace that. The strongest spot goes last, so its alarm stays.
         for spot in in_holes.into_iter().rev() {
             let plane = geometry.locate((spot.index / geometry.plane_pixels(), 0)).plane;
             self.checks.iter_mut().for_each(|check| check.raise(holes_alarm(), plane));
@@ -139,7 +139,7 @@ impl Findings {
             .min_by(PeakPixel::rank))
     }
 
-    /// As it is before any file is written or anything is verified.
+    /// The summary, without the outputs' names, the verification or the time, which the caller adds.
     pub fn summary(&self, estimation: &Estimation) -> Summary {
         let (Self { estimator, geometry, .. }, backend, peak) = (self, estimation.backend, self.peak());
         let at_radius = |(hypothesis, &radius): (usize, _)| {

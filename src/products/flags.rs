@@ -1,4 +1,4 @@
-//! Signs that a hot spot may be no source.
+//! Signs that a hot spot may not be a real source.
 
 use super::background_check::SourceMask;
 use super::neighbourhood::{Neighbourhood, Totals};
@@ -12,7 +12,7 @@ use crate::parallel::try_fold;
 use std::sync::OnceLock;
 use strum::VariantArray;
 
-/// Why a hot spot may be no source. It is displayed as the word that tables have.
+/// A sign that a hot spot may not be a real source. It is displayed as its name in the tables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Flag {
@@ -24,22 +24,22 @@ pub enum Flag {
     Edge,
 }
 
-/// A hot spot's flags. Displayed or serialised, they are their words with commas between.
+/// A hot spot's flags. They are displayed and serialised as names separated by commas.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Flags([bool; Flag::VARIANTS.len()]);
 
 impl Flags {
-    /// Whether this one is raised.
+    /// Whether `flag` is set.
     pub fn contains(self, flag: Flag) -> bool {
         self.0[flag as usize]
     }
 
-    /// Whether none is.
+    /// Whether no flag is set.
     pub fn is_empty(self) -> bool {
         self == Self::default()
     }
 
-    /// The length of the longest text.
+    /// The length of the text with every flag set.
     pub(super) fn most_bytes() -> usize {
         Self([true; _]).to_string().len()
     }
@@ -59,10 +59,10 @@ impl serde::Serialize for Flags {
     }
 }
 
-/// The chance that a sound map has, anywhere, what is taken for a hole in its off counts.
+/// The chance of falsely finding a hole in the off counts, anywhere in a sound map.
 const FALSE_HOLE: f64 = 1e-3;
 
-/// Looks at the inputs round hot spots.
+/// Sets the flags of hot spots by reading the inputs round them.
 pub struct Inspector<'a> {
     estimator: &'a Estimator,
     reader: BlockReader<'a>,
@@ -79,10 +79,10 @@ impl<'a> Inspector<'a> {
         *self.sample.get_or_init(|| OffSample::of(&self.reader.dataset.maps))
     }
 
-    /// Those of each spot, in order.
+    /// The flags of each spot, in order.
     pub fn flags(&self, spots: &[PeakPixel]) -> Result<Vec<Flags>> {
         let mut flags = vec![Flags::default(); spots.len()];
-        // Neighbours share what has been read.
+        // Go in pixel order, so that neighbouring spots share cached pages.
         let mut by_place: Vec<_> = spots.iter().zip(&mut flags).collect();
         by_place.sort_unstable_by_key(|(spot, _)| spot.index);
         let size = (spots.len() / 16).clamp(32, 1 << 12);
@@ -106,7 +106,7 @@ impl<'a> Inspector<'a> {
         let (mut has_hole, mut is_at_edge) = (false, touching.is_cut);
         if self.reader.dataset.maps.off.is_some() && touching.zeros > 0.0 {
             let (disc, around) = (within(radius)?, within(2.0 * radius + 2.0)?);
-            // Where the on counts are missing as well, zeros only stand for no data.
+            // Zeros in both the on and the off map mean no data, not a hole in the off counts.
             let has_on_counts =
                 |part: Totals| part.on_at_zeros > 0.5 * part.zeros * around.background / around.pixels;
             has_hole = (self.has_too_many_zeros(disc, around) && has_on_counts(disc))
@@ -116,10 +116,10 @@ impl<'a> Inspector<'a> {
         Ok(Flags([has_hole, self.source_mask.is_too_wide(spot.index), is_at_edge]))
     }
 
-    /// `surprise` is minus the logarithm of a chance, for one place.
+    /// Whether zeros are too unlikely for chance. `surprise(are_independent)` is their -ln p at one place.
     fn is_no_accident(&self, surprise: impl Fn(bool) -> f64) -> bool {
         let least = (self.reader.dataset.geometry.whole().len() as f64 / FALSE_HOLE).ln();
-        // Sums over rings are empty together, so many such pixels say no more than one.
+        // Neighbouring ring sums are 0 together, so several zeros are no more evidence than one.
         let are_independent = || {
             !matches!(self.estimator.background, Background::RingSums)
                 && self.off_sample().noise != OffNoise::Shared
@@ -127,7 +127,7 @@ impl<'a> Inspector<'a> {
         surprise(false) > least || (surprise(true) > least && are_independent())
     }
 
-    /// This finds a hole of any size where most pixels have off counts.
+    /// Whether `part` has more zero off counts than the rate `around` allows. Needs a well-filled off map.
     fn has_too_many_zeros(&self, part: Totals, around: Totals) -> bool {
         let mean = around.off_rate();
         // Chernoff's bound, for an expected number of pixels times exp(-mean).
@@ -149,7 +149,7 @@ impl<'a> Inspector<'a> {
         let is_wanting = |gap: Totals, mean: f64| {
             self.is_no_accident(|independent| if independent { mean * gap.pixels } else { mean })
         };
-        // A circle that lies largely in the hole understates the rate, so the whole map has a say.
+        // A circle largely inside the hole understates the rate, so raise it towards the map's mean.
         let rate_beyond = |rate: f64| self.off_sample().mean_count.min(3.0 * rate).max(rate);
         for reach in std::iter::successors(Some(gap_reach), |reach| Some(1.5 * reach + 1.5)).skip(1) {
             let around = within(reach)?;

@@ -27,7 +27,7 @@ pub struct MapWriter<'a> {
     writer: Writer<'a>,
     reorder: Option<Reorder<'a>>,
     buffers: Pool<Buffers>,
-    /// Counts that float32 would round. Finding them interrupts the pass.
+    /// Set, and the pass interrupted, if this map has a count that float32 would round.
     pub needs_float64: OnceLock<Quantity>,
 }
 
@@ -39,15 +39,15 @@ struct Buffers {
     raw: Vec<u8>,
 }
 
-/// Maps that are complete.
+/// The finished output maps.
 pub enum StoredMaps {
-    /// It has yet to be given its name.
+    /// A temporary file, not yet renamed to the output.
     File(Staged),
     Memory(MapsInMemory),
 }
 
 impl<'a> MapWriter<'a> {
-    /// It writes these `maps` under each hypothesis, those in `float64` so and the others as float32.
+    /// A writer of `maps` under each hypothesis: as float64 if listed in `float64`, else as float32.
     pub fn new(
         estimation: &Estimation<'a>,
         maps: &'a [Quantity],
@@ -98,7 +98,7 @@ impl<'a> MapWriter<'a> {
         })
     }
 
-    /// `places` are those of the block's pixels in the output, if it has another order.
+    /// `places` are the output positions of the block's pixels, used only if the output is reordered.
     fn write<T: Sample>(
         &self,
         layer: usize,
@@ -158,7 +158,7 @@ impl Sink for MapWriter<'_> {
     }
 }
 
-/// All maps under the first hypothesis, then under the next, and last perhaps the exclusion mask.
+/// The output's layers: each hypothesis's maps in turn, then the mask if exclusion is iterated.
 fn layers(estimator: &Estimator, maps: &[Quantity], float64: &[Quantity]) -> Vec<Layer> {
     let mut layers = vec![];
     for version in 1..=estimator.hypotheses.len() {
@@ -194,7 +194,7 @@ pub struct MapsInMemory {
 }
 
 impl MapsInMemory {
-    /// It gives a layer's values at the pixels of `geometry`.
+    /// Reads a layer's values at the pixels of `geometry`.
     pub fn reader(&self, layer: usize, geometry: &Geometry, control: Control) -> Result<Reader<'_>> {
         let spec = MapSpec {
             path: "the result".into(),
@@ -204,12 +204,12 @@ impl MapsInMemory {
         Map::find(&self.file, &spec, Role::Mask, Some(geometry), control)?.into_reader(geometry, control)
     }
 
-    /// The places of the layers that have this map, by hypothesis.
+    /// The indices of the layers that hold `map`, one for each hypothesis.
     pub fn layers_of(&self, map: Quantity) -> impl Iterator<Item = usize> {
         (0..self.layers.len()).filter(move |&layer| self.layers[layer].name == map.to_string())
     }
 
-    /// Feeds one plane of both significances to a sink that reads nothing else.
+    /// Feeds one plane of the stored Z_PL and Z_Bi to `sink`. The sums are not replayed: they are NaN.
     pub fn replay(&self, geometry: &Geometry, plane: usize, sink: &dyn Sink, control: Control) -> Result<()> {
         let pairs = self.layers_of(Quantity::ZPl).zip(self.layers_of(Quantity::ZBi));
         let readers = pairs

@@ -1,6 +1,6 @@
 //! The sinks that an estimator's results go to, and what is concluded from them at the end.
 //!
-//! Here a pixel's index counts through all planes.
+//! In this module a pixel's index runs on from one plane to the next.
 
 mod background_check;
 mod catalogue;
@@ -33,20 +33,20 @@ pub use verification::{Difference, Verification, Verifier};
 use crate::backend::sums::Evaluated;
 use crate::maps::{Block, Geometry};
 
-/// No data is NaN, and only a pixel with no counts at all has 0 and minus infinity.
+/// Whether a pixel has any on or off count. No data gives NaN; no counts gives Z_PL = 0 and Z_Bi = -inf.
 #[inline(always)]
 fn holds_counts(z_pl: f32, z_bi: f32) -> bool {
     (z_pl.abs() > 0.0) | (z_bi > f32::NEG_INFINITY)
 }
 
-/// Consecutive pixels under every hypothesis.
+/// The results for consecutive pixels, under every hypothesis.
 struct Strip<'a> {
     first: usize,
     by_hypothesis: Vec<Evaluated<'a>>,
 }
 
 impl<'a> Strip<'a> {
-    /// One for each part of the block that is consecutive.
+    /// Splits a block into strips of consecutive pixels.
     fn all(
         block: &Block,
         geometry: &Geometry,

@@ -1,4 +1,4 @@
-//! Reading the inputs again round a few places.
+//! Reads the inputs again in circles round a few pixels.
 
 use crate::Result;
 use crate::backend::Measurement;
@@ -8,12 +8,12 @@ use crate::maps::Block;
 use crate::sky::Adjacency;
 
 const PAGE: usize = 256;
-/// A prime, so that the rows of an image do not all want the same slots.
+/// A prime, so that the rows of an image do not all map to the same slots.
 const CACHED_PAGES: usize = 509;
-/// A larger circle is judged by some of its rows.
+/// In a circle of more pixels than this, only some rows are read.
 const SAMPLED_FROM: usize = 1 << 14;
 
-/// Over the pixels with data in a circle.
+/// Sums over the pixels with data in a circle.
 #[derive(Clone, Copy, Default)]
 pub struct Totals {
     pub pixels: f64,
@@ -39,8 +39,8 @@ impl Totals {
         self.on_at_zeros += if n_off == 0.0 { n_on } else { 0.0 };
     }
 
-    /// A low estimate of the mean off count outside any hole. Pixels that have counts average less than 1 more
-    /// than that.
+    /// A low estimate of the mean off count outside any hole in the off map. It relies on the mean of nonzero
+    /// Poisson counts being less than 1 above the rate.
     pub fn off_rate(self) -> f64 {
         let with_counts = self.pixels - self.zeros;
         (self.off / self.pixels).max((self.off - 2.0 * self.off.sqrt()) / with_counts - 1.0)
@@ -51,7 +51,7 @@ pub struct Neighbourhood<'a> {
     reader: BlockReader<'a>,
     adjacency: Adjacency<'a>,
     buffers: BlockBuffers,
-    /// Each with its plane and number.
+    /// Cached pages of the inputs, each with its plane and page number.
     pages: Vec<(Option<(usize, usize)>, Columns)>,
 }
 
@@ -65,7 +65,7 @@ impl<'a> Neighbourhood<'a> {
         }
     }
 
-    /// `reach` is in pixels.
+    /// The totals within `reach` pixels of the pixel at `index`.
     pub fn within(&mut self, index: usize, reach: f64) -> Result<Totals> {
         let pixels = self.reader.dataset.geometry.plane_pixels();
         let (runs, is_cut) = self.adjacency.within(index % pixels, reach);

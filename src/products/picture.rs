@@ -1,4 +1,4 @@
-//! Gathering one plane of Z_PL at the size of a picture, and how its values are distributed.
+//! The sink that shrinks one plane of Z_PL to the size of a picture, and makes its histogram.
 
 use super::{Strip, holds_counts};
 use crate::Result;
@@ -12,10 +12,10 @@ use fearless_simd::{Level, dispatch};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
-/// A cell shows the pixel at its middle, so that noise looks the same at any size. But a pixel further
-/// than this from 0 takes its cell over, so that no peak is lost.
+/// A picture cell shows its middle pixel, so that noise looks the same at any size. But a pixel with |Z| above
+/// this takes over its cell, so that no peak is lost.
 const STANDS_OUT: f32 = 4.0;
-/// Pixels that are looked through at a time.
+/// Pixels scanned at a time.
 const PAGE: usize = 256;
 
 pub struct Picture<'a> {
@@ -23,20 +23,20 @@ pub struct Picture<'a> {
     pub view: View<'a>,
     /// The plane's pixels.
     pub pixels: Range<usize>,
-    /// The pixel in each cell that has one, with that cell, in order of pixel.
+    /// (pixel, cell) for the middle pixel of each cell that has one, in pixel order.
     shown: Vec<(usize, usize)>,
-    /// By hypothesis.
+    /// One for each hypothesis.
     layers: Vec<Layer>,
 }
 
 struct Layer {
-    /// 0 for no data. Otherwise a larger size gives a larger number, and the last bit is the sign.
+    /// Each cell's Z as a key that orders by |Z|, with the sign in the lowest bit. 0 is no data.
     cells: Vec<AtomicU32>,
     histogram: [AtomicUsize; HISTOGRAM_BINS],
 }
 
 impl<'a> Picture<'a> {
-    /// Of the whole first plane.
+    /// An empty picture of the whole first plane.
     pub fn new(geometry: &'a Geometry, hypotheses: usize) -> Self {
         Self::of_plane(geometry, geometry.view(MAP_ROOM), 0, hypotheses)
     }
@@ -84,7 +84,7 @@ impl<'a> Picture<'a> {
         }
     }
 
-    /// Row by row from the bottom, with NaN for no data.
+    /// The cells' Z_PL, row by row from the bottom, with NaN for no data.
     pub fn values(&self, hypothesis: usize) -> Vec<f32> {
         let value = |key: u32| {
             (key >> 1).checked_sub(1).map_or(f32::NAN, |size| f32::from_bits(size | (!key & 1) << 31))
@@ -104,7 +104,7 @@ impl Sink for Picture<'_> {
     }
 }
 
-/// Of the pixels with counts, followed by bins that mean nothing.
+/// The histogram of Z_PL over pixels with counts. Only the first `HISTOGRAM_BINS` entries are meaningful.
 fn histogram(evaluated: &Evaluated) -> [usize; 256] {
     let (mut counts, mut bins) = ([0; 256], [0; PAGE]);
     for (z_pl, z_bi) in evaluated.z_pl.chunks(PAGE).zip(evaluated.z_bi.chunks(PAGE)) {

@@ -1,4 +1,4 @@
-//! The summary for people.
+//! The summary as text.
 
 use super::{AtRadius, BackgroundCheck, Peak, RingSummary, Summary};
 use crate::backend::Measurement;
@@ -8,7 +8,7 @@ use crate::stats::PValue;
 use crate::trials::Needed;
 use std::fmt::{self, Formatter};
 
-/// The hot spots that are printed.
+/// How many hot spots are printed.
 const SHOWN: usize = 5;
 
 impl fmt::Display for Summary {
@@ -116,7 +116,7 @@ impl Summary {
         Ok(())
     }
 
-    /// If the background at its radius is not as expected.
+    /// The text for the rescaled significance, if the background at the peak's radius is not as expected.
     fn rescaled(&self, peak: &Peak) -> Option<String> {
         let null = self.radii.iter().find(|at| at.radius == peak.radius).map_or(&self.null, |at| &at.null);
         let after_trials = peak.post.zip(peak.p_post_rescaled).map(|(post, chance)| {
@@ -208,7 +208,7 @@ fn write_null(f: &mut Formatter, radius: &str, null: &BackgroundCheck) -> fmt::R
     alarm.as_ref().map_or(Ok(()), |alarm| writeln!(f, "            ALARM: {alarm}"))
 }
 
-/// Whole numbers in full, and others to five digits.
+/// Rounds for display: to five digits, or to a whole number from 10,000 on.
 pub fn brief(value: f64) -> f64 {
     if value.abs() >= 1e4 { value.round() } else { format!("{value:.4e}").parse().unwrap_or(value) }
 }

@@ -14,43 +14,43 @@ use serde::Serialize;
 pub struct Summary {
     /// The back end that made the output.
     pub backend: Kind,
-    /// Its adapter or instruction set.
+    /// The back end's GPU adapter or instruction set.
     pub device: String,
     /// The output's shape, in words.
     pub shape: String,
-    /// In all planes together.
+    /// The number of pixels in all planes.
     pub pixels: usize,
-    /// Those with data in every input, and in their ring if there is one.
+    /// The number of pixels with data in every input, and in their ring if there is one.
     pub valid_pixels: usize,
     /// The highest Z_Bi at any radius; `None` if no pixel has an on count.
     pub peak: Option<Peak>,
-    /// What the peak is worth over the whole map; `None` if the on counts are not whole.
+    /// A bound on the peak's global p-value; `None` if the on counts are not whole.
     pub global: Option<GlobalBound>,
-    /// If there were null skies.
+    /// What the null skies show, if there were any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trials: Option<TrialsSummary>,
     /// The Z_Bi that a hot spot must reach.
     pub threshold: f32,
     /// How many hot spots there are.
     pub hot_spot_count: usize,
-    /// The strongest ten.
+    /// The ten strongest hot spots.
     pub hot_spots: Vec<Peak>,
-    /// How Z_PL is spread, at the first radius.
+    /// The background check, at the first radius.
     pub null: BackgroundCheck,
-    /// Empty without discs.
+    /// The results at each radius; empty without discs.
     pub radii: Vec<AtRadius>,
-    /// How an off map was taken, if it was summed.
+    /// What the off map's pixels were taken to hold, if discs were summed.
     pub off_pixels: Option<OffPixels>,
-    /// If there was one.
+    /// The ring background, if there was one.
     pub ring: Option<RingSummary>,
     /// The fraction to which alpha is known.
     pub alpha_systematic: f64,
-    /// If it was asked for.
+    /// The comparison with the reference, if it was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verify: Option<Verification>,
     /// The file written; `None` if verification failed.
     pub output: Option<String>,
-    /// Its maps.
+    /// The maps in the output.
     pub maps: Vec<Quantity>,
     /// The tables of hot spots that were written.
     pub sources: Vec<String>,
@@ -58,12 +58,12 @@ pub struct Summary {
     pub plot: Option<String>,
     /// The null skies' maxima, if they were saved.
     pub maxima: Option<String>,
-    /// From start to finish.
+    /// The job's wall-clock time.
     pub seconds: f64,
 }
 
 impl Summary {
-    /// With the options that its alarms name as this caller's users type them.
+    /// Rewrites the option names in the alarms as the command or Python spells them.
     pub(crate) fn spelt(mut self, spelling: Spelling) -> Self {
         for check in self.radii.iter_mut().map(|at| &mut at.null).chain([&mut self.null]) {
             check.alarm = check.alarm.as_ref().map(|alarm| spelling.apply(alarm));
@@ -77,7 +77,7 @@ impl Summary {
         Some(format!("{count} pixels differ from the reference, so nothing was written"))
     }
 
-    /// What a user must know before believing it.
+    /// Reasons to distrust the result, for the user.
     pub(crate) fn warnings(&self) -> Vec<String> {
         let mut warnings = vec![];
         if let Some(RingSummary { empty, excluded, iterations, .. }) = self.ring {
@@ -117,13 +117,13 @@ impl Summary {
 /// One pixel. `z_pl` and `z_bi` are local: they do not allow for the number of places searched.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Peak {
-    /// Where it is.
+    /// The pixel's place in the map.
     #[serde(flatten)]
     pub location: Location,
-    /// The same on the sky. NaN if the map does not say.
+    /// Its sky coordinates; NaN if the map has none.
     #[serde(flatten)]
     pub position: Position,
-    /// 0 without a disc.
+    /// The disc's radius; 0 without a disc.
     #[serde(flatten)]
     pub radius: Radius,
     /// Its counts and alpha.
@@ -135,16 +135,16 @@ pub struct Peak {
     pub z_pl: f32,
     /// The binomial significance.
     pub z_bi: f32,
-    /// What that is worth over the whole map, if there were null skies.
+    /// The significance after trials, if there were null skies.
     #[serde(flatten)]
     pub post: Option<Post>,
     /// Z_Bi after allowing for the mean and the width that the background check measured, and never more than
     /// Z_Bi. NaN if it measured none.
     pub z_rescaled: f32,
-    /// The `p_post` of that, if there were null skies.
+    /// The `p_post` of `z_rescaled`, if there were null skies.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub p_post_rescaled: Option<f64>,
-    /// Why it may be no source.
+    /// Signs that it may not be a real source.
     pub flags: Flags,
 }
 
@@ -153,9 +153,9 @@ pub struct Peak {
 pub struct GlobalBound {
     /// The pixels with data, in all planes and at all radii.
     pub tests: usize,
-    /// The bound, which may underflow to 0.
+    /// The bound on the global p-value, which may underflow to 0.
     pub p_at_most: f64,
-    /// Its logarithm, which does not.
+    /// The bound's base 10 logarithm, which does not underflow.
     pub log10_p_at_most: f64,
 }
 
@@ -177,26 +177,26 @@ impl std::fmt::Display for GlobalBound {
 /// What was found at one radius.
 #[derive(Clone, Debug, Serialize)]
 pub struct AtRadius {
-    /// The disc's.
+    /// The disc's radius.
     #[serde(flatten)]
     pub radius: Radius,
-    /// The same in pixels, by their size at the map's reference point.
+    /// The radius in pixels, by their size at the map's reference point.
     pub radius_px: f64,
     /// The highest Z_Bi.
     pub peak: Option<Peak>,
-    /// How Z_PL is spread.
+    /// The background check at this radius.
     pub null: BackgroundCheck,
 }
 
 /// How the off counts were made from the on map.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct RingSummary {
-    /// The inner and the outer one.
+    /// The ring's inner and outer radius.
     pub radii: [Radius; 2],
     /// Pixels that have data, but no usable pixel in their ring.
     pub empty: usize,
     /// Pixels that have data, but are not usable as background.
     pub excluded: usize,
-    /// How often iterated exclusion found more to exclude, if it was asked for.
+    /// The number of passes of iterated exclusion that excluded more, if it was asked for.
     pub iterations: Option<usize>,
 }

@@ -11,7 +11,7 @@ use serde::Serialize;
 /// How far a run is from the reference.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Verification {
-    /// Pixels that are further off than promised.
+    /// The number of pixels that differ by more than the tolerance.
     pub mismatches: usize,
     /// The largest difference in Z_PL.
     pub z_pl: Difference,
@@ -32,7 +32,7 @@ pub struct Difference {
 /// Sums and evaluates each block again in f64.
 pub struct Verifier<'a> {
     estimation: &'a Estimation<'a>,
-    /// With the reference's own sums.
+    /// Each thread's findings, and its buffer for the reference's sums.
     parts: Pool<(Verification, WindowResults)>,
 }
 

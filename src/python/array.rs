@@ -20,8 +20,8 @@ macro_rules! borrowed {
         }
 
         impl<'py> Borrowed<'py> {
-            /// Only Python's numbers, and plain arrays that Rust can read in place. A subclass may have a mask
-            /// or a unit.
+            /// `None` unless `object` is a Python number or a plain array that Rust can read in place.
+            /// Subclasses are refused, since they may have a mask or a unit.
             pub fn new(object: &Bound<'py, PyAny>) -> Option<Self> {
                 if object.is_instance_of::<PyFloat>() || object.is_exact_instance_of::<PyInt>() {
                     return object.extract().ok().map(Self::Number);
@@ -61,7 +61,7 @@ borrowed! {
     U64: u64 = b'u', U32: u32 = b'u', U16: u16 = b'u', U8: u8 = b'u'
 }
 
-/// The shape that they broadcast to, if they do.
+/// The shape that the arrays broadcast to. Whether they all fit it is checked later.
 pub fn broadcast(arrays: &[Borrowed; 3]) -> Vec<usize> {
     let operands = arrays.each_ref().map(|array| array.operand(false));
     let mut shape = vec![1; operands.iter().map(|operand| operand.lens().len()).fold(0, usize::max)];
@@ -72,7 +72,7 @@ pub fn broadcast(arrays: &[Borrowed; 3]) -> Vec<usize> {
     shape
 }
 
-/// numpy's own call raises MemoryError where the crate's would panic.
+/// Calls `numpy.empty`, which raises MemoryError where the numpy crate would panic.
 pub fn empty<'py, T: numpy::Element>(
     py: Python<'py>,
     shape: &[usize],

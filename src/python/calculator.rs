@@ -18,7 +18,7 @@ enum Numbers {
 }
 
 impl Keywords<'_> {
-    /// The `default` is in the command's form.
+    /// A keyword's list of numbers. `default` is written as on the command line, and is empty for none.
     fn values(&self, name: &str, default: &str) -> PyResult<Option<Values>> {
         let given =
             self.get(

@@ -1,4 +1,4 @@
-//! Long work on a thread of its own, while the calling one attends to Python's signals.
+//! Runs long work on its own thread, while the calling thread handles Python's signals.
 
 use crate::job::Spelling;
 use crate::{Observer, Result};
@@ -39,8 +39,8 @@ impl Observer for Watched {
     }
 }
 
-/// `progress` is called now and then with the share that is done. Whatever it or a signal's handler raises
-/// stops the work. Warnings go to Python's own.
+/// `progress` is called now and then with the fraction done. An exception from it or from a signal handler
+/// stops the work. Warnings become Python warnings at the end.
 pub fn interruptibly<T: Send>(
     py: Python<'_>,
     progress: Option<&Bound<PyAny>>,

@@ -39,7 +39,7 @@ enum NumberOrMap {
 #[derive(FromPyObject)]
 enum Size {
     Text(String),
-    /// With whether it is in pixels, and not in degrees.
+    /// A value, and whether it is in pixels and not degrees.
     Measured(f64, bool),
 }
 
@@ -50,10 +50,10 @@ enum SummedPlanes {
     Range([usize; 2]),
 }
 
-/// python/skymap/_memory.py has its twin.
+/// An input file in memory. Keep it in step with python/skymap/_memory.py.
 #[derive(FromPyObject)]
 pub struct MemoryFile<'py> {
-    /// A FITS file, or none.
+    /// The bytes of a FITS file, or empty.
     stored: Bound<'py, PyBytes>,
     /// More HDUs: each one's cards, its array and what that is broadcast to.
     images: Vec<(String, Bound<'py, PyAny>, Vec<usize>)>,
@@ -140,7 +140,7 @@ impl Keywords<'_> {
     }
 }
 
-/// `files` are those that the keywords name but that are on no disk.
+/// Runs the main job. `files` holds the in-memory inputs, under the names that the keywords use.
 #[pyfunction]
 pub fn analyse(
     keywords: Bound<PyDict>,
@@ -214,7 +214,7 @@ impl Results {
         Ok(self.results.maps()?.layers.iter().map(|layer| layer.name.to_lowercase()).collect())
     }
 
-    /// A new array of these layers, which have one precision, along a first axis.
+    /// A new array of these layers, stacked along its first axis. They must share one precision.
     fn read<'py>(&self, py: Python<'py>, layers: Vec<usize>) -> PyResult<Bound<'py, PyAny>> {
         let all = &self.results.maps()?.layers;
         let is_wide = layers.first().and_then(|&first| all.get(first)).is_some_and(|layer| layer.wide);
@@ -243,7 +243,7 @@ impl Results {
         (columns.collect::<PyResult<Vec<_>>>()?, meta).into_bound_py_any(py)
     }
 
-    /// The file for `maps`, `picture` or `maxima`, or for the hot spots in the format with this ending.
+    /// The bytes of a file. `product` is `maps`, `picture`, `maxima`, or the ending of a hot spot table's name.
     fn render<'py>(&self, py: Python<'py>, product: &str) -> PyResult<Bound<'py, PyBytes>> {
         let product = match product {
             "maps" => Product::Maps,
@@ -259,7 +259,7 @@ impl Results {
     }
 }
 
-/// As the command writes a file: whole or not at all, and gzipped if its name says so.
+/// Writes a file as the command does: whole or not at all, and gzipped if its name ends in .gz.
 #[pyfunction]
 pub fn write_file(
     py: Python,
@@ -276,7 +276,7 @@ pub fn write_file(
     })
 }
 
-/// Fails as [`analyse`] would before it starts.
+/// Runs only the checks that [`analyse`] makes on its outputs before it starts.
 #[pyfunction]
 pub fn check_outputs(keywords: Bound<PyDict>) -> PyResult<()> {
     let (job, keep) = Keywords(keywords).job()?;

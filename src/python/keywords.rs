@@ -63,7 +63,7 @@ impl Keywords<'_> {
         self.get(name, &format!("one of {}", names::<T>()), |word: String| T::from_str(&word, true).ok())
     }
 
-    /// From a list, or from text with commas.
+    /// Several values of an enum, from a list or from text with commas.
     pub fn choices<T: ValueEnum>(&self, name: &str) -> PyResult<Option<Vec<&'static [T]>>> {
         self.get(name, &format!("all, or some of {}", names::<T>()), |words| {
             let text = match words {

@@ -19,9 +19,9 @@ use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError, PyValueError};
 use pyo3::prelude::*;
 use std::ffi::OsString;
 
-/// Fewer elements take less time than handing over the interpreter would.
+/// Below this many elements, releasing the GIL takes longer than the work.
 const KEEP_GIL_BELOW: usize = 1 << 9;
-/// Fewer are done before anyone could press Ctrl-C.
+/// Below this many elements, the work ends too soon to need checks for Ctrl-C.
 const WATCH_FROM: usize = 1 << 22;
 
 impl From<Error> for PyErr {
@@ -36,8 +36,8 @@ impl From<Error> for PyErr {
     }
 }
 
-/// `None` if an operand must be converted first. `hidden` has a byte for each result in C order, which is not 0 if
-/// that is masked.
+/// Z_PL or Z_Bi of each element; `None` if Python must convert an operand first.
+/// `hidden` has a byte for each result in C order, non-zero if it is masked.
 #[pyfunction]
 fn statistic<'py>(
     is_binomial: bool,
@@ -82,7 +82,7 @@ fn statistic<'py>(
     Ok(Some(if shape.is_empty() { array.get_item(())? } else { array.into_any() }))
 }
 
-/// An answer as the command's JSON has it, and as its text.
+/// A result as the command's JSON in Python objects, and as the command's text.
 type Report<'py> = (Bound<'py, PyAny>, String);
 
 fn report(py: Python<'_>, answer: impl serde::Serialize + std::fmt::Display) -> PyResult<Report<'_>> {

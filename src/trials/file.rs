@@ -9,7 +9,7 @@ use crate::observer::Control;
 use std::io::{self, Write};
 
 const NAME: &str = "SKY_MAXIMA";
-/// Rises whenever a seed and a sky's number come to mean another sky.
+/// Raise this whenever the same seed and sky number would give a different sky.
 const VERSION: usize = 1;
 
 /// The maxima, with the fingerprint of the inputs that they are for.
@@ -19,7 +19,7 @@ pub struct SavedMaxima {
 }
 
 impl SavedMaxima {
-    /// In order of sky.
+    /// The maxima, in order of seed and sky.
     pub fn values(&self) -> impl Iterator<Item = f32> {
         self.maxima.0.iter().flat_map(|(_, values)| values).copied()
     }

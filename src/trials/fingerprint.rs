@@ -1,4 +1,4 @@
-//! Going through the inputs before any sky is drawn: are the counts whole, and which inputs are they?
+//! Reads the inputs before any sky is drawn, to check that the counts are whole and to hash them.
 
 use crate::Result;
 use crate::backend::sums::Summand;
@@ -36,7 +36,7 @@ pub(super) fn of(null: &NullModel) -> Result<String> {
     Ok(format!("{:032x}", hash.digest128()))
 }
 
-/// Rounded, since machines differ in the last digits of a sine.
+/// The options and the geometry as text to hash. Numbers are rounded, since machines differ in a sine's last digits.
 fn options(null: &NullModel) -> String {
     let Dataset { geometry, surface, .. } = null.reader.dataset;
     let size = |radius: &Radius| {

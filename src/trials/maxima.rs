@@ -8,9 +8,9 @@ use crate::error::bad;
 pub struct SkyRange {
     /// Skies of different seeds are independent, whatever their numbers.
     pub seed: u64,
-    /// From 0.
+    /// The number of the first sky, from 0.
     pub first_sky: u64,
-    /// How many there are.
+    /// The number of skies.
     pub skies: u64,
 }
 
@@ -20,7 +20,7 @@ impl SkyRange {
     }
 }
 
-/// In order, with ranges that meet joined into one.
+/// Ranges of skies with their maxima, in order. Adjacent ranges are joined.
 #[derive(Clone, Default)]
 pub(super) struct Maxima(pub Vec<(SkyRange, Vec<f32>)>);
 

@@ -25,7 +25,7 @@ use std::time::Instant;
 const MAX_SKY: u64 = 1 << 62;
 
 impl Trials {
-    /// Fails with [`crate::Error::Usage`].
+    /// Fails with [`crate::Error::Usage`] if there are no skies, or their numbers are too large.
     pub(crate) fn check(&self) -> Result<()> {
         let cause = if self.count == 0 && self.merge.is_empty() {
             "there are no null skies: give `trials` of at least 1, or `merge_maxima`"
@@ -58,7 +58,7 @@ pub struct Simulated {
 }
 
 impl<'a> Simulation<'a> {
-    /// `files` may have some of the maxima that are to be merged.
+    /// Checks the inputs and reads the maxima to merge, from `files` if they are there and else from disk.
     pub fn new(trials: &'a Trials, null: NullModel<'a>, files: &InputFiles) -> Result<Self> {
         // The maxima, their merged ranges and a sorted copy.
         memory::require(
@@ -79,7 +79,7 @@ impl<'a> Simulation<'a> {
         Ok(Self { trials, null, fingerprint, merged })
     }
 
-    /// For the outputs' headers. They do not say how the work was shared.
+    /// Cards for the outputs' headers. They are the same however the skies were split among runs.
     pub fn cards(&self) -> Vec<Card> {
         let ranges: Vec<_> =
             self.merged.ranges().chain([self.trials.range()]).filter(|range| range.skies > 0).collect();

@@ -6,9 +6,9 @@ use crate::Result;
 use crate::stats::PValue;
 use serde::Serialize;
 
-/// A sky ties with a hot spot within this, times max(1, |Z|): twice the back ends' accuracy.
+/// A sky's maximum ties with a hot spot within this times max(1, |Z|): twice the back ends' tolerance.
 const TIE: f64 = 2e-5;
-/// A level is quoted once so many skies are expected to pass it.
+/// A level of Z is quoted only if this many skies are expected to pass it.
 const ENOUGH_SKIES: f64 = 10.0;
 
 /// A significance after trials, from the k of N null skies that reach it somewhere.
@@ -16,13 +16,13 @@ const ENOUGH_SKIES: f64 = 10.0;
 pub struct Post {
     /// (k + 1) / (N + 1).
     pub p_post: f64,
-    /// Its Monte Carlo error; NaN for a bound.
+    /// The Monte Carlo error of `p_post`; NaN for a bound.
     pub p_post_err: f64,
-    /// The same as a one-sided significance; -inf if every sky reaches it.
+    /// `p_post` as a one-sided significance; -inf if every sky reaches the hot spot.
     pub z_post: f64,
-    /// Its Monte Carlo error; NaN for a bound.
+    /// The Monte Carlo error of `z_post`; NaN for a bound.
     pub z_post_err: f64,
-    /// No sky reached it, so more skies could only lower `p_post` and raise `z_post`.
+    /// Whether no sky reached the hot spot, so that `p_post` is an upper bound and `z_post` a lower one.
     pub post_is_bound: bool,
 }
 
@@ -47,42 +47,42 @@ impl std::fmt::Display for Post {
 /// What the null skies show.
 #[derive(Clone, Debug, Serialize)]
 pub struct TrialsSummary {
-    /// All of them, merged ones too.
+    /// The number of skies, including merged ones.
     pub skies: usize,
-    /// Which they are.
+    /// The skies' seeds and numbers.
     pub ranges: Vec<SkyRange>,
-    /// Whether they rest on a model of the background, as they do for a ring.
+    /// Whether the skies are drawn from a model of the background, as they are for a ring.
     pub approximate: bool,
-    /// So many independent tests would reach `effective_trials_z` as often. NaN if N cannot tell.
+    /// The number of independent tests that would reach `effective_trials_z` as often. NaN with too few skies.
     pub effective_trials: f64,
     /// The Z_Bi that a tenth of the skies reach.
     pub effective_trials_z: f32,
     /// The highest Z_Bi of any sky.
     pub highest_z: f32,
-    /// For a global 3 and 5 sigma.
+    /// The local Z_Bi needed for a global 3 and 5 sigma.
     pub needed: [Needed; 2],
-    /// Spent on this run's own skies.
+    /// The time spent simulating this run's skies.
     pub seconds: f64,
 }
 
-/// The local Z_Bi that a global significance takes.
+/// The local Z_Bi needed for a global significance.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Needed {
     /// The global significance.
     pub global_z: f64,
-    /// The Z_Bi to exceed; NaN with fewer than `skies_to_tell`.
+    /// The Z_Bi to exceed; NaN with fewer skies than `skies_to_tell`.
     pub local_z: f64,
-    /// Its Monte Carlo error.
+    /// The Monte Carlo error of `local_z`.
     pub local_z_err: f64,
-    /// The effective number of trials at that level.
+    /// The effective number of trials at `local_z`.
     pub effective_trials: f64,
-    /// What is enough however the tests depend on each other.
+    /// The Bonferroni bound on `local_z`, which holds however the tests are correlated.
     pub local_z_at_most: f64,
-    /// Of so many, ten are expected to reach the level.
+    /// The number of skies needed to measure `local_z`: ten of them are expected to reach it.
     pub skies_to_tell: u64,
 }
 
-/// The maxima, highest first. There is at least one.
+/// The null skies' maxima, highest first. There is at least one.
 pub struct Distribution(pub Vec<f32>);
 
 impl Distribution {

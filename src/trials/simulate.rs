@@ -1,4 +1,4 @@
-//! Taking all null skies through one tile after another, so that memory does not grow with the map.
+//! Simulates all null skies one tile at a time, so that memory does not grow with the map.
 
 use super::SkyRange;
 use super::tile::TrialTile;
@@ -11,11 +11,11 @@ use crate::sky::{Discs, Rows};
 use crate::tiling::Tiling;
 use crate::{Error, Result};
 
-/// The rows that a tile shares with its neighbours are drawn twice, which at this size costs little.
+/// Centres in a tile. Rows shared with its neighbours are drawn twice, which at this size costs little.
 const TILE_CENTRES: usize = 1 << 20;
-/// Where a whole group of skies is held at once.
+/// Pixels times layers in a tile of several layers. It is smaller, as a whole group of skies is held at once.
 const TILE_LAYERS: usize = 1 << 17;
-/// Without discs, any rows will do.
+/// The row length without discs, where any split into rows will do.
 const ROW_PIXELS: usize = 256;
 
 /// Each sky's highest Z_Bi.
@@ -47,8 +47,8 @@ pub(super) fn maxima(null: &NullModel, backend: &dyn Backend, range: SkyRange) -
         for plan in &plans {
             let pixels = null.pixels(plane, tiling.rows.pixels(plan.held()), means.as_deref())?;
             let first_sampler = ((plane * geometry.plane_pixels() + pixels.first) * layers) as u64;
-            // A ring's pixels are on and off at once, so none can be drawn higher than the others. Its skies are
-            // drawn and judged at the nominal alpha instead.
+            // With a ring each pixel serves as both on and off, so alpha cannot be raised for the draw.
+            // Such skies are drawn and evaluated at the nominal alpha.
             let systematic = if pixels.is_ring { 0.0 } else { null.alpha_systematic };
             let tile = TrialTile { tiling, plan, pixels, first_sampler, systematic, control };
             if is_reference || layers > 1 {
@@ -64,8 +64,8 @@ pub(super) fn maxima(null: &NullModel, backend: &dyn Backend, range: SkyRange) -
     Ok(maxima)
 }
 
-/// Nothing in the output would show that a GPU's driver has spoilt the skies. So the CPU repeats the last group
-/// of them, on tiles up to the first that has on counts.
+/// Simulates a tile. A faulty GPU driver would not show in the output, so the CPU repeats the last group of
+/// skies, on each tile up to the first that has on counts.
 fn simulate_and_check(
     backend: &dyn Backend,
     tile: &NullTile,
@@ -77,7 +77,7 @@ fn simulate_and_check(
     if is_checked {
         Cpu::default()
             .simulate(tile, Skies { seed, first: first + (last * SKIES) as u64, maxima: &mut expected })?;
-        // Now and then a draw at a step of its distribution differs by one count.
+        // Allow a few differences: rounding can move a draw by one count.
         let pairs = maxima[last].into_iter().zip(expected[0]);
         if pairs.filter(|&(found, expected)| relative_error(found.into(), expected.into()) > 1e-3).count()
             > SKIES / 8

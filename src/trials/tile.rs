@@ -20,7 +20,7 @@ pub(super) struct TrialTile<'a> {
 }
 
 impl<'a> TrialTile<'a> {
-    /// Goes over the sky that has these on counts, as the job goes over the real one.
+    /// Runs the job's pass over the null sky whose on counts are `counts`.
     fn run(
         &self,
         counts: &[f64],
@@ -64,9 +64,9 @@ impl<'a> TrialTile<'a> {
         Ok(())
     }
 
-    /// The plain way: each sky is drawn on the host, and the back end sums and evaluates it. The reference checks the
-    /// others like this. They need it themselves only where a disc's alpha changes from sky to sky, as it does for
-    /// summed planes of different alphas.
+    /// The slow path: each sky is drawn on the host, and the back end sums and evaluates it. The reference always
+    /// takes it. Other back ends do only if a disc's alpha changes from sky to sky, as it does for summed planes
+    /// of different alphas.
     pub fn sky_by_sky(
         &self,
         backend: &dyn Backend,
@@ -105,7 +105,7 @@ impl<'a> TrialTile<'a> {
         .map(drop)
     }
 
-    /// For pixels of one layer.
+    /// Lays the tile out for [`Backend::simulate`]. The pixels must have a single layer.
     pub fn prepare(&self, is_pixel_by_pixel: bool) -> Result<NullTile<'a>> {
         let Self { tiling, plan, pixels, control, .. } = self;
         let (rows, held, centres) = (&tiling.rows, plan.held(), tiling.rows.pixels(plan.rows.clone()));
@@ -147,7 +147,7 @@ impl<'a> TrialTile<'a> {
         })
     }
 
-    /// For [`NullTile::baseline`].
+    /// Computes [`NullTile::baseline`].
     fn baseline_sums(&self, counts: &[f64]) -> Result<Vec<Baseline>> {
         let windows = Pool::default();
         self.run(counts, &Cpu::default(), Wanted::Sums, self.control.threads, &|results| {

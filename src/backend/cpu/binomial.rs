@@ -1,4 +1,4 @@
-//! Z_Bi for one group of lanes, where too few groups are wanted for `significance` to queue them.
+//! Z_Bi for one group of lanes, for callers with too few groups to gain from the queue in `significance`.
 
 use super::likelihood::{Split, ln_likelihood_ratio, signed_root};
 use super::series::z_from_series;
@@ -12,7 +12,7 @@ pub(super) fn z_pl<S: Simd>(split: Split<S>) -> Lanes<S> {
     signed_root(ln_likelihood_ratio(split), split.residual)
 }
 
-/// Only the `wanted` lanes of the result mean anything. They have on counts.
+/// Only the `wanted` lanes of the result mean anything. Those lanes must have on counts.
 #[inline(never)]
 pub(super) fn z_bi<S: Simd>(simd: S, split: &Split<S>, z_pl: Lanes<S>, wanted: Mask<S>) -> Lanes<S> {
     simd.vectorize(

@@ -1,5 +1,5 @@
 //! Binomial counts by inversion: a draw is the highest count whose Z_Bi is at most a normal variate.
-//! A table or a series nearly always tells which that is. Z_Bi itself settles the rest.
+//! A table or a series nearly always finds that count; otherwise Z_Bi itself is evaluated.
 
 use super::binomial::{z_bi, z_pl};
 use super::likelihood::Split;
@@ -13,7 +13,7 @@ use crate::backend::lanes::{Lanes, Mask};
 use crate::backend::trials::{Baseline, Sampler, Samplers};
 use fearless_simd::{i32x16, prelude::*};
 
-/// Each sky's count, less the baseline one.
+/// Draws one sampler's count in each sky of a group, less its baseline count.
 #[inline(always)]
 pub(super) fn draw<S: Simd>(simd: S, samplers: &Samplers, index: usize, random: Random) -> Words<S> {
     let (sampler, number) = (&samplers.all[index], samplers.first_number + index as u64);
@@ -42,7 +42,7 @@ pub(super) fn draw<S: Simd>(simd: S, samplers: &Samplers, index: usize, random: 
     invert(simd, sampler, words, has_extremes.then_some((random, number)), deviations)
 }
 
-/// For all words if the sampler has no table, or else for the extreme ones, which come with their next bits.
+/// Draws by bisection on Z_Bi: for all words without a table, else only for those in the extreme tails.
 #[inline(never)]
 fn invert<S: Simd>(
     simd: S,
@@ -78,7 +78,7 @@ fn invert<S: Simd>(
     )
 }
 
-/// How many words lie further out on the same side.
+/// How many 32-bit values lie beyond this random word, in the same tail.
 #[inline(always)]
 fn words_beyond<S: Simd>(word: i32x16<S>) -> i32x16<S> {
     word ^ (word >> 31) ^ i32::MAX
@@ -89,7 +89,7 @@ fn is_extreme<S: Simd>(word: i32x16<S>) -> Mask<S> {
     words_beyond(word).simd_lt(EXTREME_WORDS)
 }
 
-/// A word counts from `i32::MIN`. An extreme one's result means nothing.
+/// Normal variates from uniform words, where `i32::MIN` is the lowest. Not valid for extreme words.
 #[inline(always)]
 fn normal<S: Simd>(words: Words<S>) -> [Lanes<S>; 4] {
     // In stages, so that the processor has other vectors to work on while it waits for one.
@@ -105,7 +105,7 @@ fn normal<S: Simd>(words: Words<S>) -> [Lanes<S>; 4] {
     values
 }
 
-/// The next word resolves the tail to 2^-63.
+/// The normal variate for an extreme word. The `next` word resolves the tail down to 2^-63.
 #[inline(always)]
 fn extreme_normal<S: Simd>(word: i32x16<S>, next: i32x16<S>) -> Lanes<S> {
     let fine = ((next & i32::MAX).to_float::<Lanes<S>>() + 0.5) * (2.0 * PER_WORD);

@@ -15,7 +15,7 @@ pub(super) struct Split<S: Simd> {
     pub residual: Lanes<S>,
 }
 
-/// Equation 17's bracket as two terms that are never negative, so that nothing cancels.
+/// The bracket in Li & Ma's equation 17, as two terms that are never negative, so that nothing cancels.
 #[inline(always)]
 pub(super) fn ln_likelihood_ratio<S: Simd>(split: Split<S>) -> Lanes<S> {
     let Split { a, b, p, q, residual } = split;

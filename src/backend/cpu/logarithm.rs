@@ -54,15 +54,15 @@ pub(super) fn ln<S: Simd>(x: Lanes<S>) -> Lanes<S> {
 pub(super) fn deviance<S: Simd>(count: Lanes<S>, mean: Lanes<S>, residual: Lanes<S>) -> Lanes<S> {
     let count = count.max(NEARLY_ZERO);
     let Reduced { ln_scale, scaled, gap, s } = reduce(count, mean, residual);
-    // The logarithm's first term, 2 count s, is gap + gap s. Its gap cancels the residual on paper.
+    // The logarithm's first term, 2 count s, is gap + gap s. The gap cancels the residual algebraically.
     let whole_octaves = count.mul_add(ln_scale, mean - scaled);
     s.mul_add(deviance_slope(count, gap, s), whole_octaves)
 }
 
-/// A residual below this share of the mean needs no reduction: that starts at a ratio of 4/3.
+/// A residual below this share of the mean needs no range reduction, which starts at a ratio of 4/3.
 pub(super) const UNREDUCED_BELOW: f32 = 0.24;
 
-/// The same bits as [`deviance`] at half the cost, below [`UNREDUCED_BELOW`].
+/// The same bits as [`deviance`] at half the cost, for residuals below [`UNREDUCED_BELOW`] of the mean.
 #[inline(always)]
 pub(super) fn unreduced_deviance<S: Simd>(count: Lanes<S>, mean: Lanes<S>, residual: Lanes<S>) -> Lanes<S> {
     let s = residual / (count + mean);

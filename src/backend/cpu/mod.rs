@@ -1,7 +1,7 @@
 //! The kernel in SIMD, written once for all instruction sets.
 //!
-//! Each module that has the name of a shader is its twin. Their functions are `#[inline(always)]`, and use no closures on lanes, because only
-//! code inlined into `dispatch!` is compiled for the chosen instruction set.
+//! A module named after a shader mirrors that shader. Its functions are `#[inline(always)]` and use no closures
+//! on lanes, because only code inlined into `dispatch!` is compiled for the chosen instruction set.
 
 mod binomial;
 mod draw;

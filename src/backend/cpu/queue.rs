@@ -1,4 +1,4 @@
-//! Packs a chunk's small pixels into full groups of lanes for the tail formulas, which are the dearest.
+//! Packs pixels with small counts into full groups of lanes for the tail formulas, which cost the most.
 //! In a sparse map most pixels have no on count and do not need them.
 
 use super::likelihood::{Split, ln_likelihood_ratio};
@@ -14,7 +14,7 @@ pub(super) struct TailQueue<S: Simd> {
     /// The fields of a `Split`.
     fields: [Packed; 5],
     len: usize,
-    /// Each group of the chunk that has small pixels, their lanes, and their position in the queue.
+    /// For each group that has queued pixels: its index, their lanes, and their position in the queue.
     origins: [(usize, Mask<S>, usize); CHUNK],
     origin_count: usize,
     stages: [(Lanes<S>, Tail<S>); CHUNK],

@@ -15,7 +15,7 @@ pub(crate) struct Random {
 }
 
 impl Random {
-    /// The leading bits of each sky's uniform number for a sampler; or with a `depth` of 1, the next bits.
+    /// The leading 32 bits of each sky's uniform number for a sampler, or at `depth` 1 the next 32.
     #[inline(always)]
     pub fn words<S: Simd>(self, simd: S, sampler: u64, depth: u32) -> Words<S> {
         let (quad, [low, high]) = (self.first_sky / 4, [self.seed as u32, (self.seed >> 32) as u32]);

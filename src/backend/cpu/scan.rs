@@ -7,21 +7,21 @@ use crate::backend::trials::NullTile;
 use crate::error::try_resize;
 use fearless_simd::{i32x16, prelude::*};
 
-/// One slot of one plane: two words for every four skies.
+/// One prefix sum for a whole group of skies: two words for every four skies.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 #[repr(align(64))]
 pub(super) struct Slot(pub [[i32; 16]; 2]);
 
 pub(super) struct Prefixes<'a> {
-    /// Plane after plane.
+    /// The slots of each plane of prefix sums in turn.
     slots: &'a mut [Slot],
-    /// A slot is kept at its number modulo this power of two.
+    /// Each plane is a ring buffer of this many slots, a power of two.
     pub plane_len: usize,
     rows_drawn: usize,
 }
 
 impl<'a> Prefixes<'a> {
-    /// Enough that no row is overwritten before its last stage.
+    /// The ring buffer length at which no row is overwritten while a stage still needs it.
     pub fn plane_len(tile: &NullTile) -> usize {
         let mut end = 0;
         let spans = tile.segments.stages.iter().map(|stage| {

@@ -1,4 +1,4 @@
-//! Each null sky's highest Z_Bi. Two upper bounds dismiss nearly every disc before that is computed.
+//! Finds each null sky's highest Z_Bi. Two cheap upper bounds spare nearly every disc the exact Z_Bi.
 
 use super::binomial::{z_bi, z_pl};
 use super::likelihood::Split;
@@ -9,16 +9,16 @@ use crate::backend::runs::PackedEdge;
 use crate::backend::trials::{Baseline, NullTile, OffSum, SEGMENT, SKIES, Segment};
 use fearless_simd::{i32x16, prelude::*};
 
-/// In the order of [`super::random::Words`].
+/// One value for each sky of a group, in the order of [`super::random::Words`].
 type Group<S> = [Lanes<S>; 4];
 
 /// The slots where a run starts and where it ends, for each centre of a segment.
 pub(super) type Span = [[u32; SEGMENT]; 2];
 
-/// A group's maxima.
+/// The highest Z_Bi so far of each sky in a group.
 pub(super) struct Highest<S: Simd> {
     z_bi: Group<S>,
-    /// What [`squared_bound`] must exceed.
+    /// What [`squared_bound`] must exceed for a disc to have a chance of raising `z_bi`.
     limits: Group<S>,
 }
 
@@ -35,7 +35,7 @@ impl<S: Simd> Highest<S> {
         *maxima = std::array::from_fn(|sky| self.z_bi[sky % 4][sky / 4]);
     }
 
-    /// Takes in one centre, whose sums deviate by so much from the baseline ones.
+    /// Updates the maxima with one disc, whose sums differ from `baseline` by `on` and `off`.
     #[inline(always)]
     fn test(&mut self, baseline: &Baseline, on: Group<S>, off: Group<S>, off_sum: OffSum) {
         let Baseline { n_on, n_off, excess, alpha } = *baseline;
@@ -74,7 +74,7 @@ impl<S: Simd> Highest<S> {
     }
 }
 
-/// At least Z_PL² if the excess is positive. `share` is the excess over all counts.
+/// An upper bound on Z_PL² if the excess is positive. `share` is the excess over n_on + n_off.
 #[inline(always)]
 fn squared_bound<S: Simd>(excess: Lanes<S>, share: Lanes<S>, tau: f32, q: f32) -> Lanes<S> {
     let share = share.max(0.0);
@@ -98,7 +98,7 @@ pub(super) struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// `off_sum` is the tile's, as a constant.
+    /// `off_sum` repeats the tile's value as a constant, so that each case is compiled on its own.
     #[inline(always)]
     pub fn search<S: Simd>(
         &mut self,

@@ -1,4 +1,4 @@
-//! The CPU kernel's entry: picks each pixel's regime.
+//! The CPU kernel's entry point: picks the table, the series or the tail formulas for each pixel.
 //!
 //! A branch is skipped only when no lane wants it, so a pixel's bits never depend on its neighbours.
 
@@ -11,7 +11,7 @@ use crate::backend::lanes::{LANES, Lanes, Mask, prepare};
 use crate::backend::pixels::{Pixels, Significances};
 use fearless_simd::prelude::*;
 
-/// Groups of lanes that go through each stage together. The processor overlaps the turns of a short
+/// Groups of lanes that go through each stage together. The processor overlaps the iterations of a short
 /// loop, but in one long loop it would wait on every division.
 pub(super) const CHUNK: usize = 16;
 
@@ -26,7 +26,7 @@ pub(super) fn significance<S: Simd>(simd: S, pixels: Pixels, table: Option<&Tabl
         if let Some(table) = table {
             let found = table.look_up(simd, pixels.slice(start..end), out.slice(start..end));
             start += found;
-            // Compute little after a lone bright pixel, and ask the table seldom where it has nothing.
+            // After a table hit, compute one group and try it again. After misses, try it ever less often.
             groups = if found > 0 { 1 } else { CHUNK.min(2 * groups) };
         }
         let range = start..end.min(start + groups * LANES);

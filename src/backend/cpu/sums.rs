@@ -1,4 +1,4 @@
-//! Adds up the digits of each disc's runs, for many neighbouring centres at once.
+//! Disc sums from the rows' integer prefix sums, for many neighbouring centres at once.
 
 use crate::Result;
 use crate::backend::Backend;
@@ -81,7 +81,7 @@ impl<B: ?Sized> SimdTile<'_, B> {
         }));
     }
 
-    /// Where the runs that do not drift start and end among the prefix sums, for the centres from one on.
+    /// Finds where each run without drift starts and ends in the prefix sums, for the centre at `row`, `column`.
     #[inline(always)]
     fn find_spans(&self, patch: &Patch, row: usize, column: isize, spans: &mut Vec<[usize; 2]>) {
         spans.clear();
@@ -140,10 +140,10 @@ struct Walk<S: Simd> {
     /// The least offset among the lanes, plus the first lane's column, and its phase.
     column: isize,
     phase: i32,
-    /// How they change from group to group.
+    /// The change in `column` and `phase` from one group to the next.
     step: Edge,
     period: i32,
-    /// Each lane's lead over the least, in parts of the period.
+    /// How far each lane's edge is ahead of the least one, in units of 1 / `period` pixels.
     leads: i32x16<S>,
     shifts: i32,
 }

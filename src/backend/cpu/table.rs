@@ -1,4 +1,4 @@
-//! The kernel's own results for small whole counts at one alpha, so that sparse maps cost a load.
+//! A lookup table of the kernel's results for small whole counts at one alpha, which speeds up sparse maps.
 
 use crate::backend::grid::{GRID_PIXELS, Grid};
 use crate::backend::lanes::{LANES, Lanes, Mask, load};
@@ -92,7 +92,7 @@ impl TableCache {
         pixels: usize,
         evaluate: impl FnOnce(Pixels, Significances),
     ) -> Option<Arc<Table>> {
-        // A systematic on alpha takes turns among three.
+        // Three entries, since a systematic on alpha alternates among three values.
         let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let place = entries.iter().position(|entry| entry.alpha == alpha).unwrap_or_else(|| {
             entries.rotate_right(1);

@@ -7,7 +7,7 @@ use crate::backend::constants::*;
 use crate::backend::lanes::{Lanes, Mask};
 use fearless_simd::prelude::*;
 
-/// A step on the way to p_Bi, or else to 1 - p_Bi.
+/// An intermediate value for one tail: p_Bi where `is_p_bi`, and 1 - p_Bi elsewhere.
 #[derive(Clone, Copy)]
 pub(super) struct Tail<S: Simd> {
     pub value: Lanes<S>,
@@ -20,7 +20,7 @@ pub(super) fn beta_split<S: Simd>(counts: Split<S>) -> Split<S> {
     Split { b: counts.b + 1.0, residual: counts.residual - counts.p, ..counts }
 }
 
-/// The fraction converges fast for the tail that leads away from the peak.
+/// The continued fraction for the tail that leads away from the peak, where it converges fast.
 #[inline(always)]
 pub(super) fn oriented_fraction<S: Simd>(split: Split<S>) -> Tail<S> {
     let Split { a, b, p, q, residual } = split;
@@ -79,7 +79,7 @@ fn continued_fraction<S: Simd>(split: Split<S>) -> Lanes<S> {
     ratio.mul_add(residual + 1.0, rest)
 }
 
-/// `ln I_p(a, b)` but for its Stirling errors. Every term shrinks with `a`, so `1 - I_p` survives.
+/// `ln I_p(a, b)` without its Stirling errors. Every term shrinks with `a`, so `1 - I_p` stays accurate.
 #[inline(always)]
 fn power_series<S: Simd>(split: Split<S>) -> Lanes<S> {
     let Split { a, b, p, .. } = split;

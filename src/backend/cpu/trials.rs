@@ -9,7 +9,7 @@ use crate::parallel::try_fold;
 use crate::{Result, memory};
 use fearless_simd::{Level, Simd, dispatch};
 
-/// Very large discs take fewer threads, so that all together stay within this.
+/// The memory limit for all threads together. Very large discs get fewer threads to stay within it.
 const SIDE_BY_SIDE_BYTES: usize = 1 << 31;
 
 pub(crate) fn simulate(level: Level, tile: &NullTile, skies: Skies) -> Result<()> {
@@ -17,7 +17,7 @@ pub(crate) fn simulate(level: Level, tile: &NullTile, skies: Skies) -> Result<()
     let bytes = tile.weights.plane_count() * plane_len * size_of::<Slot>();
     memory::require(bytes, "the rows of the null skies")?;
     let threads = tile.control.threads.min(SIDE_BY_SIDE_BYTES / bytes);
-    // On a tiny map, one group would be less work than fetching it.
+    // On a tiny map a task takes several groups, since one is less work than scheduling it.
     let together = (4096 / tile.samplers.all.len()).max(1);
     let tasks = skies.maxima.chunks_mut(together).enumerate();
     try_fold(tasks, threads, |(memory, spans): &mut (Vec<Slot>, Vec<Span>), (task, groups)| {
@@ -35,7 +35,7 @@ pub(crate) fn simulate(level: Level, tile: &NullTile, skies: Skies) -> Result<()
 }
 
 impl Samplers {
-    /// For each of a group's skies in turn, each sampler's count less the baseline one.
+    /// Fills `deviations`, sky after sky of one group, with each sampler's count less its baseline count.
     pub(crate) fn draw_group(&self, seed: u64, first_sky: u64, deviations: &mut [i32]) {
         dispatch!(Level::new(), simd => for index in 0..self.all.len() {
             let words = draw(simd, self, index, Random { seed, first_sky });

@@ -1,4 +1,4 @@
-//! The rule for every pixel in plain f64, and the accuracy that the other back ends owe it.
+//! The reference back end in plain f64, and the tolerances that the other back ends must meet.
 
 mod draw;
 mod sums;
@@ -49,7 +49,7 @@ impl Measurement {
     }
 }
 
-/// Compared in f32, as the kernels do, so that all agree on a count at the very edge.
+/// Whether a count is rounding noise. Compared in f32, as in the kernels, so that all agree at the limit.
 #[inline(always)]
 pub(crate) fn is_noise(count: f64) -> bool {
     (count as f32) < NOISE_BELOW

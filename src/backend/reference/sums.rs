@@ -1,4 +1,4 @@
-//! Adds up each disc pixel by pixel, from the terms themselves and not their digits.
+//! Adds up each disc pixel by pixel in f64, without the integer digits that other back ends sum.
 
 use super::Reference;
 use crate::Result;
@@ -20,7 +20,7 @@ impl UploadedTile for ReferenceTile<'_> {
 }
 
 impl Reference {
-    /// Sets n_on, n_off and alpha at each radius.
+    /// Sets n_on, n_off and alpha under each hypothesis.
     pub(crate) fn sum(tile: &Tile, window: &Window, out: &mut WindowResults) -> Result<()> {
         let len = window.pixels.len();
         let mut sums: [_; MAX_TERMS] = std::array::from_fn(|_| vec![0.0; len]);
@@ -63,7 +63,7 @@ fn sum_terms(
     });
 }
 
-/// Carries each addition's rounding along, which at 1e12 counts would otherwise show in Z.
+/// Compensates for each addition's rounding, which at 1e12 counts would otherwise show in Z.
 fn compensated_sum<'a>(values: impl Iterator<Item = &'a f64>) -> f64 {
     let (sum, lost) = values.fold((0.0, 0.0), |(sum, lost): (f64, f64), value| {
         let next = sum + value;

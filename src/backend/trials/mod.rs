@@ -1,4 +1,4 @@
-//! Null skies: what all back ends simulate them from.
+//! The data from which every back end simulates null skies.
 //!
 //! The lanes of a vector, and the threads of a warp, are different skies at the same pixel. So they share
 //! one distribution and one disc, and nothing is gathered. Every count is kept as its deviation from one
@@ -23,7 +23,7 @@ use crate::stats;
 pub(crate) struct Baseline {
     pub n_on: f32,
     pub n_off: f32,
-    /// Formed in f64.
+    /// n_on - alpha n_off, computed in f64 before rounding.
     pub excess: f32,
     /// 0 if there is nothing to draw or to test.
     pub alpha: f32,
@@ -36,14 +36,14 @@ impl From<Measurement> for Baseline {
     }
 }
 
-/// Some rows of centres and all that their discs reach. Its parts are the library's own business.
+/// Some rows of centres and all that their discs reach, laid out for a back end to simulate.
 pub struct NullTile<'a> {
     /// The first pixel of each row, and then the number of pixels.
     pub(crate) row_starts: Vec<u32>,
     pub(crate) samplers: Samplers,
     pub(crate) weights: Weights,
     pub(crate) segments: Segments,
-    /// For each radius in turn, the sums round each centre.
+    /// For each hypothesis in turn, the baseline sky's sums round each centre.
     pub(crate) baseline: Vec<Baseline>,
     pub(crate) first_centre: usize,
     pub(crate) centres: usize,
@@ -64,7 +64,7 @@ impl NullTile<'_> {
         self.baseline.len() / self.centres
     }
 
-    /// Tells the observer that so many more skies are done.
+    /// Reports that `skies` more skies are done, and fails if the job was interrupted.
     pub(crate) fn advance(&self, skies: usize) -> crate::Result<()> {
         self.control.observer.advance(skies * self.centres);
         self.control.proceed()
@@ -75,6 +75,6 @@ impl NullTile<'_> {
 pub struct Skies<'a> {
     pub(crate) seed: u64,
     pub(crate) first: u64,
-    /// Each one's highest Z_Bi so far.
+    /// Each sky's highest Z_Bi so far.
     pub(crate) maxima: &'a mut [[f32; SKIES]],
 }

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 /// From this variance on, a series for the quantile costs less than a walk through a table.
 const TABLE_VARIANCE_BELOW: f64 = 36.0;
 
-/// So many events, each of them on with a chance of alpha / (1 + alpha).
+/// The on count among `events`, each of which is on with a chance of alpha / (1 + alpha).
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Binomial {
     pub events: f64,
@@ -19,7 +19,7 @@ pub(crate) struct Binomial {
 }
 
 impl Binomial {
-    /// With so many events, no chance differs from Poisson's by as much as f32 can tell.
+    /// A binomial with enough events that f32 cannot tell it from a Poisson distribution.
     pub fn poisson(mean: f64) -> Self {
         let events = (mean.max(64.0) * f64::from(1 << 26)).round();
         if mean > 2_f64.powi(-64) { Self { events, alpha: mean / (events - mean) } } else { Self::default() }
@@ -29,12 +29,12 @@ impl Binomial {
         self.events * self.alpha / (1.0 + self.alpha)
     }
 
-    /// Whole counts near the means. Each makes up for some of the rounding before it, so their sums are near too.
+    /// The means rounded to whole counts. Each rounding error is carried on, so that sums stay near their means.
     pub fn baseline_counts(all: &[Self]) -> Vec<f64> {
         let mut owed = 0.0;
         let round = |binomial: &Self| {
             let mean = binomial.mean().min(binomial.events);
-            // A count that is nearly certain stays, or every sky would deviate from it.
+            // The clamp keeps a nearly certain count as it is, or every sky would deviate from it.
             let count = (mean + owed).round();
             owed = (owed + mean - count).clamp(-0.4, 0.4);
             count
@@ -42,8 +42,8 @@ impl Binomial {
         all.iter().map(round).collect()
     }
 
-    /// Appends the last word that gives each count, leaving out those in the extreme words. Returns the
-    /// count that the first is for.
+    /// Appends to `thresholds` the highest random word that gives each count, except in the extreme tails.
+    /// Returns the count that the first threshold is for.
     fn tabulate(self, thresholds: &mut Vec<i32>, chances: &mut Vec<f64>) -> f64 {
         const NEGLIGIBLE: f64 = 1e-13;
         const WORDS: f64 = (1_u64 << 32) as f64;
@@ -85,13 +85,13 @@ pub(crate) struct Sampler {
     pub table_len: u32,
     /// The deviation for a word that exceeds no threshold.
     pub lowest: i32,
-    /// Its pixel's place among the prefix sums.
+    /// The index of its pixel in the prefix sums.
     pub slot: u32,
 }
 
 pub(crate) struct Samplers {
     pub all: Vec<Sampler>,
-    /// The first one's number among those of the whole job, which selects its random numbers.
+    /// The first sampler's number in the whole job. A sampler's number selects its random numbers.
     pub first_number: u64,
     pub thresholds: Vec<i32>,
 }
@@ -122,7 +122,7 @@ impl Samplers {
                     let start = thresholds.len();
                     let lowest = binomial.tabulate(&mut thresholds, &mut chances);
                     let len = thresholds.len() - start;
-                    // The shader reads them four at a time.
+                    // Pad, since the shader reads thresholds four at a time.
                     thresholds.resize(thresholds.len().next_multiple_of(4), i32::MAX);
                     (start as u32, len as u32, lowest)
                 });
@@ -147,7 +147,7 @@ impl Samplers {
         Ok(Self { all, first_number, thresholds })
     }
 
-    /// Tells each its slot, for samplers that are pixels in these rows.
+    /// Sets each sampler's slot, given one sampler for each pixel of these rows.
     pub fn in_rows(mut self, row_starts: &[u32]) -> Self {
         let slots =
             (1..).zip(row_starts.array_windows()).flat_map(|(rows, &[start, end])| start + rows..end + rows);

@@ -10,18 +10,18 @@ use crate::{Result, memory};
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// Rows of centres that are gone through side by side, so that their discs find the same sums in the cache.
+/// Rows of centres that are processed together, so that their discs share cached prefix sums.
 const STAGE_ROWS: usize = 16;
 
 /// Up to [`SEGMENT`] neighbouring centres of one patch.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub(crate) struct Segment {
-    /// Among the tile's rows.
+    /// Counted from the tile's first row.
     pub row: u32,
     pub column: u32,
     pub len: u32,
-    /// The patch's columns before it.
+    /// The number of the patch's columns before this segment.
     pub step: u32,
     pub period: i32,
     pub first_run: u32,
@@ -30,7 +30,7 @@ pub(crate) struct Segment {
 
 #[derive(Default)]
 pub(crate) struct Segments {
-    /// In sets with the same centres: one for each radius, and last one for the ring if there is one.
+    /// In sets of `set_len` with the same centres: one for each hypothesis, then one for any ring.
     pub all: Vec<Segment>,
     pub set_len: usize,
     pub runs: Vec<PackedRun>,
@@ -39,11 +39,11 @@ pub(crate) struct Segments {
 
 pub(crate) struct Stage {
     pub segments: Range<usize>,
-    /// Those of the tile's rows that its runs lie in.
+    /// The rows of the tile that the stage's discs and rings reach.
     pub rows: Range<usize>,
 }
 
-/// Back ends count in 32 bits.
+/// `len` as a 32-bit index, which the back ends use. Fails if it is too large.
 pub(crate) fn index(len: usize) -> Result<u32> {
     u32::try_from(len)
         .ok()
@@ -52,7 +52,7 @@ pub(crate) fn index(len: usize) -> Result<u32> {
 }
 
 impl Segments {
-    /// Leaves out what `is_tested` at no pixel.
+    /// Leaves out the segments in which no centre `is_tested`.
     pub fn new(
         rows: &Rows,
         centres: Range<usize>,
@@ -64,7 +64,7 @@ impl Segments {
         let bytes = AtomicUsize::new(0);
         let stages = try_map(chunks(centres, STAGE_ROWS), control.threads, |centres| {
             let stage = Self::stage(rows, centres, &held, footprints, &is_tested);
-            // They are copied once more below.
+            // Twice the size, since the stages are copied into one list below.
             let own = 2 * (size_of_val(&stage.runs[..]) + size_of_val(&stage.all[..]));
             memory::require(own + bytes.fetch_add(own, Ordering::Relaxed), "the discs of the null skies")?;
             control.proceed().map(|()| stage)

@@ -4,27 +4,27 @@ use crate::Result;
 use crate::backend::constants::{OFF_IN_RING, OFF_IS_REST, OFF_IS_WEIGHTED};
 use crate::error::bad;
 
-/// Enough of the smallest alpha's bits that rounding it moves no Z by more than 1e-6 of itself.
+/// Bits kept of the smallest alpha: enough that rounding moves no Z by more than 1e-6 of itself.
 const ALPHA_BITS: i32 = 19;
 
 #[derive(Clone, Copy, PartialEq)]
 #[repr(u32)]
 pub(crate) enum OffSum {
-    /// It loses what the on count gains.
+    /// The off count loses what the on count gains.
     Rest = OFF_IS_REST,
-    /// It loses each pixel's gain times that pixel's alpha over the disc's.
+    /// The off count loses each pixel's gain, times that pixel's alpha over the disc's alpha.
     Weighted = OFF_IS_WEIGHTED,
-    /// It gains what the usable pixels of the ring gain.
+    /// The off count gains what the usable pixels of the ring gain.
     Ring = OFF_IN_RING,
 }
 
 /// The terms that are summed: the deviations, and then the deviations times each digit of a weight.
 pub(crate) struct Weights {
     pub off_sum: OffSum,
-    /// Those of each sampler side by side.
+    /// Each sampler's weight, as `digit_count` consecutive digits.
     pub digits: Vec<i32>,
     pub digit_count: usize,
-    /// Digit `d` counts `2^(exponent + d bits)`.
+    /// The unit of digit `d` is `2^(exponent + d bits)`.
     pub exponent: i32,
     pub bits: i32,
     /// Whether every sum fits 16 bits, so that two skies share a word.
@@ -49,7 +49,7 @@ impl Weights {
         Self { off_sum: OffSum::Ring, digits, digit_count: 1, ..Self::rest(sum_bits) }
     }
 
-    /// Those that are drawn at, or 0 for a sampler with no events.
+    /// Weights from each sampler's alpha, which must be 0 for a sampler with no events.
     pub fn alphas(alphas: impl Iterator<Item = f64> + Clone, sum_bits: i32) -> Result<Self> {
         let extend = |[least, most]: [f64; 2], alpha: f64| [least.min(alpha), most.max(alpha)];
         let [least, most] = alphas.clone().filter(|&alpha| alpha > 0.0).fold([f64::MAX, 0.0], extend);

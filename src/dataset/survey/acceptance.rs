@@ -1,4 +1,4 @@
-//! What a map of acceptance can be trusted for.
+//! Surveys the acceptance maps: which values are noise, and whether they give the background's shape.
 
 use super::{each_stretch, stretches};
 use crate::Result;
@@ -12,17 +12,17 @@ use crate::parallel::{chunks, try_fold};
 use fearless_simd::{Level, dispatch};
 use std::ops::RangeInclusive;
 
-/// Of the map's largest value: the most that an FFT leaves in float32, and in float64.
+/// The most noise that an FFT leaves in float32 and in float64, relative to the map's largest value.
 const SINGLE_NOISE: f64 = 1e-5;
 const DOUBLE_NOISE: f64 = 1e-13;
-/// In standard errors of two independent counts: what half of those differ by, and what ring sums never do.
+/// In standard errors: half of independent neighbours differ by `RAGGED`, and ring sums never by `STEP`.
 const RAGGED: f64 = 0.7;
 const STEP: f64 = 3.0;
 /// Pixels that are read at a time.
 const PART: usize = 1 << 15;
 
-/// The values of the on or the off acceptance that stand for 0. The far tail of a model is as small as positive
-/// noise, so that counts only where there is negative noise too.
+/// The range of values that stand for 0 in the on (`place` 0) or off (1) acceptance. A model's far tail is as
+/// small as positive noise, so positive values are included only if the map has negative ones too.
 pub fn noise(inputs: &InputMaps, place: usize) -> Result<Option<RangeInclusive<f64>>> {
     if inputs.alpha[place].as_map().is_none() {
         return Ok(None);
@@ -38,13 +38,13 @@ pub fn noise(inputs: &InputMaps, place: usize) -> Result<Option<RangeInclusive<f
     Ok(Some(-SINGLE_NOISE * most..=if least < 0.0 { DOUBLE_NOISE * most } else { 0.0 }))
 }
 
-/// Whether the on acceptance is the shape of the background that ring sums measure. If not, the two acceptances
-/// only spell alpha.
+/// Whether the on acceptance is the shape of the background that ring sums measure. If not, only the ratio of
+/// the two acceptances, alpha, has a meaning.
 pub fn has_shape(inputs: &InputMaps, control: Control) -> Result<bool> {
     Ok(inputs.has_acceptances && !is_level(inputs) && !has_steps(inputs, control)?)
 }
 
-/// As either acceptance is when it is 1, or a number of runs or planes.
+/// Whether either acceptance is mostly constant, as when it is 1 or a number of runs or planes.
 fn is_level(inputs: &InputMaps) -> bool {
     let (mut pairs, mut level) = (0, [0; 2]);
     each_stretch(inputs, |summands, len| {
@@ -62,8 +62,8 @@ fn is_level(inputs: &InputMaps) -> bool {
     level.iter().any(|&level| 2 * level >= pairs)
 }
 
-/// Whether off counts over their acceptance, which neighbouring rings all but share, jump somewhere. They do at
-/// the edge of a mask once gammapy has joined pixels, or energy bands whose model has the wrong spectrum.
+/// Whether n_off over the off acceptance, nearly equal for neighbouring rings, jumps somewhere. It does at a
+/// mask's edge once gammapy has merged pixels, or energy bands whose model has the wrong spectrum.
 fn has_steps(inputs: &InputMaps, control: Control) -> Result<bool> {
     let (geometry, pixels) = (&inputs.geometry, inputs.geometry.plane_pixels());
     // HEALPix is compared only along its rings.
@@ -96,18 +96,18 @@ fn has_steps(inputs: &InputMaps, control: Control) -> Result<bool> {
     )?;
     let [pairs, ragged, steps] =
         [0, 1, 2].map(|place| states.iter().map(|(.., tally)| tally[place]).sum::<usize>());
-    // Off counts that are ragged all over are no ring sums, and say nothing of the acceptance.
+    // Off counts that are noisy all over are not ring sums, and say nothing about the acceptance.
     Ok(steps > 0 && 4 * ragged < pairs)
 }
 
-/// Adds the pairs of pixels so far apart that have data, those that are ragged, and those that make a step.
+/// Counts the pairs of pixels `step` apart that have data, differ by over `RAGGED`, and differ by over `STEP`.
 #[inline(always)]
 fn tally_steps([n_on, n_off, alpha, acceptance]: [&[f64]; 4], step: usize, tally: &mut [usize; 3]) {
     let len = n_on.len();
     let (n_off, alpha, acceptance) = (&n_off[..len], &alpha[..len], &acceptance[..len]);
     for next in step..len {
         let one = next - step;
-        // Their off acceptances, times both alphas.
+        // The two off acceptances, each times both alphas to avoid dividing.
         let (own, other) = (acceptance[one] * alpha[next], acceptance[next] * alpha[one]);
         let square = (n_off[one] * other - n_off[next] * own).powi(2);
         let variance = (n_off[one] + n_off[next] + 1.0) * own * other;

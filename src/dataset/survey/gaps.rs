@@ -1,5 +1,5 @@
-//! One plane's pixels that have lost their alpha. Those that lack off counts by chance get one from their
-//! neighbours. Those that lack off exposure become no data.
+//! Fills in the lost alphas of one plane. A pixel that lacks off counts by chance takes its neighbours' alpha;
+//! a pixel that lacks off exposure becomes no data.
 
 use crate::Result;
 use crate::observer::Control;
@@ -9,9 +9,9 @@ use std::collections::VecDeque;
 
 /// Marks a lost alpha. No data is 0.
 pub const LOST: f32 = -1.0;
-/// So many off counts are never missing by chance.
+/// Where more off counts than this are expected, finding none is not chance.
 pub const NEVER_MISSING: f64 = 25.0;
-/// The rate of off counts beside a gap is taken from so many pixels that have some.
+/// The off rate beside a gap is estimated from this many pixels with off counts.
 const BESIDE: usize = 8;
 
 pub struct Gaps<'a> {
@@ -22,12 +22,12 @@ pub struct Gaps<'a> {
 }
 
 impl Gaps<'_> {
-    /// If the field of view `is_bounded` by an acceptance, a gap that lacks on counts as well is only a faint part
-    /// of it. Pixels that no known alpha can reach stay lost.
+    /// Fills the gaps; pixels that no known alpha can reach stay `LOST`. If an acceptance marks the field of view
+    /// (`is_bounded`), a gap without on counts is taken as a faint part of the field, not as outside it.
     pub fn fill(mut self, is_bounded: bool, control: Control) -> Result<()> {
         let (rates, scale) = (self.off_rates(), self.scale_for_on_counts());
         let depths = self.spread(control)?;
-        // The empty square round a pixel that is so many steps from the nearest off count.
+        // The area of the empty square round a pixel that is `depth` steps from the nearest off count.
         let square = |depth: u32| (2.0 * f64::from(depth) - 1.0).powi(2);
         let is_core = |index: usize| {
             depths[index] > 0 && f64::from(rates[index]) * square(depths[index]) > NEVER_MISSING
@@ -37,7 +37,7 @@ impl Gaps<'_> {
             if std::mem::replace(&mut is_seen[core], true) {
                 continue;
             }
-            // Each pixel of the hole, with the steps from it to just beyond the empty square of its core.
+            // Grow the hole from each core pixel to just beyond its empty square. The queue holds steps left.
             let (mut queue, mut hole) = (VecDeque::from([(core, 0)]), vec![]);
             while let Some((index, steps)) = queue.pop_front() {
                 let steps = if is_core(index) { depths[index] } else { steps };
@@ -49,13 +49,13 @@ impl Gaps<'_> {
                 });
                 hole.push(index);
             }
-            // Along a row the nearest off counts may lie in a brighter part, so the hole's own rim decides.
+            // `rates` looks only along rows and may reach a brighter area, so use the hole's own rim.
             let (rate, deepest) =
                 (self.off_rate_around(&hole, &depths), hole.iter().map(|&index| depths[index]).max());
             let missing = deepest.map_or(0.0, |depth| rate * square(depth).min(hole.len() as f64));
             let sum = |values: &[f32]| hole.iter().map(|&index| f64::from(values[index])).sum::<f64>();
             let has_on_counts = sum(self.counts) > 0.3 * rate * sum(self.alphas);
-            // A hole with no on counts biases nothing, so it takes more to put it outside the field of view.
+            // A hole with no on counts biases nothing, so dropping it takes stronger evidence.
             let is_outside = !is_bounded && missing > 10.0 * NEVER_MISSING;
             if missing > NEVER_MISSING && (has_on_counts || is_outside || rate > NEVER_MISSING) {
                 hole.iter().for_each(|&index| self.alphas[index] = 0.0);
@@ -91,7 +91,7 @@ impl Gaps<'_> {
 
     /// For each lost pixel, the lower of the mean off counts before and after it along the rows.
     fn off_rates(&self) -> Vec<f32> {
-        // Each pixel that has an alpha: its index, and its place among those that have one or have lost it.
+        // For each pixel with an alpha: its index, and its rank among the pixels with a known or lost alpha.
         let with_data = self.alphas.iter().enumerate().filter(|&(_, &alpha)| alpha != 0.0).enumerate();
         let known: Vec<_> = with_data
             .filter(|&(_, (_, &alpha))| alpha > 0.0)
@@ -115,8 +115,8 @@ impl Gaps<'_> {
         rates
     }
 
-    /// After a sum over energy, a pixel has the alpha of the bands that its off counts fell in. An on count is more
-    /// likely to be from a band with a high alpha, by as much as alpha scatters between neighbours.
+    /// The factor on restored alphas. After a sum over energy, alpha is that of the bands where the off counts
+    /// fell. On counts favour bands of high alpha, by an amount that alpha's scatter between neighbours shows.
     fn scale_for_on_counts(&self) -> f32 {
         let width = self.adjacency.image_size().map_or(usize::MAX, |[width, _]| width);
         let known = || {
@@ -131,8 +131,8 @@ impl Gaps<'_> {
         if products > 0.0 { (squares / products) as f32 } else { 1.0 }
     }
 
-    /// Gives each lost pixel the mean alpha of its neighbours, from the known pixels outwards. Returns the steps
-    /// that it took to reach each, or 0.
+    /// Gives each lost pixel the mean alpha of its neighbours, from the known pixels outwards. Returns each
+    /// pixel's distance in steps from a known alpha, or 0 if it was not filled.
     fn spread(&mut self, control: Control) -> Result<Vec<u32>> {
         let (alphas, mut depths) = (&mut *self.alphas, vec![0; self.counts.len()]);
         let mut front: Vec<_> = (0..alphas.len()).filter(|&index| alphas[index] == LOST).collect();

@@ -13,22 +13,22 @@ use crate::observer::Control;
 use crate::parallel::chunks;
 use crate::{Result, memory};
 
-/// Signs of whether alpha was lost that way.
+/// Evidence of whether gammapy lost alphas in a sum.
 #[derive(Default)]
 struct Signs {
-    /// Pixels with no off counts that have an alpha, of which gammapy leaves none.
+    /// Pixels with an alpha but no off counts. gammapy's sums leave none.
     kept: usize,
     lost: usize,
     lost_on_counts: f64,
-    /// Pixels with one off count. Where there are zeros by chance, there are these too.
+    /// Pixels with one off count. A map whose zeros are due to chance has these too.
     ones: usize,
-    /// Pixels with so many that none can be missing by chance.
+    /// Pixels with more than `NEVER_MISSING` off counts.
     dense: usize,
     with_counts: usize,
 }
 
 impl Signs {
-    /// Gives the pixel's alpha and off counts, or else its mark and on counts.
+    /// Counts a pixel, and returns (alpha, n_off). Without an alpha: (`LOST`, or 0 for no data; n_on).
     fn add(&mut self, inputs: &InputMaps, summands: Summands, index: usize) -> (f32, f32) {
         let Summands { pixels, acceptance, .. } = summands;
         let [n_on, n_off, alpha, acceptance] =
@@ -40,7 +40,7 @@ impl Signs {
             self.with_counts += 1;
             return (alpha as f32, n_off as f32);
         }
-        // An acceptance of 0 is known: there is no exposure.
+        // An acceptance of 0 means no exposure, not a lost alpha.
         let is_unknown =
             !inputs.has_acceptances || (alpha.is_nan() && acceptance > 0.0 && acceptance.is_finite());
         let is_lost = is_unknown && n_on.is_finite() && is_noise(n_off.abs());
@@ -50,7 +50,7 @@ impl Signs {
     }
 }
 
-/// For [`InputMaps::restored_alphas`].
+/// Computes [`InputMaps::restored_alphas`].
 pub fn restore(inputs: &InputMaps, control: Control) -> Result<Vec<f32>> {
     let mut sample = Signs::default();
     each_stretch(inputs, |summands, len| (0..len).for_each(|index| _ = sample.add(inputs, summands, index)));
@@ -86,7 +86,7 @@ pub fn restore(inputs: &InputMaps, control: Control) -> Result<Vec<f32>> {
 
     let known = alphas.iter().filter(|&&alpha| alpha > 0.0);
     let mean = (known.clone().map(|&alpha| f64::from(alpha)).sum::<f64>() / known.count() as f64) as f32;
-    // What is left has no off counts within reach in its own plane.
+    // Pixels still lost reach no off counts in their plane: use the previous plane's alpha, or the mean.
     for index in 0..alphas.len() {
         if alphas[index] == LOST {
             let below = index.checked_sub(pixels).map(|index| alphas[index]);

@@ -1,4 +1,4 @@
-//! What a job learns of its inputs before it starts, because files do not say it.
+//! Surveys the inputs before a job starts, for properties that the files do not state.
 
 mod acceptance;
 mod gaps;
@@ -16,7 +16,7 @@ use crate::maps::{Block, Geometry};
 use crate::observer::Control;
 use std::hash::BuildHasher;
 
-/// The sample is so many stretches of consecutive pixels.
+/// The inputs are sampled in this many stretches of consecutive pixels.
 const STRETCHES: usize = 48;
 const STRETCH_PIXELS: usize = 256;
 
@@ -32,12 +32,12 @@ pub(super) fn mend_alphas(inputs: &mut InputMaps, control: Control) -> Result<()
 }
 
 impl Dataset<'_> {
-    /// Whether the on acceptance is the shape of the background, and not just half of a way to spell alpha.
+    /// Whether the on acceptance is the shape of the background, and not merely the numerator of alpha.
     pub fn acceptance_has_shape(&self, control: Control) -> Result<bool> {
         acceptance::has_shape(&self.maps, control)
     }
 
-    /// From now on, blocks come with the acceptance as the background's shape.
+    /// Makes later reads supply the on acceptance as the background's shape.
     pub fn use_acceptance(&mut self, control: Control) -> Result<()> {
         self.maps.sums_acceptance = true;
         if let Some(planes) = self.summed_planes.clone() {
@@ -47,7 +47,7 @@ impl Dataset<'_> {
     }
 }
 
-/// All of a small map, or else stretches at places that follow no pattern of the map's.
+/// The blocks to sample: all of a small map, or else stretches chosen by a hash.
 fn stretches(geometry: &Geometry) -> impl Iterator<Item = Block> + use<> {
     let pixels = geometry.plane_pixels();
     let in_plane = pixels.div_ceil(STRETCH_PIXELS);
@@ -59,7 +59,7 @@ fn stretches(geometry: &Geometry) -> impl Iterator<Item = Block> + use<> {
     })
 }
 
-/// Shows `visit` each stretch and its length. One with a fault is left for the job, which names the first.
+/// Calls `visit` with each stretch and its length. Skips bad stretches: the main pass reports the first fault.
 fn each_stretch(inputs: &InputMaps, mut visit: impl FnMut(Summands, usize)) {
     let mut buffers = ReadBuffers::default();
     for block in stretches(&inputs.geometry) {

@@ -1,4 +1,4 @@
-//! Whether neighbouring off pixels count their own events.
+//! Judges from their noise whether off pixels are independent or share events.
 
 use super::each_stretch;
 use crate::backend::Measurement;
@@ -7,11 +7,11 @@ use crate::stats::is_whole;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum OffNoise {
-    /// They differ as independent counts do, or more.
+    /// Neighbours differ as much as independent counts do, or more.
     Independent,
-    /// They are whole and noisy, but differ far less than that and less than distant ones, as sums over rings do.
+    /// Whole, noisy counts whose neighbours differ far less than distant pixels do, as with ring sums.
     Shared,
-    /// They are too few, fractional, or a model with no noise.
+    /// The counts are too few, fractional, or a model with no noise.
     Unknown,
 }
 
@@ -19,9 +19,9 @@ pub enum OffNoise {
 #[derive(Clone, Copy)]
 pub struct OffSample {
     pub noise: OffNoise,
-    /// Of a pixel.
+    /// The mean off count of a pixel.
     pub mean_count: f64,
-    /// The background over the off counts.
+    /// The total background over the total off counts.
     pub mean_alpha: f64,
 }
 
@@ -44,13 +44,13 @@ impl OffSample {
     }
 }
 
-/// A ring that has moved so many pixels has lost far more of its events than after one.
+/// Rings this many pixels apart share far fewer events than neighbouring rings do.
 const FAR: usize = 11;
 
-/// The square of a second difference over its Poisson variance, which a slope does not change.
+/// The mean of a squared second difference over its Poisson variance. A slope in the map does not affect it.
 #[derive(Default)]
 struct Scatter {
-    /// Those that hold counts.
+    /// The number of triples of pixels that hold counts.
     triples: f64,
     sum: f64,
 }
@@ -61,7 +61,7 @@ impl Scatter {
         {
             if before + own + after > 0.5 {
                 self.triples += 1.0;
-                // The limit keeps the ends of rows and the edges of runs from outweighing all else.
+                // The cap keeps jumps at row ends and at the edges of observations from dominating.
                 self.sum += ((before - 2.0 * own + after).powi(2) / (2.0 * (before + own + after))).min(2.5);
             }
         }
@@ -78,7 +78,7 @@ struct Sums {
     fractions: f64,
     counts: f64,
     background: f64,
-    /// Of three neighbours in a row, and of three pixels far apart.
+    /// From triples of adjacent pixels; `far` is from triples `FAR` apart.
     near: Scatter,
     far: Scatter,
     /// How often a rise follows a fall, or a fall a rise.
@@ -104,7 +104,7 @@ impl Sums {
     }
 
     fn noise(&self) -> OffNoise {
-        // For independent counts the mean is from 0.8 to 1, and its standard error is less than this.
+        // For independent counts the scatter is 0.8 to 1, with a standard error below `error`.
         let (scatter, error) = (self.near.mean(), 1.2 / self.near.triples.sqrt());
         if self.fractions > 0.01 * self.pixels || self.turns <= 0.03 * self.near.triples {
             OffNoise::Unknown

@@ -1,5 +1,5 @@
-//! The acceptance of summed planes is the background's shape only if each plane's has the scale of its counts.
-//! That matters wherever the planes differ in shape or in their masks.
+//! Weights that scale each plane's acceptance to its counts before planes are summed. Without them the sum is
+//! not the background's shape, if the planes differ in shape or in their masks.
 
 use crate::Result;
 use crate::backend::Measurement;
@@ -16,15 +16,15 @@ const MIN_CELL_PIXELS: usize = 16;
 
 #[derive(Clone, Copy, Default)]
 struct Cell {
-    /// Of all its pixels with data.
+    /// The acceptance summed over all pixels with data.
     coverage: f64,
-    /// These two are of the pixels that are usable as background.
+    /// This and `background` are summed only over the pixels that are usable as background.
     acceptance: f64,
     background: f64,
 }
 
-/// For [`InputMaps::plane_weights`]. There are none if they would change nothing, or if the acceptance has the
-/// counts' spectrum already.
+/// Computes [`InputMaps::plane_weights`]. Empty if all planes have one shape, or if the acceptance already has
+/// the spectrum of the counts.
 pub fn find(inputs: &InputMaps, planes: Range<usize>, control: Control) -> Result<Vec<f64>> {
     let cells = read_cells(inputs, planes.clone(), control)?;
     let by_plane = || cells.chunks(cells.len() / planes.len());
@@ -56,7 +56,7 @@ pub fn find(inputs: &InputMaps, planes: Range<usize>, control: Control) -> Resul
     Ok(std::iter::repeat_n(1.0, planes.start).chain(totals.iter().map(weight)).collect())
 }
 
-/// Plane after plane.
+/// The cells of each plane in turn.
 fn read_cells(inputs: &InputMaps, planes: Range<usize>, control: Control) -> Result<Vec<Cell>> {
     let pixels = inputs.geometry.plane_pixels();
     let size = pixels.div_ceil((MAX_CELLS_IN_CUBE / planes.len()).clamp(1, MAX_CELLS)).max(MIN_CELL_PIXELS);
@@ -96,7 +96,7 @@ fn read_cells(inputs: &InputMaps, planes: Range<usize>, control: Control) -> Res
     Ok(cells)
 }
 
-/// The counts and the acceptance of the cells that are not far above the rest.
+/// The total counts and acceptance of the cells, leaving out those far above the mean rate.
 fn without_sources(cells: &[Cell]) -> [f64; 2] {
     let total = |scale: f64| {
         let is_plain = |cell: &&Cell| {

@@ -6,7 +6,7 @@ use super::moments::{cell_bits, planes_in_part};
 use crate::Result;
 use crate::parallel::chunks;
 
-/// The figures are the whole cube's. The alarm is that of the first plane that fails, or else the whole's.
+/// The moments are the whole cube's. The alarm is the first failing plane's, or else the whole cube's.
 pub fn check(whole: Check) -> Result<BackgroundCheck> {
     let geometry = whole.geometry;
     let (plane_pixels, bits) = (geometry.plane_pixels(), cell_bits(geometry.whole().len()));
@@ -20,7 +20,7 @@ pub fn check(whole: Check) -> Result<BackgroundCheck> {
     let (parts, is_near) = (whole.moments.split(groups.len(), part_of), whole.is_near);
     let covered: Vec<_> = parts.iter().map(|moments| Check { moments, ..whole }.covers_most()).collect();
 
-    // A source that one plane shows may be too faint to be found in another, yet strong enough to spoil its check.
+    // Mask a source in all planes: where it is too faint to be found, it may still fail the check.
     let places = |cell: u32| ends(cell).map(|pixel| (pixel % plane_pixels) >> bits);
     let mut has_source = vec![false; plane_pixels.div_ceil(1 << bits)];
     for cell in (0..geometry.whole().len().div_ceil(1 << bits) as u32)

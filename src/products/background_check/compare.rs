@@ -13,35 +13,35 @@ use std::f64::consts::FRAC_1_SQRT_2;
 
 /// Standard errors beyond which a difference is no accident.
 const SIGNIFICANT: f64 = 5.0;
-/// Those beyond which it is worth allowing for.
+/// Standard errors beyond which a difference is reported, with a rescaled Z.
 const NOTICEABLE: f64 = 3.0;
-/// What is large enough to matter: a shift of the mean; a smaller one if it means that alpha is wrong by
-/// this fraction, since larger discs would magnify it; and a change of the width by this fraction.
+/// The smallest faults that raise an alarm: a shift of the mean; a smaller shift that implies this relative
+/// error in alpha, which larger discs would magnify; and a relative change of the width.
 const MEAN_MATTERS: f64 = 0.25;
 const ALPHA_MATTERS: f64 = 0.12;
 const WIDTH_MATTERS: f64 = 0.15;
-/// A map this narrow is a model with no noise, as for a sensitivity, and its width is no fault.
+/// A map with a smaller width is a noiseless model, as in a sensitivity study, so its width raises no alarm.
 const NOISELESS_BELOW: f64 = 0.3;
 /// The share of the map that hot spots may cover together with their margins.
 const MOST_WITH_MARGINS: f64 = 0.8;
-/// Fewer pixels in the sample say nothing, and nor do fewer independent discs about a share or a width.
+/// The fewest sampled pixels for any alarm, and the fewest independent discs to judge a share or a width.
 const FEWEST: f64 = 30.0;
 
-/// There are no `source_mask` if an exclusion map says all that is to be left out. `area` is that of a disc, in
-/// pixels. The figures are for all planes together.
+/// Checks all planes together, and each plane of a cube alone. `area` is that of a disc, in pixels.
+/// `source_mask` is `None` if the job's exclusion already says what to leave out.
 pub fn check_background(
     mut moments: Moments,
     source_mask: Option<&SourceMask>,
     area: f64,
     geometry: &Geometry,
 ) -> Result<BackgroundCheck> {
-    // The order must not depend on which thread brought each.
+    // Sort, so that the result does not depend on which thread sampled each pixel.
     moments.samples.sort_unstable_by_key(|&(_, pixel)| (kind(pixel), pixel.n_on.to_bits()));
     let is_near = |cell| source_mask.is_some_and(|regions| regions.touch(cell));
     let check = Check { moments: &moments, is_near: &is_near, source_mask, geometry, area };
     let cover_most = source_mask.is_some_and(|regions| regions.cover_most);
     if geometry.planes() > 1 && !cover_most {
-        // Faults of different planes can cancel or blur each other, and a small plane's can hide.
+        // Faults in different planes can cancel, and a plane with few counts can be swamped by the rest.
         return super::by_plane::check(check);
     }
     let null = check.compare(cover_most || check.covers_most())?;
@@ -76,7 +76,7 @@ impl Check<'_> {
         near > MOST_WITH_MARGINS * all && all >= FEWEST * self.area
     }
 
-    /// A background that fails is tried again without the patches that may be faint sources.
+    /// Compares the moments. After an alarm, tries again without the patches that may be faint sources.
     pub fn compare(self, cover_most: bool) -> Result<BackgroundCheck> {
         let null = self.compare_kept(cover_most)?;
         if null.alarm.is_none() || cover_most || self.source_mask.is_none() {
@@ -92,18 +92,18 @@ impl Check<'_> {
         Ok(if rest.alarm.is_none() { rest } else { null })
     }
 
-    /// If hot spots cover most, the rest is the low end of the distribution, so nothing is left out.
+    /// With `cover_most` nothing is masked, since only the low end of the distribution would remain.
     fn compare_kept(self, cover_most: bool) -> Result<BackgroundCheck> {
         let is_kept = |cell: u32| cover_most || !(self.is_near)(cell);
         let ([pixels, sum, squares], sample) = (self.sums(is_kept), self.sample(is_kept));
         let (mean, std) = (sum / pixels, (squares / pixels - (sum / pixels).powi(2)).abs().sqrt());
         let (discs, samples) = ((pixels / self.area).max(1.0), sample.len() as f64);
-        // The prediction has an error of its own, from how its pixels differ. A half is more than they can.
+        // The expected mean has a sampling error too; 0.5 bounds its scatter from pixel to pixel.
         let error = (1.0 / discs + 0.25 / samples * (1.0 - samples / pixels)).sqrt();
         let found = Found { mean, std, discs, error };
 
         let mut expected = predict(&sample, OffCounts::Events)?;
-        // Fractions may be weighted events or a model, and the counts do not say which.
+        // Fractional off counts may be weighted events or a model, so accept a match with either.
         let may_be_model = sample.iter().all(|pixel| pixel.n_on.fract() == 0.0)
             && 2 * sample.iter().filter(|pixel| pixel.n_off.fract() != 0.0).count() > sample.len();
         if may_be_model && found.differs_from(&expected) {
@@ -141,7 +141,7 @@ impl Check<'_> {
         })
     }
 
-    /// What was left out as a source must look like one.
+    /// An alarm if a region that was masked as a source is too wide to be one.
     pub fn find_too_wide(self) -> Option<String> {
         let is_wide = |cell| self.source_mask.is_some_and(|regions| regions.is_wide_in(cell));
         let has_cell = |number| self.moments.cells.iter().flatten().any(|cell| cell.number == number);
@@ -151,27 +151,27 @@ impl Check<'_> {
     }
 }
 
-/// How Z_PL is spread.
+/// The measured moments of Z_PL.
 struct Found {
     mean: f64,
     std: f64,
-    /// The independent ones.
+    /// The number of independent discs.
     discs: f64,
-    /// Of the mean less its prediction, for a width of 1.
+    /// The standard error of the mean less the expected mean, for a width of 1.
     error: f64,
 }
 
 impl Found {
-    /// Whether the mean is beyond so many standard errors.
+    /// Whether the mean is more than `errors` standard errors from the expected mean.
     fn mean_is_beyond(&self, errors: f64, expected: &ExpectedMoments) -> bool {
-        // Where on counts are rare, a few more than expected are many standard errors.
+        // Where on counts are rare, a few extra ones would be many standard errors, so allow for them.
         let few_counts = 4.0 * (expected.fourth_power / expected.square).sqrt() / self.discs;
         (self.mean - expected.mean).abs() > errors * self.error * expected.std() + few_counts
     }
 
     /// The width's change as a fraction, and in standard errors.
     fn change_of_width(&self, expected: &ExpectedMoments) -> (f64, f64) {
-        // There a few of them also make most of the width, which is then less certain.
+        // Where on counts are rare, a few pixels make most of the width, which is then less certain.
         let scatter =
             (expected.fourth_power - expected.square.powi(2)).sqrt() / (2.0 * expected.std().powi(2));
         let change = (self.std / expected.std() - 1.0).abs();

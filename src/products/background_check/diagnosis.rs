@@ -11,10 +11,10 @@ pub fn holes_alarm() -> String {
     format!("hot spots lie where there are no off counts. Likely cause: {ZEROS}")
 }
 
-/// If the off map is not what the user took it for. `area` is that of a disc, in pixels.
+/// An alarm if the off map's noise contradicts `taken_as`. `area` is that of a disc, in pixels.
 pub fn off_pixels_alarm(taken_as: OffPixels, sample: OffSample, area: f64) -> Option<String> {
     let (found, wanted) = match (taken_as, sample.noise) {
-        // A ring's off counts can be ragged too, but it has several times the exposure of a disc.
+        // Ring sums can be this noisy too, but a ring has several times the exposure of a disc.
         (OffPixels::Ring, OffNoise::Independent) if sample.mean_alpha * area > 0.3 => {
             ("as much as independent counts do, unlike sums over rings", OffPixels::Independent)
         }
@@ -33,7 +33,7 @@ pub fn with_cause(fault: String, sample: &[Measurement], is_shifted: bool) -> St
         .unwrap_or(fault)
 }
 
-/// `sample` is from the regions that are too wide.
+/// `sample` holds pixels from the regions that are too wide.
 pub fn too_wide_alarm(share: f64, sample: &[Measurement]) -> String {
     let cause = if Sample(sample).has_too_many_zeros() {
         ZEROS
@@ -54,7 +54,7 @@ impl Sample<'_> {
         self.0.iter().map(term).sum::<f64>() / self.0.len() as f64
     }
 
-    /// What alpha would have to be multiplied by.
+    /// The factor on alpha that would make the mean excess 0.
     fn factor(self) -> f64 {
         self.mean(|pixel| pixel.n_on) / self.mean(|pixel| pixel.alpha * pixel.n_off)
     }
@@ -69,7 +69,7 @@ impl Sample<'_> {
     fn likely_cause(self, is_shifted: bool) -> Option<String> {
         let factor = self.factor();
         let factor_if_swapped = self.mean(|pixel| pixel.n_on) / self.mean(|pixel| pixel.n_off / pixel.alpha);
-        // What no single factor on alpha would mend.
+        // The width of Z_PL that remains after alpha is corrected by `factor`.
         let width_left =
             self.mean(|pixel| stats::z_pl(pixel.n_on, pixel.n_off, factor * pixel.alpha).powi(2)).sqrt();
 
@@ -84,7 +84,7 @@ impl Sample<'_> {
         } else if width_left < 0.9 && !is_shifted {
             "the maps are smoothed or scaled, or share their events".into()
         } else if is_shifted && factor != 1.0 {
-            // Enough decimals to show two of its difference from 0 or 1.
+            // Enough decimals for two significant digits of the factor's distance from 0 or 1.
             let decimals = (1.0 - (factor - 1.0).abs().min(factor).log10().floor()).clamp(2.0, 21.0) as usize;
             let otherwise = if factor > 1.0 { ". Or else emission over much of the map" } else { "" };
             format!("a wrong alpha; the counts suggest {factor:.decimals$} times as much{otherwise}")

@@ -1,4 +1,4 @@
-//! How Z_PL is spread on an empty sky with given total counts.
+//! The moments of Z_PL on an empty sky with given total counts.
 
 use crate::Result;
 use crate::backend::trials::Binomial;
@@ -9,13 +9,13 @@ const NORMAL_FROM: f64 = 16.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum OffCounts {
-    /// So n_on ~ Binomial(n_on + n_off, p).
+    /// Counted events, so n_on ~ Binomial(n_on + n_off, p).
     Events,
-    /// With no noise, so n_on ~ Poisson(alpha n_off).
+    /// A model with no noise, so n_on ~ Poisson(alpha n_off).
     Model,
 }
 
-/// As means over a sample.
+/// The expected Z_PL and its powers, averaged over a sample of pixels.
 #[derive(Default)]
 pub struct ExpectedMoments {
     pub mean: f64,
@@ -31,12 +31,12 @@ impl ExpectedMoments {
     }
 }
 
-/// Pixels of one kind have the same prediction, if their off counts are events.
+/// A key of total count and alpha. Pixels that share it have the same moments, if off counts are events.
 pub fn kind(pixel: Measurement) -> [u64; 2] {
     [pixel.n_on + pixel.n_off, pixel.alpha].map(f64::to_bits)
 }
 
-/// Fastest in order of [`kind`].
+/// The expected moments of `sample`. Fastest if it is sorted by [`kind`].
 pub fn predict(sample: &[Measurement], off_counts: OffCounts) -> Result<ExpectedMoments> {
     let (mut total, cpu) = (ExpectedMoments::default(), Cpu::default());
     let kinds: Vec<_> =
@@ -58,7 +58,7 @@ fn add_predictions(
     let is_model = off_counts == OffCounts::Model;
     for alike in kinds {
         let (Measurement { n_on: on, n_off: off, alpha }, times) = (alike[0], alike.len() as f64);
-        // Counted on the side with the smaller share, whose mean is small.
+        // Enumerate the counts of the side, on or off, that has the smaller mean.
         let (odds, sign) = if alpha <= 1.0 || is_model { (alpha, 1.0) } else { (alpha.recip(), -1.0) };
         let Binomial { events: n, alpha: drawn_odds } = if is_model {
             Binomial::poisson(alpha * off)
@@ -68,7 +68,7 @@ fn add_predictions(
         let p = drawn_odds / (1.0 + drawn_odds);
         let (mean, deviation) = (n * p, (n * p * (1.0 - p)).sqrt());
         if deviation * deviation > NORMAL_FROM {
-            // Z_PL allows for the noise that a model lacks.
+            // Z_PL allows for noise in the off counts. A model has none, so the width is below 1.
             let square = if is_model { 1.0 / (1.0 + alpha) } else { 1.0 };
             total.mean -= times * sign * (1.0 - 2.0 * p) / (6.0 * deviation);
             total.square += times * square;

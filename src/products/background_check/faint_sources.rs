@@ -1,16 +1,16 @@
-//! Sources that are too faint or too wide for any one disc to show, as on a sparse map without discs. They can
-//! still have more counts than the whole background, and so spoil its check.
+//! Finds sources too faint or wide for any one disc to show, as on a sparse map without discs. They can still
+//! hold more counts than the whole background, and so fail its check.
 
 use super::moments::{Cell, cell_bits};
 use crate::maps::Geometry;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// The sum of Z_PL over a square that holds such a source is so many standard errors high.
+/// A square holds a faint source if its sum of Z_PL is this many standard errors too high.
 const HIGH: f64 = 3.5;
-/// What takes more than this share of the squares is no source.
+/// An excess that covers more than this share of the squares is not taken for sources.
 const MOST: f64 = 0.3;
 
-/// High squares of the map, and those round them.
+/// The squares of the map with a high sum of Z_PL, and their neighbours.
 pub struct FaintSources {
     grid: Squares,
     squares: FxHashSet<[usize; 2]>,
@@ -31,7 +31,7 @@ impl Squares {
 }
 
 impl FaintSources {
-    /// `None` if there are none, or too many. `mean` is that of an empty sky, and `area` that of a disc.
+    /// `None` if no square is high, or too many are. `mean` is Z_PL's on an empty sky; `area` is a disc's.
     pub fn find<'a>(
         cells: impl Iterator<Item = &'a Cell>,
         mean: f64,
@@ -51,7 +51,7 @@ impl FaintSources {
         let high =
             sums.iter().filter(|(_, [pixels, sum])| sum - pixels * mean > HIGH * (pixels * area).sqrt());
         let around = |&[x, y]: &[usize; 2]| {
-            // A square of long cells has a margin of its own to either side.
+            // Cells of many pixels make a square wide enough to need no neighbours to its left and right.
             let steps = (0..9).filter(|step| grid.cell_bits == 0 || step % 3 == 1);
             steps.map(move |step| [(x + step % 3).wrapping_sub(1), (y + step / 3).wrapping_sub(1)])
         };

@@ -1,4 +1,4 @@
-//! The background check: is Z_PL spread as it would be on an empty sky with these counts?
+//! The background check: is Z_PL distributed as it would be on an empty sky with these counts?
 
 mod by_plane;
 mod compare;
@@ -23,20 +23,20 @@ use crate::parallel::Pool;
 use crate::tiling::EvaluatedBlock;
 use serde::Serialize;
 
-/// Gathers what the check needs.
+/// The sink that gathers the moments for the background check.
 pub struct BackgroundChecker<'a> {
     geometry: &'a Geometry,
     has_ring: bool,
-    /// With a systematic on alpha, the check finds its own sources at the nominal alpha.
+    /// With a systematic on alpha, the check's sources are found in this second map, at the nominal alpha.
     pub nominal_map: Option<ThresholdedMap<'a>>,
     parts: Pool<Gathered>,
 }
 
 #[derive(Default)]
 pub struct Gathered {
-    /// By hypothesis.
+    /// One for each hypothesis.
     pub moments: Vec<Moments>,
-    /// With a ring: the pixels that have data, even if their rings do not, and those of them that are excluded.
+    /// Counted only with a ring: the pixels with data, even if their ring has none, and the excluded ones.
     pub pixels_with_data: usize,
     pub excluded: usize,
 }
@@ -52,7 +52,7 @@ impl<'a> BackgroundChecker<'a> {
         })
     }
 
-    /// Once all pixels have been taken in.
+    /// Merges the threads' results. Call it once, after the last block.
     pub fn gathered(&self) -> Gathered {
         self.parts.drain().fold(Gathered::default(), |mut all, part| {
             all.moments.resize_with(part.moments.len(), Moments::default);
@@ -84,39 +84,39 @@ impl Sink for BackgroundChecker<'_> {
     }
 }
 
-/// The check's result: Z_PL at the nominal alpha, over discs that hold counts and are clear of excluded
-/// pixels, or without those of hot spots. NaN if there are none.
+/// The background check's result: the moments of Z_PL at the nominal alpha, over discs that hold counts and
+/// avoid the exclusion or, without one, the hot spots. The moments are NaN if there is no such disc.
 #[derive(Clone, Debug, Serialize)]
 pub struct BackgroundCheck {
-    /// How many there are.
+    /// The number of pixels that were checked.
     pub pixels: usize,
-    /// How many more were left out for being near hot spots.
+    /// The number of pixels left out for being near hot spots.
     pub near_sources: usize,
-    /// Their mean.
+    /// The mean of Z_PL.
     pub mean: f32,
-    /// Their standard deviation.
+    /// The standard deviation, or width, of Z_PL.
     pub std: f32,
     /// The mean that an empty sky with the same total counts would give.
     pub expected_mean: f32,
-    /// The same for the standard deviation.
+    /// The standard deviation that such a sky would give.
     pub expected_std: f32,
-    /// Whether the mean or the width is more than 3 standard errors from that.
+    /// Whether the mean or the width is more than 3 standard errors from its expected value.
     pub is_off: bool,
     /// What is wrong and its likely cause, if the background cannot be trusted.
     pub alarm: Option<String>,
-    /// Those of a cube that fail when checked alone, from 1.
+    /// The planes of a cube that fail when checked alone, counted from 1.
     pub failed_planes: Vec<usize>,
 }
 
 impl BackgroundCheck {
-    /// What this would have been, had the background the expected mean and width. A background that came out
-    /// low or narrow is no reason to claim more.
+    /// Corrects `z` to a background with the expected mean and width. Never raises it: a background that came
+    /// out low or narrow is no reason to claim more.
     pub(super) fn rescale(&self, z: f32) -> f32 {
         let rescaled = self.expected_mean + (z - self.mean) * (self.expected_std / self.std).min(1.0);
         if rescaled > z { z } else { rescaled }
     }
 
-    /// In place of any earlier alarm. The plane is that of a cube.
+    /// Replaces any earlier alarm. On a cube, `plane` is the one at fault.
     pub(super) fn raise(&mut self, alarm: String, plane: Option<usize>) {
         self.alarm = Some(plane.map(|plane| format!("in plane {plane}, {alarm}")).unwrap_or(alarm));
         self.failed_planes.extend(plane);

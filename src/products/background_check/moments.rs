@@ -1,4 +1,4 @@
-//! How Z_PL is spread over discs that hold counts and no excluded pixel. The sums are kept by cells of
+//! The moments of Z_PL over discs that hold counts and no excluded pixel. The sums are kept by cells of
 //! consecutive pixels, so that hot spots can be left out once they are known.
 
 use crate::backend::Measurement;
@@ -10,22 +10,22 @@ use std::hash::BuildHasher;
 
 const MAX_CELLS: usize = 1 << 17;
 const SAMPLES: usize = 1 << 12;
-/// A cube has more, up to this, so that each plane can be checked alone.
+/// A cube gets more samples, up to this limit, so that each plane can be checked alone.
 const MAX_SAMPLES: usize = 1 << 15;
 const SAMPLES_IN_PLANE: usize = 512;
-/// More planes are checked in so many groups, or each would have too few samples.
+/// The most groups that a cube's planes are checked in. With more, each would have too few samples.
 const MAX_PARTS: usize = 512;
 
-/// At one radius.
+/// The sums of Z_PL, and a sample of the pixels, under one hypothesis.
 #[derive(Default)]
 pub struct Moments {
-    /// Strip by strip, so that none is ever copied.
+    /// One list for each strip, so that merging copies no cells.
     pub cells: Vec<Vec<Cell>>,
-    /// Each with its cell.
+    /// Sampled pixels, each with the number of its cell.
     pub samples: Vec<(u32, Measurement)>,
 }
 
-/// All or part of one.
+/// The sums of Z_PL over a cell, or over the part of it that is in one strip.
 #[derive(Clone, Copy, Default)]
 pub struct Cell {
     pub number: u32,
@@ -34,7 +34,7 @@ pub struct Cell {
     pub sum_of_squares: f64,
 }
 
-/// A cell has 2 to this power of a map's pixels: one, or else enough to fill some lanes.
+/// The base 2 logarithm of a cell's size: 1 pixel on a small map, else at least 128 so that SIMD pays.
 pub fn cell_bits(pixels: usize) -> u32 {
     if pixels <= MAX_CELLS { 0 } else { pixels.div_ceil(MAX_CELLS).next_power_of_two().ilog2().max(7) }
 }
@@ -57,7 +57,7 @@ impl Moments {
         });
         self.cells.push(cells);
 
-        // One pixel from each stretch, at a place that follows no pattern of the map's.
+        // Sample one pixel from each stretch, chosen by a hash so as not to follow any pattern in the map.
         let stretch = pixels.div_ceil((SAMPLES_IN_PLANE * geometry.planes()).clamp(SAMPLES, MAX_SAMPLES));
         for number in first / stretch..end.div_ceil(stretch) {
             let chosen = number * stretch + rustc_hash::FxBuildHasher.hash_one(number) as usize % stretch;
@@ -77,7 +77,7 @@ impl Moments {
         self.samples.extend(other.samples);
     }
 
-    /// `part_of` is given a cell's number, and may leave the cell out.
+    /// Splits the cells into `parts`. `part_of` maps a cell's number to its part, or to `None` to drop it.
     pub fn split(&self, parts: usize, part_of: impl Fn(u32) -> Option<usize>) -> Vec<Self> {
         let mut all: Vec<_> = (0..parts).map(|_| Self { cells: vec![vec![]], samples: vec![] }).collect();
         for &cell in self.cells.iter().flatten() {

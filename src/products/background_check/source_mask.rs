@@ -1,4 +1,4 @@
-//! The high regions round sources: what the background check leaves out, and which are too wide to be sources.
+//! The regions round sources that the background check leaves out, and which of them are too wide to be sources.
 
 use super::moments::cell_bits;
 use crate::Result;
@@ -6,11 +6,11 @@ use crate::dataset::BlockReader;
 use crate::products::neighbourhood::Neighbourhood;
 use crate::products::peaks::{FloodFill, GROW_Z, PeakSearch, PixelSet, SOURCE_Z, Step};
 
-/// A region is too wide if it is level and covers this share of its plane's data. A source falls off all round,
-/// so less will do for one that runs into the edge of the data. See [`Region::levelness`].
+/// A region is too wide if it is flat (see [`Region::levelness`]) and covers this share of its plane's data.
+/// The limits are lower at the edge of the data, since a real source would fall off on all sides.
 const WIDE_IF_ENCLOSED: Limits = Limits { share: 0.2, levelness: 0.9 };
 const WIDE_AT_EDGE: Limits = Limits { share: 0.1, levelness: 0.75 };
-/// A bright point covers four discs, so a region must have this many, and this many pixels.
+/// The smallest region that can be too wide, in discs and in pixels. A bright point alone covers four discs.
 const FEWEST_DISCS: f64 = 10.0;
 const FEWEST_PIXELS: f64 = 100.0;
 
@@ -21,14 +21,14 @@ struct Limits {
 
 #[derive(Default)]
 pub struct SourceMask {
-    /// The cells of a spread that the regions and their margins touch.
+    /// For each cell of the moments, whether a region or its margin touches it.
     cells: Vec<bool>,
     /// The regions that are too wide, and their cells.
     wide: PixelSet,
     wide_cells: Vec<bool>,
-    /// For each of them, its summit's cell and its share of a plane's data.
+    /// For each region that is too wide, its peak's cell and its share of a plane's data.
     pub wide_shares: Vec<(u32, f64)>,
-    /// If so, nothing is marked.
+    /// Whether sources cover over half of the data. The other fields are then empty.
     pub cover_most: bool,
 }
 
@@ -46,13 +46,13 @@ impl SourceMask {
     }
 }
 
-/// Connected pixels above the foot.
+/// Connected pixels above `GROW_Z`.
 #[derive(Default)]
 struct Region {
     pixels: usize,
     sum: f64,
     sum_of_squares: f64,
-    /// Its lower neighbours.
+    /// The neighbouring pixels at or below `GROW_Z`.
     rim: Vec<usize>,
 }
 
@@ -79,7 +79,7 @@ impl Region {
         let (adjacency, mut neighbourhood) =
             (reader.dataset.geometry.adjacency(), Neighbourhood::new(reader));
         let mut is_at_edge = seen.iter().any(|index| adjacency.is_at_border(index));
-        // An edge that matters is long enough for a sample to meet it.
+        // A sample of the rim is enough: an edge that matters is long.
         for &index in self.rim.iter().step_by(self.rim.len() / 1000 + 1) {
             is_at_edge = is_at_edge || neighbourhood.within(index, 1.0)?.is_cut;
         }
@@ -88,7 +88,7 @@ impl Region {
 }
 
 impl PeakSearch<'_> {
-    /// The high ground round each source, and the radius of a disc and 2 pixels more.
+    /// Masks the pixels above `GROW_Z` round each source, with a margin of `radius` + 2 pixels.
     pub fn source_mask(&self, reader: BlockReader, radius: f64, valid_pixels: usize) -> Result<SourceMask> {
         let cover_most = || Ok(SourceMask { cover_most: true, ..SourceMask::default() });
         if 2 * self.strips.iter().map(|stored| stored.source_pixels).sum::<usize>() > valid_pixels {
@@ -135,7 +135,7 @@ impl PeakSearch<'_> {
         Ok(SourceMask { cells, wide, wide_cells, wide_shares, cover_most: false })
     }
 
-    /// `None` if it has more than `most` pixels. The explorer is left having seen it and its rim.
+    /// The region round `candidate`, or `None` if it exceeds `most` pixels. Leaves it and its rim in `fill.seen`.
     fn region(&self, fill: &mut FloodFill, candidate: usize, most: usize) -> Result<Option<Region>> {
         let mut region = Region::default();
         fill.forget();

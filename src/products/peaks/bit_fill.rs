@@ -1,5 +1,5 @@
-//! A summit's flood within the 64 by 63 pixels round it on an image, a row of bits at a time. That settles
-//! nearly every summit of a noisy high ground, far sooner than going pixel by pixel.
+//! A flood fill in the 64 by 63 pixels round a candidate on an image, with each row as a bit mask. It decides
+//! nearly every candidate in a high, noisy region, far faster than a fill pixel by pixel.
 
 use super::page::above;
 
@@ -8,15 +8,15 @@ const ROWS: usize = 2 * REACH + 1;
 
 #[derive(PartialEq)]
 pub enum Verdict {
-    /// The flood comes to a higher pixel.
+    /// The fill reaches a pixel higher than the candidate.
     ReachesHigher,
-    /// It ends within the vicinity.
+    /// The fill ends inside the window, without reaching a higher pixel.
     Enclosed,
     Open,
 }
 
-/// The flood takes in what is above `level`. `read` is given the first of some consecutive pixels, and fills in
-/// the heights that it knows.
+/// Fills the pixels above `level` that connect to the candidate at `index`, whose Z is `top`.
+/// `read(first, out)` supplies the Z values of consecutive pixels, and leaves unknown ones at -inf.
 pub fn flood(
     [width, height]: [usize; 2],
     (top, index): (f32, usize),
@@ -25,7 +25,7 @@ pub fn flood(
 ) -> Verdict {
     let (column, row) = (index % width, index / width % height);
     let columns = REACH.saturating_sub(column)..64.min(REACH + width - column);
-    // The pixels that the flood may enter, and those that are higher. Among equals the first is the higher.
+    // A row's masks: pixels above `level`, and pixels above the candidate. A tie goes to the earlier pixel.
     let mut load = |place: usize| {
         let mut heights = [f32::NEG_INFINITY; 64];
         if (row + place).wrapping_sub(REACH) < height {
@@ -41,11 +41,11 @@ pub fn flood(
     };
 
     let (mut rows, mut reached) = ([None; ROWS], [0_u64; ROWS]);
-    // Rows that may gain from a neighbour.
+    // A bit for each row that the fill may still spread into.
     let mut pending = 1_u64 << REACH;
     reached[REACH] = 1 << REACH;
     while pending != 0 {
-        // The one nearest the summit.
+        // Take the pending row nearest the candidate.
         let [up, down] = [(pending >> REACH).trailing_zeros(), (pending << (63 - REACH)).leading_zeros()];
         let place = if up <= down { REACH + up as usize } else { REACH - down as usize };
         pending &= !(1 << place);
@@ -74,7 +74,7 @@ fn fill(mut seeds: u64, passable: u64) -> u64 {
     seeds
 }
 
-/// What a flood from `top` must stay above. With no prominence it still takes in its equals.
+/// The Z that a fill from `top` must stay above. Always below `top`, so that equal pixels are filled.
 pub fn level(top: f32, prominence: f32) -> f32 {
     let exact = f64::from(top) - f64::from(prominence);
     let rounded = exact as f32;

@@ -1,29 +1,29 @@
-//! Which of a strip's high pixels may be hot spots, as far as the strip itself can tell.
+//! Finds the pixels that may be hot spots, judging by one strip alone.
 
 use super::bit_fill::{self, Verdict};
 use crate::sky::Adjacency;
 use fearless_simd::{Level, dispatch};
 
-/// The background check leaves out the high ground round summits from the first of these down to the
-/// second, whatever the threshold is. A lower one would take out the background's own fluctuations.
+/// The background check masks each peak of `SOURCE_Z` or more, grown over the pixels above `GROW_Z`, whatever
+/// the job's threshold is. A lower `SOURCE_Z` would mask the background's own fluctuations.
 pub const SOURCE_Z: f32 = 5.0;
 pub const GROW_Z: f32 = 2.0;
 
-/// Each pixel's highest Z_Bi in a strip.
+/// A strip's highest Z_Bi in each pixel, over all hypotheses.
 pub struct ZValues<'a> {
     pub adjacency: &'a Adjacency<'a>,
     pub first: usize,
     pub heights: &'a [f32],
 }
 
-/// For heights with their pixels. On a plateau the first pixel counts as the highest.
+/// Compares two (Z, pixel) pairs. On a plateau the first pixel counts as the highest.
 #[inline]
 pub fn is_above(one: (f32, usize), other: (f32, usize)) -> bool {
     one.0 > other.0 || (one.0 == other.0 && one.1 < other.1)
 }
 
 impl ZValues<'_> {
-    /// Whether the pixel has no higher neighbour, and is not known to be the flank of a higher one.
+    /// Whether the pixel is a local maximum, and is not known to lie on the slope of a higher peak.
     pub fn is_candidate(&self, index: usize, prominence: f32) -> bool {
         let (top, mut is_highest) = (self.heights[index], true);
         if let Some(size) = self.adjacency.image_size() {
@@ -34,7 +34,7 @@ impl ZValues<'_> {
                         .copy_from_slice(&self.heights[known.start - self.first..][..known.len()]);
                 }
             };
-            // Above the foot, the higher pixel's surroundings take in this one's.
+            // Fill only above `GROW_Z`, so that the higher peak's source mask is sure to cover this pixel.
             let level = bit_fill::level(top, prominence).max(GROW_Z);
             if top > GROW_Z
                 && bit_fill::flood(size, (top, self.first + index), level, read) == Verdict::ReachesHigher
@@ -49,8 +49,8 @@ impl ZValues<'_> {
         is_highest
     }
 
-    /// Replaces `out` with the heights of the pixels in `part`, but on an image with NaN for most that have a
-    /// higher neighbour. That pays where many pixels are high.
+    /// Copies the Z values of `part` to `out`. On an image, most pixels with a higher neighbour become NaN:
+    /// a fast first cut where many pixels are high.
     pub fn local_maxima(&self, part: std::ops::Range<usize>, out: &mut Vec<f32>) {
         out.clear();
         out.extend_from_slice(&self.heights[part.clone()]);
@@ -63,7 +63,7 @@ impl ZValues<'_> {
             for (other, column) in
                 rows.into_iter().flatten().flat_map(|other| [0, 1, 2].map(|column| (other, column)))
             {
-                // Columns from 1 to the last but one, for pixels in the part whose neighbours are in the strip.
+                // Skip the first and last columns, and pixels whose neighbour is outside the strip.
                 let (own, theirs) = (row * width + 1, other * width + column);
                 let from =
                     (self.first + part.start).saturating_sub(own).max(self.first.saturating_sub(theirs));

@@ -1,4 +1,4 @@
-//! Spreading over a stored relief from pixel to neighbouring pixel.
+//! Flood fill over a stored thresholded map.
 
 use super::page::set_bits;
 use super::page_cache::PageCache;
@@ -8,10 +8,10 @@ use crate::observer::Control;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 
-/// A relief that is complete.
+/// A finished thresholded map, ready to be searched.
 pub struct PeakSearch<'a> {
     pub map: &'a ThresholdedMap<'a>,
-    /// In order.
+    /// In pixel order.
     pub strips: Vec<StoredStrip>,
     pub control: Control<'a>,
 }
@@ -26,12 +26,12 @@ impl<'a> PeakSearch<'a> {
     }
 }
 
-/// A bit for each pixel, by 64s.
+/// A sparse set of pixels: one word of bits for each 64 consecutive indices.
 #[derive(Default)]
 pub struct PixelSet(FxHashMap<usize, u64>);
 
 impl PixelSet {
-    /// Whether it is new.
+    /// Returns whether the pixel was not yet in the set.
     #[inline]
     pub fn insert(&mut self, index: usize) -> bool {
         let (word, bit) = (self.0.entry(index / 64).or_default(), 1 << (index % 64));
@@ -68,7 +68,7 @@ pub enum Step {
 
 impl FloodFill {
     pub fn forget(&mut self) {
-        // Clearing takes as long as the map has ever been large.
+        // Shrink too, since clearing a hash map takes time in proportion to its capacity.
         self.seen.0.clear();
         self.seen.0.shrink_to(64);
         self.queue.clear();
@@ -81,7 +81,7 @@ impl FloodFill {
         }
     }
 
-    /// Spreads from the pixels on offer, nearest first. False if it was stopped.
+    /// Fills breadth first from the pixels given to [`Self::offer`]. Returns false if `step` stopped it.
     pub fn flood(&mut self, search: &PeakSearch, mut step: impl FnMut(f32, usize) -> Step) -> Result<bool> {
         while let Some(index) = self.queue.pop_front() {
             match step(self.heights.get(search.map, &search.strips, index)?, index) {

@@ -1,7 +1,7 @@
-//! Hot spots: summits from which every path to a higher pixel first drops by the prominence.
+//! Hot spots: local maxima from which every path to a higher pixel first drops by the prominence.
 //!
-//! Each summit is flooded down by that much, until a higher pixel turns up. That is soon for most, and the
-//! floods of those that pass cannot overlap, so all together cost about one look at each pixel.
+//! Each candidate is flood-filled down by the prominence, until a higher pixel is found. Most fills stop early,
+//! and those of true hot spots cannot overlap, so the total cost is about one visit to each pixel.
 
 use super::PeakPixel;
 use super::bit_fill::{self, Verdict};
@@ -11,11 +11,11 @@ use crate::Result;
 use crate::maps::Geometry;
 use crate::parallel::try_fold;
 
-/// A larger plateau is marked at its first pixel.
+/// A hot spot on a plateau of more pixels than this stays at the plateau's first pixel.
 const MAX_PLATEAU: usize = 1 << 20;
 
 impl FloodFill {
-    /// Whether the summit's flood above `level` comes to no higher pixel.
+    /// Whether a fill from `candidate` over the pixels above `level` finds no higher pixel.
     fn is_prominent(&mut self, search: &PeakSearch, candidate: (f32, usize), level: f32) -> Result<bool> {
         let (adjacency, mut outcome) = (&search.map.adjacency, Ok(()));
         let read = |index, out: &mut [f32]| {
@@ -39,7 +39,7 @@ impl FloodFill {
         })
     }
 
-    /// The summit if it is a hot spot, moved to the middle of its plateau.
+    /// The candidate, moved to the middle of its plateau; `None` if it is not a hot spot.
     fn judge(
         &mut self,
         search: &PeakSearch,
@@ -67,7 +67,7 @@ impl FloodFill {
             return Ok(Some(candidate));
         }
         let index = middle(search.map.geometry, &mut plateau);
-        // Equal heights mean equal counts, but these may come from another radius there.
+        // Equal Z means equal counts, but the middle pixel may have them under another hypothesis.
         Ok(Some(PeakPixel {
             index,
             hypothesis: search.map.best_hypothesis(&search.strips, index)?,
@@ -76,7 +76,7 @@ impl FloodFill {
     }
 }
 
-/// The pixel that is nearest the mean of all, and among equals the first.
+/// The pixel nearest the mean position of `pixels`. A tie goes to the first.
 fn middle(geometry: &Geometry, pixels: &mut [usize]) -> usize {
     pixels.sort_unstable();
     let direction = geometry.directions();
@@ -89,7 +89,7 @@ fn middle(geometry: &Geometry, pixels: &mut [usize]) -> usize {
 }
 
 impl PeakSearch<'_> {
-    /// How many there are, and at most `keep` of them, strongest first.
+    /// The number of hot spots, and the strongest `keep` of them in order.
     pub fn hot_spots(&self, threshold: f32, prominence: f32, keep: usize) -> Result<(usize, Vec<PeakPixel>)> {
         let best = |spots: &mut Vec<PeakPixel>| {
             spots.sort_unstable_by(PeakPixel::rank);

@@ -30,7 +30,7 @@ pub struct PeakPixel {
     pub measurement: [f64; 3],
     pub z_pl: f32,
     pub z_bi: f32,
-    /// Its place among the estimator's.
+    /// An index into the estimator's hypotheses.
     pub hypothesis: u32,
 }
 
@@ -42,7 +42,7 @@ impl PeakPixel {
         Self { index: strip.first + index, measurement, z_pl, z_bi, hypothesis: hypothesis as u32 }
     }
 
-    /// The strongest first, and among equals the first pixel, whichever thread finds it.
+    /// Orders by falling Z_Bi. Ties go by pixel and hypothesis, so the order does not depend on the threads.
     pub fn rank(&self, other: &Self) -> Ordering {
         other
             .z_bi
@@ -59,9 +59,9 @@ pub struct PeakFinder<'a> {
 
 #[derive(Default)]
 pub struct Tally {
-    /// Those with a significance.
+    /// The number of pixels that have a significance.
     pub valid_pixels: usize,
-    /// By hypothesis.
+    /// The highest pixel under each hypothesis.
     pub highest: Vec<Option<PeakPixel>>,
 }
 
@@ -70,7 +70,7 @@ impl<'a> PeakFinder<'a> {
         Ok(Self { map: ThresholdedMap::new(estimation, destination)?, tallies: Pool::default() })
     }
 
-    /// Once all pixels have been taken in.
+    /// Merges the threads' tallies. Call it once, after the last block.
     pub fn tally(&self) -> Tally {
         self.tallies.drain().fold(Tally::default(), |mut all, part| {
             all.valid_pixels += part.valid_pixels;

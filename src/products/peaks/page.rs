@@ -1,5 +1,5 @@
-//! The unit in which a relief is stored: a bit for each pixel, then the heights of those whose bit is set,
-//! and with several radii then the radius of each of those.
+//! The storage unit of a thresholded map: a bit for each pixel, then the Z of each pixel whose bit is set,
+//! then, if there are several hypotheses, the best hypothesis of each such pixel.
 
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 
@@ -8,7 +8,7 @@ pub const BIT_WORDS: usize = PAGE / 32;
 
 pub type Bits = [u64; PAGE / 64];
 
-/// Appends the pixels of `heights` that have their bit set. `hypothesis` is `None` if the job has only one.
+/// Appends a page of the pixels whose bit is set to `words`. `hypothesis` is `None` if the job has only one.
 pub fn store(bits: &Bits, heights: &[f32], hypothesis: Option<impl Fn(usize) -> u32>, words: &mut Vec<u32>) {
     words.extend_from_slice(bytemuck::cast_slice(bits));
     if count(bits) == PAGE {
@@ -21,7 +21,7 @@ pub fn store(bits: &Bits, heights: &[f32], hypothesis: Option<impl Fn(usize) -> 
     }
 }
 
-/// As [`store`] left it.
+/// The words that [`store`] wrote for one page.
 pub struct Page(pub Vec<u32>);
 
 impl Page {
@@ -43,14 +43,14 @@ impl Page {
         }
     }
 
-    /// For a pixel that was stored.
+    /// The best hypothesis of the pixel at `place`, which must have been stored.
     pub fn hypothesis(&self, place: usize) -> u32 {
         let (bits, _, hypotheses) = self.parts();
         hypotheses.get(set_bits(&bits).take_while(|&other| other < place).count()).copied().unwrap_or(0)
     }
 }
 
-/// A bit for each of at most `64 N` heights.
+/// A bit mask of the `heights` above `level`. There may be at most `64 N` of them.
 #[inline(always)]
 pub fn above<const N: usize>(heights: &[f32], level: f32) -> [u64; N] {
     let (mut bits, (groups, rest)) = ([0; N], heights.as_chunks());

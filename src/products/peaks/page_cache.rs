@@ -1,4 +1,4 @@
-//! Reading a relief's heights back, with the latest pages kept.
+//! Reads Z values back from a thresholded map, and caches recent pages.
 
 use super::page::PAGE;
 use super::thresholded_map::{StoredStrip, ThresholdedMap};
@@ -8,20 +8,20 @@ const CACHED_PAGES: usize = 1 << 12;
 
 #[derive(Default)]
 pub struct PageCache {
-    /// The entry of the latest pixel.
+    /// The index of the strip that was used last.
     stored: usize,
-    /// Each with its first pixel.
+    /// Each cached page's first pixel and Z values.
     pages: Vec<(usize, Vec<f32>)>,
 }
 
 impl PageCache {
-    /// `strips` are in order. A pixel at or below the floor is at minus infinity.
+    /// A pixel's Z, or -inf if it is at or below the map's floor. `strips` must be in pixel order.
     #[inline]
     pub fn get(&mut self, map: &ThresholdedMap, strips: &[StoredStrip], index: usize) -> Result<f32> {
         Ok(self.from(map, strips, index)?[0])
     }
 
-    /// The same for consecutive pixels.
+    /// Like [`Self::get`], for consecutive pixels from `index` on.
     pub fn read(
         &mut self,
         map: &ThresholdedMap,
@@ -38,7 +38,7 @@ impl PageCache {
         Ok(())
     }
 
-    /// At least one.
+    /// The Z values from `index` to the end of its page; never empty.
     #[inline]
     fn from(&mut self, map: &ThresholdedMap, strips: &[StoredStrip], index: usize) -> Result<&[f32]> {
         const LOW: &[f32] = &[f32::NEG_INFINITY; PAGE];
@@ -51,7 +51,7 @@ impl PageCache {
         };
         let (page, place) = ((index - stored.first) / PAGE, (index - stored.first) % PAGE);
         self.pages.resize_with(CACHED_PAGES, Default::default);
-        // A prime, so that the rows of an image do not all want the same slots.
+        // The modulus is prime, so that the rows of an image do not all map to the same slots.
         let (first, heights) = &mut self.pages[(index - place) / 32 % (CACHED_PAGES - 3)];
         if heights.is_empty() || *first != index - place {
             heights.resize(PAGE.min(stored.len - page * PAGE), 0.0);

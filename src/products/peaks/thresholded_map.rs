@@ -1,5 +1,5 @@
-//! Each pixel's highest Z_Bi under any hypothesis, where that is above a floor. For a job with an output file it goes to
-//! a nameless file beside that, so a map that is high all over needs no more memory than an empty one.
+//! Each pixel's highest Z_Bi under any hypothesis, kept only where it is above a floor. A job with an output file
+//! keeps it in a temporary file, so a map that is high all over needs no more memory than an empty one.
 
 use super::PeakPixel;
 use super::candidates::{GROW_Z, SOURCE_Z, ZValues};
@@ -20,7 +20,7 @@ pub struct ThresholdedMap<'a> {
     pub geometry: &'a Geometry,
     pub adjacency: Adjacency<'a>,
     floor: f32,
-    /// Lower summits are not kept.
+    /// Local maxima below this Z are not kept.
     lowest_candidate: f32,
     prominence: f32,
     file: Box<dyn Storage>,
@@ -29,20 +29,20 @@ pub struct ThresholdedMap<'a> {
     writers: Pool<StripWriter>,
 }
 
-/// Where a strip is in the file: its pages, and then its summits.
+/// Where a strip is in the file: its pages, then its candidates.
 pub struct StoredStrip {
     pub first: usize,
     pub len: usize,
     offset: u64,
-    /// In words from `offset`, and one more for the summits.
+    /// In words from `offset`. The last entry is where the candidates start.
     page_starts: Box<[u32]>,
-    /// Pixels that the strip alone cannot rule out as hot spots.
+    /// The number of pixels that the strip alone cannot rule out as hot spots.
     pub candidates: usize,
-    /// At least so many are as high as a source.
+    /// A lower bound on the number of pixels at or above `SOURCE_Z`.
     pub source_pixels: usize,
 }
 
-/// One thread's memory, and what it has stored.
+/// One thread's buffers, and the strips that it has stored.
 #[derive(Default)]
 struct StripWriter {
     strips: Vec<StoredStrip>,
@@ -73,7 +73,7 @@ impl<'a> ThresholdedMap<'a> {
         self.writers.with(|writer| self.store(strip, writer))
     }
 
-    /// All that were stored, in order.
+    /// Takes all stored strips, in pixel order.
     pub fn take_strips(&self) -> Vec<StoredStrip> {
         let mut strips: Vec<_> = self.writers.drain().flat_map(|writer| writer.strips).collect();
         strips.sort_unstable_by_key(|stored| stored.first);
@@ -144,7 +144,7 @@ impl<'a> ThresholdedMap<'a> {
         self.read(stored, start, &mut words).map(|()| Page(words))
     }
 
-    /// For a pixel above the floor. `strips` are in order.
+    /// The hypothesis with the highest Z_Bi at a pixel above the floor. `strips` must be in pixel order.
     pub fn best_hypothesis(&self, strips: &[StoredStrip], index: usize) -> Result<u32> {
         let stored = &strips[strips.partition_point(|stored| stored.first + stored.len <= index)];
         Ok(self.page(stored, (index - stored.first) / PAGE)?.hypothesis((index - stored.first) % PAGE))
