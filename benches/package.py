@@ -1,14 +1,19 @@
-"""The Python package on one core: its pixel functions against numba, scipy and numpy, and its whole job."""
+"""The Python package against its peers. The Crab dataset is in the folder that SKYMAP_MAPS names."""
 
+import os
 import timeit
 from collections.abc import Callable
 from functools import partial
+from operator import attrgetter, methodcaller
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import skymap
 from cpu import PIXELS, kernel_times, li_ma, scipy_ns
-from measure import ALPHA, MEANS, fastest, heading, poisson_pair, ratio, row
+from files import write_image
+from measure import ALPHA, MEANS, fastest, heading, poisson_pair, race, ratio, row
+from measure import skymap as skymap_command
 
 
 def both_ns(on: Any, off: Any, alpha: Any = ALPHA) -> float:
@@ -68,8 +73,34 @@ def run() -> None:
         functions: list[Any] = [numpy_z_pl, skymap.z_pl, scipy_z_bi, skymap.z_bi]
         row(f"{mean:g}", *(microseconds(partial(function, on, off, ALPHA)) for function in functions))
 
-    heading("significance() on arrays with a 5-pixel disc, ms", "Side", "With the picture", "Without")
+    whole_jobs()
+
+
+def whole_jobs() -> None:
+    title = "significance() on arrays with a 5-pixel disc, and reading Z_Bi, ms"
+    heading(title, "Side", "The command on files", "Python", "With the picture")
     for side in [250, 4096]:
         on, off = (counts.reshape(side, side) for counts in poisson_pair(2, side * side))
+        write_image("on.fits", on)
+        write_image("off.fits", off)
         job = partial(skymap.significance, on, off, ALPHA, radius="5px")
-        row(side, *(1e3 * fastest(partial(job, plot=plot)) for plot in [True, False]))
+        [command] = race([skymap_command("--radius", "5px")])
+        uses = [attrgetter("z_bi"), methodcaller("_repr_png_")]
+        row(side, 1e3 * command, *(1e3 * fastest(partial(used, job, use), times=7) for use in uses))
+
+    from gammapy.datasets import MapDatasetOnOff
+    from gammapy.estimators import ExcessMapEstimator
+
+    dataset = MapDatasetOnOff.read(Path(os.environ["SKYMAP_MAPS"], "hess/crab/dataset.fits.gz"))
+    heading("The 250² Crab dataset in memory, ms", "Disc", "ExcessMapEstimator.run", "significance", "lead")
+    # gammapy's default is a disc of 0.1 degrees, and skymap's is none.
+    peer = fastest(partial(ExcessMapEstimator().run, dataset), times=20)
+    cases: dict[str, dict[str, Any]] = {"None": {}, "0.1 deg": {"radius": 0.1, "off_pixels": "ring"}}
+    for name, options in cases.items():
+        job = partial(skymap.significance, dataset, **options)
+        ours = fastest(partial(used, job, attrgetter("z_bi")), times=20)
+        row(name, 1e3 * peer, 1e3 * ours, ratio(peer, ours))
+
+
+def used(job: Callable[[], Any], use: Callable[[Any], object]) -> object:
+    return use(job())

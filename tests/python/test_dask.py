@@ -46,7 +46,7 @@ def test_trials_are_shared(client, tmp_path, monkeypatch):
     shares = []
     shared = significance(*job, **options, save_maxima="shared.fits", client=client, progress=shares.append)
     assert Path("shared.fits").read_bytes() == Path("alone.fits").read_bytes()
-    assert shared._file == alone._file
+    assert shared._file("maps") == alone._file("maps")
     assert shared.hot_spots["p_post"].tolist() == alone.hot_spots["p_post"].tolist()
     assert len(set(shared.hot_spots["p_post"])) > 3
     assert shares[:8] == [task / 8 for task in range(1, 9)]

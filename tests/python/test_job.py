@@ -15,8 +15,9 @@ from astropy.io import fits
 from astropy.nddata import CCDData
 from astropy.table import Column, Table
 from astropy.wcs import WCS
-from gammapy.datasets import MapDatasetOnOff
-from gammapy.maps import Map
+from gammapy.datasets import Datasets, MapDataset, MapDatasetOnOff
+from gammapy.maps import Map, MapAxis, WcsGeom
+from regions import CircleSkyRegion
 from skymap import SkymapWarning, coverage, point, power, significance
 
 pytestmark = pytest.mark.filterwarnings("error::skymap.SkymapWarning")
@@ -146,6 +147,76 @@ def test_a_dataset(skymap, maps):
         assert same(map_.data, fits.getdata(output, name))
         assert same(result.maps[name], map_.data)
     assert same(significance(dataset=path, radius=0.1, off_pixels="ring").z_bi, result.z_bi)
+    assert same(significance(path, radius=0.1, off_pixels="ring").z_bi, result.z_bi)
+
+
+def test_other_gammapy_objects_are_named():
+    geom = WcsGeom.create(npix=9, axes=[MapAxis.from_energy_bounds(1, 10, 1, unit="TeV")])
+    dataset, region = MapDatasetOnOff.create(geom), CircleSkyRegion(geom.center_skydir, 1 * u.deg)
+    for arguments, words in [
+        ({"on": [dataset, dataset]}, "not a list of MapDatasetOnOff"),
+        ({"dataset": Datasets([dataset])}, "not a Datasets"),
+        ({"on": MapDataset.create(geom)}, "not a MapDataset"),
+        ({"on": ON, "off": OFF, "alpha": 0.2, "exclusion": region}, "exclusion= .* not a CircleSkyRegion"),
+        ({"on": ON, "off": OFF, "alpha": 0.2, "mask": [region]}, "mask= .* list of CircleSkyRegion"),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            significance(**arguments)
+
+
+@pytest.mark.parametrize(
+    "axis",
+    [
+        MapAxis.from_energy_bounds(0.3, 70, 3, unit="TeV"),
+        MapAxis.from_nodes([1, 2, 7], unit="GeV", name="energy", interp="lin"),
+        MapAxis.from_edges([0, 1, 2, 5], name="phase"),
+    ],
+)
+def test_a_cube_in_memory_keeps_its_axis(skymap, axis):
+    geom = WcsGeom.create(npix=(7, 5), axes=[axis])
+    for name, mean in [("on", 2), ("off", 10)]:
+        Map.from_geom(geom, data=np.random.default_rng(mean).poisson(mean, (3, 5, 7))).write(f"{name}.fits")
+    expected = Map.read(skymap("--on", "on.fits", "--off", "off.fits", "--alpha", 0.2), hdu="Z_BI")
+    found = significance(Map.read("on.fits"), Map.read("off.fits"), 0.2).to_gammapy()["z_bi"]
+    assert same(found.data, expected.data)
+    assert found.geom == expected.geom
+    assert (found.geom.axes[0], found.geom.axes[0].interp) == (axis, axis.interp)
+
+
+def test_unseen_in_an_array_is_no_data():
+    on, off = np.random.default_rng(1).poisson([[2], [10]], (2, 768))
+    gap = np.arange(768) % 7 == 0
+    for dtype in ["f4", "f8"]:
+        found, expected = (
+            significance(np.where(gap, blank, on).astype(dtype), off, 0.2, healpix="nested", radius=12).z_bi
+            for blank in [hp.UNSEEN, np.nan]
+        )
+        assert same(found, expected)
+        assert same(np.isnan(found), gap)
+
+
+def test_arrays_need_no_folder(monkeypatch):
+    expected = significance(ON, OFF, 0.2, radius=0.1, trials=64)
+    monkeypatch.setenv("TMPDIR", "/no/such/folder")
+    result = significance(Map.read(ON), fits.getdata(OFF), 0.2, radius=0.1, trials=64)
+    assert same(result.z_bi, expected.z_bi)
+    assert result.hot_spots["p_post"].tolist() == expected.hot_spots["p_post"].tolist()
+    assert result._repr_png_().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("maps", ["z_pl,z_bi", "excess"])
+def test_a_result_writes_what_the_command_writes(skymap, maps):
+    tables = [f"spots.{suffix}" for suffix in ["ecsv", "csv", "reg", "fits"]]
+    options = ["--maps", maps, "--trials", 64, "--save-maxima", "maxima.fits", "--plot", "map.png"]
+    skymap(*PAIR, "--radius", "0.1,0.2", *options, *(word for name in tables for word in ("--sources", name)))
+    result = significance(ON, OFF, 0.2, radius=[0.1, 0.2], maps=maps, trials=64)
+    contents = {"spots.fits": "hot_spots", "maxima.fits": "maxima"}
+    for own in [result, pickle.loads(pickle.dumps(result))]:
+        for name in [*tables, "maxima.fits", "map.png", "significance.fits"]:
+            own.write(f"later-{name}", overwrite=True, content=contents.get(name))
+            assert Path(f"later-{name}").read_bytes() == Path(name).read_bytes(), name
+    with pytest.raises(ValueError, match="cannot hold"):
+        result.write("maxima.csv", content="maxima")
 
 
 def test_cubes_and_healpix(skymap, maps):
@@ -207,7 +278,7 @@ def test_files(skymap):
         ["direct.reg"],
         None,
     ]
-    with pytest.raises(FileExistsError, match="--overwrite"):
+    with pytest.raises(FileExistsError, match="overwrite=True"):
         result.write("later.fits")
     result.write("later.fits", overwrite=True)
     with pytest.raises(AttributeError, match="maps="):
@@ -228,11 +299,11 @@ def test_files(skymap):
         ({"on": {}}, ValueError, "real numbers"),
         ({"on": np.ones(9), "off": np.ones(9), "radius": 0.1}, ValueError, "size in pixels"),
         ({"on": np.ones(9), "healpix": "ring"}, ValueError, "12 NSIDE"),
-        ({"alpha": np.full((160, 160), 0.2), "radius": 0.1}, ValueError, "--off-pixels"),
+        ({"alpha": np.full((160, 160), 0.2), "radius": 0.1}, ValueError, "off_pixels=.ring"),
         ({"alpha": None}, ValueError, "required arguments"),
         ({"alpha": -1}, ValueError, "positive"),
         ({"sum_planes": 1}, ValueError, "sum_planes is True for all"),
-        ({"seed": 1}, ValueError, "--trials"),
+        ({"seed": 1}, ValueError, "trials="),
         ({"limit_sigma": 3}, ValueError, "no effect"),
         ({"on": np.ones((160, 160)) / u.s}, ValueError, "needs counts"),
         (
