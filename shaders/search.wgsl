@@ -47,7 +47,7 @@ fn work(id: vec3u) {
     if OFF_SUM == OFF_IN_RING {
         off = as_floats(term(segments[first_segment + parameters.set_len - 1], skipped, 1, quad));
     }
-    for (var radius = 0u; radius < parameters.radius_count; radius++) {
+    for (var radius = 0u; radius < parameters.hypothesis_count; radius++) {
         let segment = segments[first_segment + radius];
         var on = term(segment, skipped, 0, quad);
         var gains = off;

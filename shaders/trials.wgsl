@@ -20,7 +20,7 @@ struct Parameters {
     bits: i32,
     is_packed: u32,
     set_len: u32,
-    radius_count: u32,
+    hypothesis_count: u32,
     first_centre: u32,
     centres: u32,
 }

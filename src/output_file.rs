@@ -43,22 +43,22 @@ impl OutputFile {
         overwrite: bool,
         inputs: impl IntoIterator<Item = &'a Path>,
     ) -> Result<Self> {
-        let mut target = Self { typed: typed.into(), path: typed.into(), overwrite };
-        target.resolve(inputs).about(typed.display())?;
-        target.stage()?;
-        if let (Ok(folder), Some(name)) = (target.folder().canonicalize(), target.path.file_name()) {
-            target.path = folder.join(name);
+        let mut output = Self { typed: typed.into(), path: typed.into(), overwrite };
+        output.resolve(inputs).about(typed.display())?;
+        output.stage()?;
+        if let (Ok(folder), Some(name)) = (output.folder().canonicalize(), output.path.file_name()) {
+            output.path = folder.join(name);
         }
-        Ok(target)
+        Ok(output)
     }
 
     /// Fails if two are the same file.
-    pub fn require_distinct(targets: &[&Self]) -> Result<()> {
+    pub fn require_distinct(outputs: &[&Self]) -> Result<()> {
         let is_repeat =
-            |&index: &usize| targets[..index].iter().any(|other| other.path == targets[index].path);
-        (0..targets.len())
+            |&index: &usize| outputs[..index].iter().any(|other| other.path == outputs[index].path);
+        (0..outputs.len())
             .find(is_repeat)
-            .map_or(Ok(()), |index| Err(bad!("{}: two outputs have this name", targets[index])))
+            .map_or(Ok(()), |index| Err(bad!("{}: two outputs have this name", outputs[index])))
     }
 
     /// Fails unless the name suits a picture.
@@ -76,7 +76,7 @@ impl OutputFile {
     }
 
     fn folder(&self) -> &Path {
-        self.path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
+        self.path.parent().filter(|folder| !folder.is_empty()).unwrap_or(Path::new("."))
     }
 
     fn resolve<'a>(&mut self, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
@@ -129,7 +129,7 @@ impl OutputFile {
         })?;
         unfinished.push(file.path().into());
         let (file, path) = file.into_parts();
-        Ok(Staged { target: self.clone(), file: Arc::new(file), path })
+        Ok(Staged { output: self.clone(), file: Arc::new(file), path })
     }
 
     /// Stages a file that is written from start to end.
@@ -186,7 +186,7 @@ impl fmt::Display for OutputFile {
 
 /// A hidden temporary file beside its output. Dropping it removes the file.
 pub struct Staged {
-    target: OutputFile,
+    output: OutputFile,
     pub file: Arc<File>,
     path: TempPath,
 }
@@ -194,21 +194,21 @@ pub struct Staged {
 impl Staged {
     /// Gzips the file if the output's name ends in .gz.
     pub(crate) fn packed(self, control: Control) -> Result<Self> {
-        if !self.target.ends_with(".gz") {
+        if !self.output.ends_with(".gz") {
             return Ok(self);
         }
-        let (mut plain, packed) = (Cursor::new(&*self.file), self.target.stage()?);
+        let (mut plain, packed) = (Cursor::new(&*self.file), self.output.stage()?);
         let mut encoder = flate2::write::GzEncoder::new(&*packed.file, flate2::Compression::new(2));
-        while std::io::copy(&mut plain.by_ref().take(1 << 20), &mut encoder).about(&self.target)? > 0 {
+        while std::io::copy(&mut plain.by_ref().take(1 << 20), &mut encoder).about(&self.output)? > 0 {
             control.proceed()?;
         }
-        encoder.finish().about(&self.target)?;
+        encoder.finish().about(&self.output)?;
         Ok(packed)
     }
 
     fn close(self) -> Result<(OutputFile, TempPath)> {
-        let Self { target, file, path } = self;
-        if let Ok(earlier) = target.path.metadata() {
+        let Self { output, file, path } = self;
+        if let Ok(earlier) = output.path.metadata() {
             // Some file systems have no permissions to keep.
             _ = file.set_permissions(earlier.permissions());
         }
@@ -216,8 +216,8 @@ impl Staged {
         Arc::into_inner(file)
             .map_or(Ok(()), nix::unistd::close)
             .map_err(std::io::Error::from)
-            .about(&target)?;
-        Ok((target, path))
+            .about(&output)?;
+        Ok((output, path))
     }
 
     /// Renames all staged files to their outputs. If one fails, as when another program has just taken its name,
@@ -225,20 +225,20 @@ impl Staged {
     pub fn publish(all: Vec<Self>) -> Result<()> {
         let mut closed = all.into_iter().map(Self::close).collect::<Result<Vec<_>>>()?;
         // Replacing a file cannot be undone, so those renames come last.
-        closed.sort_by_cached_key(|(target, _)| target.overwrite && target.path.is_file());
+        closed.sort_by_cached_key(|(output, _)| output.overwrite && output.path.is_file());
         let (mut made, _uninterrupted): (Vec<PathBuf>, _) = (vec![], unfinished());
-        for (target, staged) in closed {
-            let is_new = !target.path.exists();
-            let named = if target.overwrite {
-                staged.persist(&target.path)
+        for (output, staged) in closed {
+            let is_new = !output.path.exists();
+            let named = if output.overwrite {
+                staged.persist(&output.path)
             } else {
-                staged.persist_noclobber(&target.path)
+                staged.persist_noclobber(&output.path)
             };
             if let Err(failure) = named {
                 made.iter().for_each(|path| _ = std::fs::remove_file(path));
-                return Err(failure.error).about(target);
+                return Err(failure.error).about(output);
             }
-            made.extend(is_new.then_some(target.path));
+            made.extend(is_new.then_some(output.path));
         }
         Ok(())
     }

@@ -66,7 +66,7 @@ impl Observer for Pace {
     fn start(&self, total: usize) {
         let mut step = self.step();
         *step = Some(Step {
-            number: step.map_or(0, |step| step.number + 1),
+            number: step.map_or_default(|step| step.number + 1),
             started: Instant::now(),
             total,
             done: 0,

@@ -60,10 +60,8 @@ fn in_shape<D: Dimension>(
 pub(super) fn require_fit(name: &str, operand: &dyn Operand, shape: &[usize]) -> Result<()> {
     let lens = operand.lens();
     let mut pairs = lens.iter().rev().zip(shape.iter().rev());
-    if lens.len() <= shape.len() && pairs.all(|(&len, &wanted)| len == wanted || len == 1) {
-        return Ok(());
-    }
-    Err(bad!("{name} of shape {lens:?} does not fit the shape {shape:?}"))
+    (lens.len() <= shape.len() && pairs.all(|(&len, &wanted)| len == wanted || len == 1))
+        .ok_or_else(|| bad!("{name} of shape {lens:?} does not fit the shape {shape:?}"))
 }
 
 pub(crate) struct Operands<'a> {
@@ -123,7 +121,7 @@ impl Operands<'_> {
                         let name = NAMES
                             .iter()
                             .find(|(field, _)| *field == fault.field)
-                            .map_or("", |(_, name)| name);
+                            .map_or_default(|(_, name)| *name);
                         let places = turn(subscript(range.start + fault.index, shape));
                         return Err(if places.is_empty() {
                             bad!("{name}: {fault}")

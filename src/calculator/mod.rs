@@ -15,8 +15,8 @@ mod figures;
 mod options;
 mod point;
 mod power;
-mod reach;
 mod report;
+mod staircase;
 mod study;
 mod table;
 

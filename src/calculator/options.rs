@@ -16,7 +16,7 @@ VALUES is a number, a list such as 1,5,20, or a range FIRST:LAST[:COUNT] such as
 has 50 values unless told, spaced evenly in the logarithm, or evenly if it starts at 0.";
 
 const DEFAULT_COUNT: usize = 50;
-const MAX_COUNT: usize = 10_000;
+const MAX_RANGE_LEN: usize = 10_000;
 
 #[derive(Clone)]
 pub struct Values(pub Vec<f64>);
@@ -30,7 +30,7 @@ pub fn parse_values(typed: &str) -> Result<Values, &'static str> {
         [only] => Ok(vec![number(only)?]),
         [first, last] => Ok(spaced([number(first)?, number(last)?], DEFAULT_COUNT)),
         [first, last, count] => match count.trim().parse() {
-            Ok(count @ 2..=MAX_COUNT) => Ok(spaced([number(first)?, number(last)?], count)),
+            Ok(count @ 2..=MAX_RANGE_LEN) => Ok(spaced([number(first)?, number(last)?], count)),
             _ => Err(HINT),
         },
         _ => Err(HINT),
@@ -100,14 +100,14 @@ impl StudyOptions {
             taus: one_of([("`tau`", self.tau.clone().map(|taus| taus.0)), ("`alpha`", from_alphas)])?,
             claims: self.claim.0.clone(),
         };
-        let target = self.plot.as_ref().map(|path| OutputFile::check(path, self.overwrite, [])?.for_png());
-        Ok((study, target.transpose()?))
+        let output = self.plot.as_ref().map(|path| OutputFile::check(path, self.overwrite, [])?.for_png());
+        Ok((study, output.transpose()?))
     }
 
     pub fn coverage(self, observer: &dyn Observer) -> Result<CoverageReport> {
-        let (study, target) = self.study(Recipe::value_variants())?;
+        let (study, output) = self.study(Recipe::value_variants())?;
         let results = coverage(&study, observer)?;
-        target.map_or(Ok(()), |target| publish(&target, &coverage_png(&study, &results, observer)?))?;
+        output.map_or(Ok(()), |output| publish(&output, &coverage_png(&study, &results, observer)?))?;
         Ok(CoverageReport { results })
     }
 }
@@ -116,18 +116,18 @@ impl PowerOptions {
     pub const POWERS: &str = "0.5,0.9";
 
     pub fn run(self, observer: &dyn Observer) -> Result<PowerReport> {
-        let (study, target) = self.study.study(&Recipe::RECOMMENDED)?;
-        let (signals, powers) = (self.signal.map(|signals| signals.0).unwrap_or_default(), self.power.0);
-        let picture = target
-            .map(|target| Ok::<_, Error>((target, power_png(&study, &signals, &powers, observer)?)))
+        let (study, output) = self.study.study(&Recipe::RECOMMENDED)?;
+        let (signals, powers) = (self.signal.map_or_default(|signals| signals.0), self.power.0);
+        let picture = output
+            .map(|output| Ok::<_, Error>((output, power_png(&study, &signals, &powers, observer)?)))
             .transpose()?;
         let needed = needed(&study, &signals, &powers, observer)?;
         let results = power(&study, &signals, observer)?;
-        picture.map_or(Ok(()), |(target, png)| publish(&target, &png))?;
+        picture.map_or(Ok(()), |(output, png)| publish(&output, &png))?;
         Ok(PowerReport::new(results, needed, signals))
     }
 }
 
-fn publish(target: &OutputFile, bytes: &[u8]) -> Result<()> {
-    Staged::publish(vec![target.stage_with(Control::SILENT, |out| Ok(out.write_all(bytes)?))?])
+fn publish(output: &OutputFile, bytes: &[u8]) -> Result<()> {
+    Staged::publish(vec![output.stage_with(Control::SILENT, |out| Ok(out.write_all(bytes)?))?])
 }

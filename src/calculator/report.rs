@@ -67,14 +67,12 @@ pub struct CoverageReport {
 
 impl Display for CoverageReport {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        // By enough to show in the four decimals that are printed.
+        let overstates = |result: &Coverage| result.z_true < result.case.claim - 5e-5;
         if self.results.len() <= MAX_ROWS {
             writeln!(f, "{CASE_HEADING}    z_true")?;
-            for Coverage { case, z_true } in &self.results {
-                writeln!(
-                    f,
-                    "{case} {z_true:9.4}{}",
-                    if *z_true < case.claim - 5e-5 { "  overstates" } else { "" }
-                )?;
+            for result @ Coverage { case, z_true } in &self.results {
+                writeln!(f, "{case} {z_true:9.4}{}", if overstates(result) { "  overstates" } else { "" })?;
             }
         } else {
             writeln!(f, "The lowest z_true of each recipe and where it is. `json` lists every case.\n")?;
@@ -85,7 +83,7 @@ impl Display for CoverageReport {
             for mut results in self.results.chunk_by(is_alike).map(<[_]>::to_vec) {
                 results.sort_by(|one, other| one.z_true.total_cmp(&other.z_true));
                 let (Coverage { case, z_true }, median) = (results[0], results[results.len() / 2].z_true);
-                let short = results.partition_point(|result| result.z_true < case.claim);
+                let short = results.partition_point(overstates);
                 writeln!(f, "{case} {z_true:9.4} {median:9.4}  {short} of {} cases", results.len())?;
             }
         }

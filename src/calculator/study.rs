@@ -1,6 +1,6 @@
 //! The cases that coverage and power are worked out for.
 
-use super::reach::Staircase;
+use super::staircase::Staircase;
 use crate::error::bad;
 use crate::observer::Control;
 use crate::parallel::{cores, try_map};

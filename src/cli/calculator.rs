@@ -82,7 +82,7 @@ impl PointArguments {
         json: bool,
         observer: &dyn Observer,
     ) -> Result<Answer> {
-        let target = self
+        let output = self
             .output
             .as_ref()
             .map(|output| OutputFile::check(output, self.overwrite, [path]))
@@ -95,22 +95,22 @@ impl PointArguments {
         let mut bytes = vec![];
         input.take(Table::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).about(path.display())?;
         let table = Table::parse(&bytes).about(path.display())?;
-        let format = match &target {
+        let format = match &output {
             None if json => TableFormat::Json,
-            Some(target) if target.ends_with(".tsv") => TableFormat::Tsv,
+            Some(output) if output.ends_with(".tsv") => TableFormat::Tsv,
             _ => TableFormat::Csv,
         };
         drop(bytes);
-        let Some(target) = target else {
+        let Some(output) = output else {
             let mut text = vec![];
             table.evaluate(recipes, self.limit_sigma, format, observer, &mut text)?;
             return Ok(Answer::Bytes(text));
         };
-        let staged = target.stage()?;
-        table.evaluate(recipes, self.limit_sigma, format, observer, &*staged.file).about(&target)?;
+        let staged = output.stage()?;
+        table.evaluate(recipes, self.limit_sigma, format, observer, &*staged.file).about(&output)?;
         Staged::publish(vec![staged])?;
         let note =
-            serde_json::json!({ "output": target.to_string(), "rows_written": table.measurements().len() });
+            serde_json::json!({ "output": output.to_string(), "rows_written": table.measurements().len() });
         Ok(Answer::Bytes(if json { format!("{note}\n").into_bytes() } else { vec![] }))
     }
 }

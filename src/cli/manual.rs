@@ -20,13 +20,13 @@ pub fn write(out: &mut dyn Write) -> Result<()> {
     for command in main.get_subcommands() {
         let mut options = vec![];
         Man::new(command.clone()).render_options_section(&mut options)?;
-        let about = command.get_about().map(ToString::to_string).unwrap_or_default();
+        let about = command.get_about().map_or_default(ToString::to_string);
         let title = format!(".SH SKYMAP {}\n{about}", command.get_name().to_uppercase());
         out.write_all(String::from_utf8_lossy(&options).replace(".SH OPTIONS", &title).as_bytes())?;
     }
     writeln!(
         out,
         ".SH NOTES\n.nf\n{}\n.fi",
-        main.get_after_help().map(ToString::to_string).unwrap_or_default().replace('-', r"\-")
+        main.get_after_help().map_or_default(ToString::to_string).replace('-', r"\-")
     )
 }

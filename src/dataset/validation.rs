@@ -53,10 +53,7 @@ impl fmt::Display for Shortest {
 }
 
 pub(crate) fn check_scalar_alpha(alpha: f64) -> Result<()> {
-    if (MIN_ALPHA..=MAX_ALPHA).contains(&alpha) {
-        return Ok(());
-    }
-    Err(alpha_outside_limits(alpha))
+    (MIN_ALPHA..=MAX_ALPHA).contains(&alpha).ok_or_else(|| alpha_outside_limits(alpha))
 }
 
 fn alpha_outside_limits(alpha: f64) -> Error {

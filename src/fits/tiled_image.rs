@@ -178,7 +178,7 @@ fn read_quantisations(
     };
     let quantisation = |(tile, scale)| Quantisation {
         scale,
-        zero: zeros.as_ref().map_or(0.0, |zeros: &Vec<f64>| zeros[tile]),
+        zero: zeros.as_ref().map_or_default(|zeros: &Vec<f64>| zeros[tile]),
         null: nulls.as_ref().map(|nulls: &Vec<f64>| nulls[tile]),
         dither: first_seed.map(|first| first + tile),
         keeps_zeros: method == "SUBTRACTIVE_DITHER_2",

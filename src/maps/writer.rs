@@ -88,7 +88,7 @@ impl<'a> Writer<'a> {
                 self.output.write(hdu, (range.start * size) as u64, part)
             });
         };
-        let number_bytes = number_column(grid).map_or(0, |(_, bytes)| bytes);
+        let number_bytes = number_column(grid).map_or_default(|(_, bytes)| bytes);
         let row_bytes = number_bytes + block.planes.len() * size;
         let rows = try_resize(raw, block.pixels.len() * row_bytes)?;
         if let Some(listed) = &grid.listed {

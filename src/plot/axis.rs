@@ -65,6 +65,6 @@ pub fn draw_axes(canvas: &mut Canvas, panel: Panel, [across, up]: [(Vec<(f64, St
     canvas.text(
         up.1,
         [panel.left - 70.0, panel.top + panel.height / 2.0],
-        Text { upright: true, ..Text::LABEL },
+        Text { is_vertical: true, ..Text::LABEL },
     );
 }

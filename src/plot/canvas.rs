@@ -19,13 +19,14 @@ pub struct Text {
     /// Alignment: 0 starts the text at its position, 0.5 centres it, 1 ends it there. Its height is always centred.
     pub anchor: f32,
     /// Rotated to read from bottom to top.
-    pub upright: bool,
+    pub is_vertical: bool,
     /// With a dark edge, to stand out on a map.
     pub outlined: bool,
 }
 
 impl Text {
-    pub const LABEL: Self = Self { size: 22.0, colour: INK, anchor: 0.5, upright: false, outlined: false };
+    pub const LABEL: Self =
+        Self { size: 22.0, colour: INK, anchor: 0.5, is_vertical: false, outlined: false };
     pub const TICK: Self = Self { size: 19.0, ..Self::LABEL };
     pub const ON_MAP: Self = Self { size: 17.0, colour: WHITE, outlined: true, ..Self::LABEL };
 
@@ -163,7 +164,7 @@ impl Canvas {
         let scale = self.scale(style);
         let placed = Transform::from_scale(scale, -scale)
             .post_translate(-style.anchor * pen * scale, 0.36 * style.size)
-            .post_rotate(if style.upright { -90.0 } else { 0.0 })
+            .post_rotate(if style.is_vertical { -90.0 } else { 0.0 })
             .post_translate(x, y);
         let path = path.finish().and_then(|path| path.transform(placed));
         self.stroke(path.clone().filter(|_| style.outlined), 3.0, INK);

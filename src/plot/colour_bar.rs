@@ -68,7 +68,7 @@ pub fn draw_bar(
     canvas.text(
         label,
         [bar.right() + 80.0, bar.top + bar.height / 2.0],
-        Text { upright: true, ..Text::LABEL },
+        Text { is_vertical: true, ..Text::LABEL },
     );
 }
 

@@ -15,7 +15,7 @@ pub struct Maxima<'a> {
 impl Maxima<'_> {
     pub fn draw(&self, canvas: &mut Canvas, panel: Panel) {
         let finite = &self.values[..self.values.partition_point(|z| z.is_finite())];
-        let [most, least] = [finite.first(), finite.last()].map(|z| z.copied().map_or(0.0, f64::from));
+        let [most, least] = [finite.first(), finite.last()].map(|z| z.copied().map_or_default(f64::from));
         let span = (most - least).max(1.0);
         // A far peak would squeeze the distribution into one bar.
         let peak = self.peak.map(f64::from);

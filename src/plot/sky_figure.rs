@@ -108,11 +108,11 @@ impl SkyFigure<'_> {
         canvas.text(
             self.axes[1],
             [map.left - 96.0, map.top + map.height / 2.0],
-            Text { upright: true, ..Text::LABEL },
+            Text { is_vertical: true, ..Text::LABEL },
         );
 
         // Hot spot markers are wide enough to leave the source visible inside.
-        let size = self.disc_in(map).map_or(0.0, |[across, _]| 1.8 * across).clamp(13.0, 36.0);
+        let size = self.disc_in(map).map_or_default(|[across, _]| 1.8 * across).clamp(13.0, 36.0);
         for &(rank, place) in self.marks.iter().rev() {
             let [x, y] = map.at(place);
             canvas.ellipse([x, y], [size; 2], MARK);

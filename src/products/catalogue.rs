@@ -294,8 +294,8 @@ fn write_regions(
         } else {
             format!("point({x:.7},{y:.7}) # point=cross")
         };
-        let plane = location.plane.map(|plane| format!(" in plane {plane}")).unwrap_or_default();
-        let post = post.map(|post| format!(", {post}")).unwrap_or_default();
+        let plane = location.plane.map_or_default(|plane| format!(" in plane {plane}"));
+        let post = post.map_or_default(|post| format!(", {post}"));
         let flags = if flags.is_empty() { String::new() } else { format!(" ({flags})") };
         writeln!(out, "{shape} text={{{rank}: local Z_Bi {z_bi:.1}{plane}{post}{flags}}}")?;
     }

@@ -57,20 +57,20 @@ pub fn draw<'a>(
             peak.z_bi, peak.z_pl
         )
     }));
-    let null = found.map_or(&summary.null, |found| &found.null);
-    notes.extend((null.expected_mean.is_finite()).then(|| {
+    let check = found.map_or(&summary.null, |found| &found.null);
+    notes.extend((check.expected_mean.is_finite()).then(|| {
         let planes = if geometry.planes() > 1 { " in all planes" } else { "" };
         let nominal = if estimator.alpha_systematic > 0.0 { " at the nominal alpha" } else { "" };
-        let BackgroundCheck { mean, std, expected_mean, expected_std, .. } = null;
+        let BackgroundCheck { mean, std, expected_mean, expected_std, .. } = check;
         format!(
             "Background{planes}{nominal}: mean {mean:.2} and width {std:.2}, where an empty sky gives \
              {expected_mean:.2} and {expected_std:.2}"
         )
     }));
-    let alarm = null.alarm.as_ref().map(|_| match null.failed_planes[..] {
+    let alarm = check.alarm.as_ref().map(|_| match check.failed_planes[..] {
         [] => "The background check failed, so these significances cannot be trusted".into(),
         [only] => format!("The background check failed in plane {only}, whose significances cannot be trusted"),
-        [first, .., last] => format!("The background check failed in {} planes from {first} to {last}, whose significances cannot be trusted", null.failed_planes.len()),
+        [first, .., last] => format!("The background check failed in {} planes from {first} to {last}, whose significances cannot be trusted", check.failed_planes.len()),
     });
     let in_plane =
         findings.hot_spots.iter().enumerate().filter(|(_, spot)| picture.pixels.contains(&{ spot.index }));

@@ -118,8 +118,7 @@ impl<'a> MapWriter<'a> {
 impl Sink for MapWriter<'_> {
     fn take(&self, results: &EvaluatedBlock) -> Result<()> {
         let (block, len) = (results.block, results.block.len());
-        let places =
-            self.reorder.as_ref().map(|reorder| reorder.places(block.pixels.clone())).unwrap_or_default();
+        let places = self.reorder.as_ref().map_or_default(|reorder| reorder.places(block.pixels.clone()));
         self.buffers.with(|Buffers { derived, narrow, wide, raw }| {
             for (hypothesis, evaluated) in results.by_hypothesis.iter().enumerate() {
                 if self.needs_all_sums() {
@@ -162,7 +161,7 @@ impl Sink for MapWriter<'_> {
 fn layers(estimator: &Estimator, maps: &[Quantity], float64: &[Quantity]) -> Vec<Layer> {
     let mut layers = vec![];
     for version in 1..=estimator.hypotheses.len() {
-        let cards = estimator.radii.get(version - 1).map_or(vec![], |&radius| {
+        let cards = estimator.radii.get(version - 1).map_or_default(|&radius| {
             vec![
                 Card::size("EXTVER", version),
                 radius.card("RADIUS", "--radius"),

@@ -18,15 +18,15 @@ impl fmt::Display for Summary {
         self.write_hot_spots(f)?;
         self.write_trials(f)?;
         if self.radii.len() > 1 {
-            self.radii.iter().try_for_each(|at| write_null(f, &format!("at {}, ", at.radius), &at.null))?;
+            self.radii.iter().try_for_each(|at| write_check(f, &format!("at {}, ", at.radius), &at.null))?;
         } else {
-            write_null(f, "", &self.null)?;
+            write_check(f, "", &self.null)?;
         }
         if let Some(verification) = self.verify {
             let verdict = if verification.mismatches == 0 { "passed" } else { "FAILED" };
             writeln!(f, "verify      {verdict} against the f64 reference")?;
             for (name, worst) in [("Z_PL", verification.z_pl), ("Z_Bi", verification.z_bi)] {
-                let place = worst.location.map(|location| format!(" at {location}")).unwrap_or_default();
+                let place = worst.location.map_or_default(|location| format!(" at {location}"));
                 writeln!(f, "            largest difference in {name} {:.1e}{place}", worst.max_error)?;
             }
         }
@@ -118,12 +118,12 @@ impl Summary {
 
     /// The text for the rescaled significance, if the background at the peak's radius is not as expected.
     fn rescaled(&self, peak: &Peak) -> Option<String> {
-        let null = self.radii.iter().find(|at| at.radius == peak.radius).map_or(&self.null, |at| &at.null);
+        let check = self.radii.iter().find(|at| at.radius == peak.radius).map_or(&self.null, |at| &at.null);
         let after_trials = peak.post.zip(peak.p_post_rescaled).map(|(post, chance)| {
             let sign = if post.post_is_bound && chance == post.p_post { "<= " } else { "" };
             format!(", p_post_rescaled {sign}{}", PValue { log10: chance.log10() })
         });
-        null.is_off.then(|| format!("z_rescaled {:.2}{}", peak.z_rescaled, after_trials.unwrap_or_default()))
+        check.is_off.then(|| format!("z_rescaled {:.2}{}", peak.z_rescaled, after_trials.unwrap_or_default()))
     }
 
     fn write_hot_spots(&self, f: &mut Formatter) -> fmt::Result {
@@ -182,8 +182,8 @@ impl Summary {
     }
 }
 
-fn write_null(f: &mut Formatter, radius: &str, null: &BackgroundCheck) -> fmt::Result {
-    let BackgroundCheck { pixels, near_sources, mean, std, expected_mean, expected_std, alarm, .. } = null;
+fn write_check(f: &mut Formatter, radius: &str, check: &BackgroundCheck) -> fmt::Result {
+    let BackgroundCheck { pixels, near_sources, mean, std, expected_mean, expected_std, alarm, .. } = check;
     if *pixels == 0 {
         return match alarm {
             Some(alarm) => writeln!(f, "background  {radius}ALARM: {alarm}"),

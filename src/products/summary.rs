@@ -106,9 +106,9 @@ impl Summary {
             ""
         };
         let at_radii = self.radii.iter().map(|at| (format!(" at {}", at.radius), &at.null));
-        let mut nulls = at_radii.chain([(String::new(), &self.null)]);
-        warnings.extend(nulls.find_map(|(radius, null)| {
-            Some(format!("the background check failed{radius}: {}{hint}", null.alarm.as_ref()?))
+        let mut checks = at_radii.chain([(String::new(), &self.null)]);
+        warnings.extend(checks.find_map(|(radius, check)| {
+            Some(format!("the background check failed{radius}: {}{hint}", check.alarm.as_ref()?))
         }));
         warnings
     }

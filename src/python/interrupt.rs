@@ -10,14 +10,14 @@ use std::time::Duration;
 const TICK: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
-struct Watched {
+struct SharedProgress {
     should_stop: AtomicBool,
     total: AtomicUsize,
     done: AtomicUsize,
     warnings: Mutex<Vec<String>>,
 }
 
-impl Observer for Watched {
+impl Observer for SharedProgress {
     fn warn(&self, message: &str) {
         let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
         if !warnings.iter().any(|earlier| earlier == message) {
@@ -46,27 +46,27 @@ pub fn interruptibly<T: Send>(
     progress: Option<&Bound<PyAny>>,
     work: impl FnOnce(&dyn Observer) -> Result<T> + Send,
 ) -> PyResult<T> {
-    let (watched, (alive, ended)) = (Watched::default(), mpsc::channel::<()>());
+    let (shared, (alive, ended)) = (SharedProgress::default(), mpsc::channel::<()>());
     let outcome = std::thread::scope(|scope| {
-        let (watched, ended) = (&watched, Mutex::new(ended));
+        let (shared, ended) = (&shared, Mutex::new(ended));
         let is_running = || {
             ended.lock().is_ok_and(|ended| ended.recv_timeout(TICK) == Err(mpsc::RecvTimeoutError::Timeout))
         };
         let worker = std::thread::Builder::new().spawn_scoped(scope, move || {
             let _alive = alive;
-            work(watched)
+            work(shared)
         })?;
         let mut raised = Ok(());
         while raised.is_ok() && py.detach(is_running) {
-            let share = watched.done.load(Relaxed) as f64 / watched.total.load(Relaxed).max(1) as f64;
+            let share = shared.done.load(Relaxed) as f64 / shared.total.load(Relaxed).max(1) as f64;
             let report = |progress: &Bound<PyAny>| progress.call1((share.min(1.0),)).map(drop);
             raised = py.check_signals().and_then(|()| progress.map_or(Ok(()), report));
         }
-        watched.should_stop.store(raised.is_err(), Relaxed);
+        shared.should_stop.store(raised.is_err(), Relaxed);
         let outcome = py.detach(|| worker.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         raised.map(|()| outcome)
     })?;
-    for message in watched.warnings.into_inner().unwrap_or_else(PoisonError::into_inner) {
+    for message in shared.warnings.into_inner().unwrap_or_else(PoisonError::into_inner) {
         py.import("skymap._report")?.call_method1("warn", (Spelling::Python.apply(&message),))?;
     }
     Ok(outcome?)

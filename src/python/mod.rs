@@ -22,7 +22,7 @@ use std::ffi::OsString;
 /// Below this many elements, releasing the GIL takes longer than the work.
 const KEEP_GIL_BELOW: usize = 1 << 9;
 /// Below this many elements, the work ends too soon to need checks for Ctrl-C.
-const WATCH_FROM: usize = 1 << 22;
+const INTERRUPTIBLE_FROM: usize = 1 << 22;
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
@@ -73,7 +73,7 @@ fn statistic<'py>(
     }
     if len < KEEP_GIL_BELOW {
         work(Control { observer: &(), threads })?;
-    } else if len < WATCH_FROM {
+    } else if len < INTERRUPTIBLE_FROM {
         py.detach(|| work(Control { observer: &(), threads }))?;
     } else {
         interruptibly(py, None, |observer| work(Control { observer, threads }))?;

@@ -117,7 +117,7 @@ impl PixelList {
     }
 
     pub fn len(&self) -> usize {
-        self.runs.last().map_or(0, |run| run.index + run.len)
+        self.runs.last().map_or_default(|run| run.index + run.len)
     }
 
     /// The numbers at these positions, run by run.
@@ -151,7 +151,7 @@ impl PixelList {
                 let end = |at: usize| runs.get(at).map_or(u64::MAX, |run| run.end());
                 let is_next = (end(at)..end(at + 1)).contains(&number);
                 at = if is_next { at + 1 } else { runs.partition_point(|run| is_before(run, number)) };
-                span = at.checked_sub(1).map_or(0, end)..end(at);
+                span = at.checked_sub(1).map_or_default(end)..end(at);
             }
             runs.get(at)
                 .filter(|run| run.first <= number)

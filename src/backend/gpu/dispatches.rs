@@ -86,7 +86,7 @@ impl BatchPlan {
         let longest_row = tile.row_starts.array_windows().map(|[start, end]| end - start).fold(0, u32::max);
         let part = longest_row as usize / self.row_parts;
         let scan = part / 4 + if self.row_parts > 1 { part / 4 + self.row_parts } else { 0 };
-        scan.max(runs_by_set(tile).fold(0, usize::max) + tile.radius_count() * Z_BI_TURNS)
+        scan.max(runs_by_set(tile).fold(0, usize::max) + tile.hypothesis_count() * Z_BI_TURNS)
     }
 }
 

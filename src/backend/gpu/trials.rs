@@ -52,7 +52,7 @@ struct Parameters {
     bits: i32,
     is_packed: u32,
     set_len: u32,
-    radius_count: u32,
+    hypothesis_count: u32,
     first_centre: u32,
     centres: u32,
 }
@@ -74,7 +74,7 @@ impl Parameters {
             bits: weights.bits,
             is_packed: weights.is_packed.into(),
             set_len: tile.segments.set_len as u32,
-            radius_count: tile.radius_count() as u32,
+            hypothesis_count: tile.hypothesis_count() as u32,
             first_centre: tile.first_centre as u32,
             centres: tile.centres as u32,
         }

@@ -22,9 +22,9 @@ impl Parameters {
             // A scalar 0 would stand for a plane of alphas. Its pixels are all no data, so any other value will do.
             alpha: pixels
                 .scalar_alpha()
-                .map_or(0.0, |alpha| if alpha.is_normal() { alpha as f32 } else { 1.0 }),
-            n_on_limit: table.map_or(0.0, |grid| grid.n_on_limit as f32),
-            n_off_limit: table.map_or(0.0, |grid| grid.n_off_limit as f32),
+                .map_or_default(|alpha| if alpha.is_normal() { alpha as f32 } else { 1.0 }),
+            n_on_limit: table.map_or_default(|grid| grid.n_on_limit as f32),
+            n_off_limit: table.map_or_default(|grid| grid.n_off_limit as f32),
             ..Self::with_alpha_plane(len)
         }
     }

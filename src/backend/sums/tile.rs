@@ -150,7 +150,7 @@ impl TileMemory {
     }
 
     pub fn digit_count(&self) -> usize {
-        self.digits.last().map_or(0, |digits| digits.planes().end)
+        self.digits.last().map_or_default(|digits| digits.planes().end)
     }
 
     pub fn prefixes(&self, plane: usize) -> &[i32] {

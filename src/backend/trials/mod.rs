@@ -60,7 +60,7 @@ impl NullTile<'_> {
         self.row_starts.len() - 1
     }
 
-    pub(crate) fn radius_count(&self) -> usize {
+    pub(crate) fn hypothesis_count(&self) -> usize {
         self.baseline.len() / self.centres
     }
 

@@ -133,7 +133,7 @@ fn require_agreement(role: Role, (stated, text): (f64, Cow<str>), measurement: M
         Role::BackgroundError => alpha * n_off.sqrt(),
     };
     let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((&text, "0"));
-    let decimals = digits.split_once('.').map_or(0, |(_, decimals)| decimals.len());
+    let decimals = digits.split_once('.').map_or_default(|(_, decimals)| decimals.len());
     let last_digit = 10_f64.powf(exponent.parse().unwrap_or(0.0) - decimals as f64);
     // Allow for rounding in the other columns too. Errors are usually rounded the most.
     let slack = if role == Role::Background { 0.02 } else { 0.05 };

@@ -52,7 +52,7 @@ impl Gaps<'_> {
             // `rates` looks only along rows and may reach a brighter area, so use the hole's own rim.
             let (rate, deepest) =
                 (self.off_rate_around(&hole, &depths), hole.iter().map(|&index| depths[index]).max());
-            let missing = deepest.map_or(0.0, |depth| rate * square(depth).min(hole.len() as f64));
+            let missing = deepest.map_or_default(|depth| rate * square(depth).min(hole.len() as f64));
             let sum = |values: &[f32]| hole.iter().map(|&index| f64::from(values[index])).sum::<f64>();
             let has_on_counts = sum(self.counts) > 0.3 * rate * sum(self.alphas);
             // A hole with no on counts biases nothing, so dropping it takes stronger evidence.
@@ -107,7 +107,7 @@ impl Gaps<'_> {
         };
         let mut rates = vec![0.0; self.alphas.len()];
         for next in 0..=known.len() {
-            let gap = known[..next].last().map_or(0, |before| before.0 + 1)
+            let gap = known[..next].last().map_or_default(|before| before.0 + 1)
                 ..known.get(next).map_or(rates.len(), |after| after.0);
             let sides = [known.get(next.wrapping_sub(reach)..next), known.get(next..next + reach)];
             rates[gap].fill(sides.into_iter().filter_map(rate).reduce(f32::min).unwrap_or(0.0));

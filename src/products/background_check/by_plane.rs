@@ -29,7 +29,7 @@ pub fn check(whole: Check) -> Result<BackgroundCheck> {
         places(cell).into_iter().for_each(|place| has_source[place] = true);
     }
     let is_near_any = |cell| is_near(cell) || places(cell).into_iter().any(|place| has_source[place]);
-    let mut null = Check { is_near: &is_near_any, ..whole }.compare(whole.covers_most())?;
+    let mut found = Check { is_near: &is_near_any, ..whole }.compare(whole.covers_most())?;
 
     let mut first_alarm = None;
     for ((moments, covered), planes) in parts.iter().zip(covered).zip(groups.clone()) {
@@ -41,13 +41,13 @@ pub fn check(whole: Check) -> Result<BackgroundCheck> {
                 _ => format!("planes {} to {}", planes.start + 1, planes.end),
             };
             first_alarm.get_or_insert(format!("in {place}, {alarm}"));
-            null.failed_planes.extend(planes.map(|plane| plane + 1));
+            found.failed_planes.extend(planes.map(|plane| plane + 1));
         }
     }
     if let Some(alarm) = first_alarm {
-        let (failed, all) = (null.failed_planes.len(), geometry.planes());
-        null.alarm =
+        let (failed, all) = (found.failed_planes.len(), geometry.planes());
+        found.alarm =
             Some(if failed > together { format!("{failed} of {all} planes fail; {alarm}") } else { alarm });
     }
-    Ok(null)
+    Ok(found)
 }

@@ -2,8 +2,8 @@
 
 use super::BackgroundCheck;
 use super::Moments;
-use super::diagnosis::{too_wide_alarm, with_cause};
-use super::expected_moments::{ExpectedMoments, OffCounts, kind, predict};
+use super::diagnosis::{too_wide_alarm, with_diagnosis};
+use super::expected_moments::{ExpectedMoments, OffCounts, expected_moments, kind};
 use super::faint_sources::FaintSources;
 use super::source_mask::SourceMask;
 use crate::Result;
@@ -44,8 +44,8 @@ pub fn check_background(
         // Faults in different planes can cancel, and a plane with few counts can be swamped by the rest.
         return super::by_plane::check(check);
     }
-    let null = check.compare(cover_most || check.covers_most())?;
-    Ok(BackgroundCheck { alarm: null.alarm.or_else(|| check.find_too_wide()), ..null })
+    let found = check.compare(cover_most || check.covers_most())?;
+    Ok(BackgroundCheck { alarm: found.alarm.or_else(|| check.find_too_wide()), ..found })
 }
 
 #[derive(Clone, Copy)]
@@ -78,18 +78,18 @@ impl Check<'_> {
 
     /// Compares the moments. After an alarm, tries again without the patches that may be faint sources.
     pub fn compare(self, cover_most: bool) -> Result<BackgroundCheck> {
-        let null = self.compare_kept(cover_most)?;
-        if null.alarm.is_none() || cover_most || self.source_mask.is_none() {
-            return Ok(null);
+        let found = self.compare_kept(cover_most)?;
+        if found.alarm.is_none() || cover_most || self.source_mask.is_none() {
+            return Ok(found);
         }
         let kept = self.moments.cells.iter().flatten().filter(|cell| !(self.is_near)(cell.number));
-        let Some(patches) = FaintSources::find(kept, null.expected_mean.into(), self.area, self.geometry)
+        let Some(patches) = FaintSources::find(kept, found.expected_mean.into(), self.area, self.geometry)
         else {
-            return Ok(null);
+            return Ok(found);
         };
         let rest = Check { is_near: &|cell| (self.is_near)(cell) || patches.touch(cell), ..self }
             .compare_kept(false)?;
-        Ok(if rest.alarm.is_none() { rest } else { null })
+        Ok(if rest.alarm.is_none() { rest } else { found })
     }
 
     /// With `cover_most` nothing is masked, since only the low end of the distribution would remain.
@@ -102,12 +102,12 @@ impl Check<'_> {
         let error = (1.0 / discs + 0.25 / samples * (1.0 - samples / pixels)).sqrt();
         let found = Found { mean, std, discs, error };
 
-        let mut expected = predict(&sample, OffCounts::Events)?;
+        let mut expected = expected_moments(&sample, OffCounts::Events)?;
         // Fractional off counts may be weighted events or a model, so accept a match with either.
         let may_be_model = sample.iter().all(|pixel| pixel.n_on.fract() == 0.0)
             && 2 * sample.iter().filter(|pixel| pixel.n_off.fract() != 0.0).count() > sample.len();
         if may_be_model && found.differs_from(&expected) {
-            let modelled = predict(&sample, OffCounts::Model)?;
+            let modelled = expected_moments(&sample, OffCounts::Model)?;
             expected = if found.differs_from(&modelled) { expected } else { modelled };
         }
 
@@ -123,7 +123,8 @@ impl Check<'_> {
             })
         };
         let is_shifted = found.is_shifted_from(&expected);
-        let alarm = fault.filter(|_| samples >= FEWEST).map(|fault| with_cause(fault, &sample, is_shifted));
+        let alarm =
+            fault.filter(|_| samples >= FEWEST).map(|fault| with_diagnosis(fault, &sample, is_shifted));
         let is_off = samples >= FEWEST && found.is_noticeably_off(&expected, self.area);
         let [mean, std, expected_mean, expected_std] =
             [mean, std, expected.mean, expected.std()].map(|value| value as f32);

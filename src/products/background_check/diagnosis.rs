@@ -26,9 +26,9 @@ pub fn off_pixels_alarm(taken_as: OffPixels, sample: OffSample, area: f64) -> Op
     Some(format!("neighbouring off pixels differ {found}. Likely cause: `off_pixels` should be {wanted}"))
 }
 
-pub fn with_cause(fault: String, sample: &[Measurement], is_shifted: bool) -> String {
+pub fn with_diagnosis(fault: String, sample: &[Measurement], is_shifted: bool) -> String {
     Sample(sample)
-        .likely_cause(is_shifted)
+        .diagnosis(is_shifted)
         .map(|cause| format!("{fault}. Likely cause: {cause}"))
         .unwrap_or(fault)
 }
@@ -66,7 +66,7 @@ impl Sample<'_> {
         zeros == 1.0 || zeros - expected > (4.0 * (expected / self.0.len() as f64).sqrt()).max(0.02)
     }
 
-    fn likely_cause(self, is_shifted: bool) -> Option<String> {
+    fn diagnosis(self, is_shifted: bool) -> Option<String> {
         let factor = self.factor();
         let factor_if_swapped = self.mean(|pixel| pixel.n_on) / self.mean(|pixel| pixel.n_off / pixel.alpha);
         // The width of Z_PL that remains after alpha is corrected by `factor`.

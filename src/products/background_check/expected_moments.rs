@@ -37,17 +37,17 @@ pub fn kind(pixel: Measurement) -> [u64; 2] {
 }
 
 /// The expected moments of `sample`. Fastest if it is sorted by [`kind`].
-pub fn predict(sample: &[Measurement], off_counts: OffCounts) -> Result<ExpectedMoments> {
+pub fn expected_moments(sample: &[Measurement], off_counts: OffCounts) -> Result<ExpectedMoments> {
     let (mut total, cpu) = (ExpectedMoments::default(), Cpu::default());
     let kinds: Vec<_> =
         sample.chunk_by(|&one, &other| off_counts == OffCounts::Events && kind(one) == kind(other)).collect();
-    kinds.chunks(32).try_for_each(|part| add_predictions(&cpu, part, off_counts, &mut total))?;
+    kinds.chunks(32).try_for_each(|part| add_expected(&cpu, part, off_counts, &mut total))?;
     let [mean, square, fourth_power, slope] =
         [total.mean, total.square, total.fourth_power, total.slope].map(|sum| sum / sample.len() as f64);
     Ok(ExpectedMoments { mean, square, fourth_power, slope })
 }
 
-fn add_predictions(
+fn add_expected(
     cpu: &Cpu,
     kinds: &[&[Measurement]],
     off_counts: OffCounts,

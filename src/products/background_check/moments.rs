@@ -61,7 +61,7 @@ impl Moments {
         let stretch = pixels.div_ceil((SAMPLES_IN_PLANE * geometry.planes()).clamp(SAMPLES, MAX_SAMPLES));
         for number in first / stretch..end.div_ceil(stretch) {
             let chosen = number * stretch + rustc_hash::FxBuildHasher.hash_one(number) as usize % stretch;
-            if (first..end).contains(&chosen) && counts(evaluated, chosen - first) {
+            if (first..end).contains(&chosen) && is_checked(evaluated, chosen - first) {
                 self.samples
                     .extend(evaluated.sums.at(chosen - first).map(|pixel| ((chosen >> bits) as u32, pixel)));
             }
@@ -91,7 +91,7 @@ impl Moments {
 }
 
 #[inline(always)]
-fn counts(evaluated: &Evaluated, index: usize) -> bool {
+fn is_checked(evaluated: &Evaluated, index: usize) -> bool {
     holds_counts(evaluated.z_pl[index], evaluated.z_bi[index])
         && evaluated.is_clear.get(index) != Some(&false)
 }
@@ -120,7 +120,8 @@ fn moments<S: Simd>(simd: S, evaluated: &Evaluated, mut part: std::ops::Range<us
         };
         part.start += 16 * z_pl.len();
     }
-    for z in part.filter(|&index| counts(evaluated, index)).map(|index| f64::from(evaluated.z_pl[index])) {
+    for z in part.filter(|&index| is_checked(evaluated, index)).map(|index| f64::from(evaluated.z_pl[index]))
+    {
         cell = Cell {
             pixels: cell.pixels + 1,
             sum: cell.sum + z,

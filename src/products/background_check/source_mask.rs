@@ -138,7 +138,7 @@ impl PeakSearch<'_> {
     /// The region round `candidate`, or `None` if it exceeds `most` pixels. Leaves it and its rim in `fill.seen`.
     fn region(&self, fill: &mut FloodFill, candidate: usize, most: usize) -> Result<Option<Region>> {
         let mut region = Region::default();
-        fill.forget();
+        fill.clear();
         fill.offer(candidate);
         let is_whole = fill.flood(self, |z, index| {
             if z <= GROW_Z {

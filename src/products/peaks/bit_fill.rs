@@ -27,17 +27,17 @@ pub fn flood(
     let columns = REACH.saturating_sub(column)..64.min(REACH + width - column);
     // A row's masks: pixels above `level`, and pixels above the candidate. A tie goes to the earlier pixel.
     let mut load = |place: usize| {
-        let mut heights = [f32::NEG_INFINITY; 64];
+        let mut z_values = [f32::NEG_INFINITY; 64];
         if (row + place).wrapping_sub(REACH) < height {
             read(
                 index + place * width + columns.start - REACH * width - REACH,
-                &mut heights[columns.clone()],
+                &mut z_values[columns.clone()],
             );
         }
         let earlier =
             if place == REACH { (1 << REACH) - 1 } else { 0_u64.wrapping_sub(u64::from(place < REACH)) };
-        let higher = |top, wanted: u64| if wanted == 0 { 0 } else { above::<1>(&heights, top)[0] & wanted };
-        (above::<1>(&heights, level)[0], higher(top, !earlier) | higher(top.next_down(), earlier))
+        let higher = |top, wanted: u64| if wanted == 0 { 0 } else { above::<1>(&z_values, top)[0] & wanted };
+        (above::<1>(&z_values, level)[0], higher(top, !earlier) | higher(top.next_down(), earlier))
     };
 
     let (mut rows, mut reached) = ([None; ROWS], [0_u64; ROWS]);

@@ -13,7 +13,7 @@ pub const GROW_Z: f32 = 2.0;
 pub struct ZValues<'a> {
     pub adjacency: &'a Adjacency<'a>,
     pub first: usize,
-    pub heights: &'a [f32],
+    pub z_values: &'a [f32],
 }
 
 /// Compares two (Z, pixel) pairs. On a plateau the first pixel counts as the highest.
@@ -25,13 +25,13 @@ pub fn is_above(one: (f32, usize), other: (f32, usize)) -> bool {
 impl ZValues<'_> {
     /// Whether the pixel is a local maximum, and is not known to lie on the slope of a higher peak.
     pub fn is_candidate(&self, index: usize, prominence: f32) -> bool {
-        let (top, mut is_highest) = (self.heights[index], true);
+        let (top, mut is_highest) = (self.z_values[index], true);
         if let Some(size) = self.adjacency.image_size() {
             let read = |start: usize, out: &mut [f32]| {
-                let known = start.max(self.first)..(start + out.len()).min(self.first + self.heights.len());
+                let known = start.max(self.first)..(start + out.len()).min(self.first + self.z_values.len());
                 if !known.is_empty() {
                     out[known.start - start..][..known.len()]
-                        .copy_from_slice(&self.heights[known.start - self.first..][..known.len()]);
+                        .copy_from_slice(&self.z_values[known.start - self.first..][..known.len()]);
                 }
             };
             // Fill only above `GROW_Z`, so that the higher peak's source mask is sure to cover this pixel.
@@ -44,7 +44,7 @@ impl ZValues<'_> {
         }
         self.adjacency.each(self.first + index, |other| {
             let other = other.wrapping_sub(self.first);
-            is_highest &= self.heights.get(other).is_none_or(|&z| !is_above((z, other), (top, index)));
+            is_highest &= self.z_values.get(other).is_none_or(|&z| !is_above((z, other), (top, index)));
         });
         is_highest
     }
@@ -53,7 +53,7 @@ impl ZValues<'_> {
     /// a fast first cut where many pixels are high.
     pub fn local_maxima(&self, part: std::ops::Range<usize>, out: &mut Vec<f32>) {
         out.clear();
-        out.extend_from_slice(&self.heights[part.clone()]);
+        out.extend_from_slice(&self.z_values[part.clone()]);
         let Some([width, height]) = self.adjacency.image_size().filter(|&[width, _]| width > 16) else {
             return;
         };
@@ -69,11 +69,11 @@ impl ZValues<'_> {
                     (self.first + part.start).saturating_sub(own).max(self.first.saturating_sub(theirs));
                 let to = (self.first + part.end)
                     .saturating_sub(own)
-                    .min((self.first + self.heights.len()).saturating_sub(theirs));
+                    .min((self.first + self.z_values.len()).saturating_sub(theirs));
                 let len = to.min(width - 2).saturating_sub(from);
                 if len > 0 {
                     let out = &mut out[own + from - self.first - part.start..][..len];
-                    let others = &self.heights[theirs + from - self.first..][..len];
+                    let others = &self.z_values[theirs + from - self.first..][..len];
                     dispatch!(Level::new(), _ => out.iter_mut().zip(others).for_each(|(z, &other)| *z = if other > *z { f32::NAN } else { *z }));
                 }
             }

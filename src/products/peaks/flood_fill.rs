@@ -55,7 +55,7 @@ impl PixelSet {
 
 #[derive(Default)]
 pub struct FloodFill {
-    pub heights: PageCache,
+    pub z_values: PageCache,
     pub seen: PixelSet,
     queue: VecDeque<usize>,
 }
@@ -67,7 +67,7 @@ pub enum Step {
 }
 
 impl FloodFill {
-    pub fn forget(&mut self) {
+    pub fn clear(&mut self) {
         // Shrink too, since clearing a hash map takes time in proportion to its capacity.
         self.seen.0.clear();
         self.seen.0.shrink_to(64);
@@ -84,7 +84,7 @@ impl FloodFill {
     /// Fills breadth first from the pixels given to [`Self::offer`]. Returns false if `step` stopped it.
     pub fn flood(&mut self, search: &PeakSearch, mut step: impl FnMut(f32, usize) -> Step) -> Result<bool> {
         while let Some(index) = self.queue.pop_front() {
-            match step(self.heights.get(search.map, &search.strips, index)?, index) {
+            match step(self.z_values.get(search.map, &search.strips, index)?, index) {
                 Step::Enter => search.map.adjacency.each(index, |other| self.offer(other)),
                 Step::Skip => {}
                 Step::Stop => return Ok(false),

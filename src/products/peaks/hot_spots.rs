@@ -20,7 +20,7 @@ impl FloodFill {
         let (adjacency, mut outcome) = (&search.map.adjacency, Ok(()));
         let read = |index, out: &mut [f32]| {
             if outcome.is_ok() {
-                outcome = self.heights.read(search.map, &search.strips, index, out);
+                outcome = self.z_values.read(search.map, &search.strips, index, out);
             }
         };
         let verdict = adjacency.image_size().map(|size| bit_fill::flood(size, candidate, level, read));
@@ -30,7 +30,7 @@ impl FloodFill {
             Some(Verdict::Enclosed) if !adjacency.has_seam() => return Ok(true),
             _ => {}
         }
-        self.forget();
+        self.clear();
         self.offer(candidate.1);
         self.flood(search, |z, index| match z {
             _ if is_above((z, index), candidate) => Step::Stop,
@@ -51,7 +51,7 @@ impl FloodFill {
             return Ok(None);
         }
         let mut plateau = vec![];
-        self.forget();
+        self.clear();
         self.offer(first);
         let is_whole = self.flood(search, |z, index| {
             plateau.extend((z == top).then_some(index));

@@ -9,12 +9,12 @@ pub const BIT_WORDS: usize = PAGE / 32;
 pub type Bits = [u64; PAGE / 64];
 
 /// Appends a page of the pixels whose bit is set to `words`. `hypothesis` is `None` if the job has only one.
-pub fn store(bits: &Bits, heights: &[f32], hypothesis: Option<impl Fn(usize) -> u32>, words: &mut Vec<u32>) {
+pub fn store(bits: &Bits, z_values: &[f32], hypothesis: Option<impl Fn(usize) -> u32>, words: &mut Vec<u32>) {
     words.extend_from_slice(bytemuck::cast_slice(bits));
     if count(bits) == PAGE {
-        words.extend_from_slice(bytemuck::cast_slice(heights));
+        words.extend_from_slice(bytemuck::cast_slice(z_values));
     } else {
-        set_bits(bits).for_each(|index| words.push(heights[index].to_bits()));
+        set_bits(bits).for_each(|index| words.push(z_values[index].to_bits()));
     }
     if let Some(hypothesis) = hypothesis {
         words.extend(set_bits(bits).map(hypothesis));
@@ -28,18 +28,18 @@ impl Page {
     fn parts(&self) -> (Bits, &[f32], &[u32]) {
         let (bits, rest) = self.0.split_at(BIT_WORDS);
         let bits: Bits = bytemuck::pod_read_unaligned(bytemuck::cast_slice(bits));
-        let (heights, hypotheses) = rest.split_at(count(&bits));
-        (bits, bytemuck::cast_slice(heights), hypotheses)
+        let (z_values, hypotheses) = rest.split_at(count(&bits));
+        (bits, bytemuck::cast_slice(z_values), hypotheses)
     }
 
     /// Fills `out`, with minus infinity for the pixels that were left out.
-    pub fn heights(&self, out: &mut [f32]) {
-        let (bits, heights, _) = self.parts();
-        if heights.len() == out.len() {
-            out.copy_from_slice(heights);
+    pub fn z_values(&self, out: &mut [f32]) {
+        let (bits, z_values, _) = self.parts();
+        if z_values.len() == out.len() {
+            out.copy_from_slice(z_values);
         } else {
             out.fill(f32::NEG_INFINITY);
-            set_bits(&bits).zip(heights).for_each(|(place, &z)| out[place] = z);
+            set_bits(&bits).zip(z_values).for_each(|(place, &z)| out[place] = z);
         }
     }
 
@@ -50,10 +50,10 @@ impl Page {
     }
 }
 
-/// A bit mask of the `heights` above `level`. There may be at most `64 N` of them.
+/// A bit mask of the `z_values` above `level`. There may be at most `64 N` of them.
 #[inline(always)]
-pub fn above<const N: usize>(heights: &[f32], level: f32) -> [u64; N] {
-    let (mut bits, (groups, rest)) = ([0; N], heights.as_chunks());
+pub fn above<const N: usize>(z_values: &[f32], level: f32) -> [u64; N] {
+    let (mut bits, (groups, rest)) = ([0; N], z_values.as_chunks());
     dispatch!(Level::new(), simd => for (group, z) in groups.iter().enumerate().take(4 * N) {
         bits[group / 4] |= f32x16::load_array_ref(simd, z).simd_gt(level).to_bitmask() << (group % 4 * 16);
     });

@@ -18,7 +18,7 @@ impl PageCache {
     /// A pixel's Z, or -inf if it is at or below the map's floor. `strips` must be in pixel order.
     #[inline]
     pub fn get(&mut self, map: &ThresholdedMap, strips: &[StoredStrip], index: usize) -> Result<f32> {
-        Ok(self.from(map, strips, index)?[0])
+        Ok(self.rest_of_page(map, strips, index)?[0])
     }
 
     /// Like [`Self::get`], for consecutive pixels from `index` on.
@@ -30,9 +30,9 @@ impl PageCache {
         mut out: &mut [f32],
     ) -> Result<()> {
         while !out.is_empty() {
-            let heights = self.from(map, strips, index)?;
-            let part = out.split_off_mut(..heights.len().min(out.len())).unwrap_or_default();
-            part.copy_from_slice(&heights[..part.len()]);
+            let z_values = self.rest_of_page(map, strips, index)?;
+            let part = out.split_off_mut(..z_values.len().min(out.len())).unwrap_or_default();
+            part.copy_from_slice(&z_values[..part.len()]);
             index += part.len();
         }
         Ok(())
@@ -40,7 +40,7 @@ impl PageCache {
 
     /// The Z values from `index` to the end of its page; never empty.
     #[inline]
-    fn from(&mut self, map: &ThresholdedMap, strips: &[StoredStrip], index: usize) -> Result<&[f32]> {
+    fn rest_of_page(&mut self, map: &ThresholdedMap, strips: &[StoredStrip], index: usize) -> Result<&[f32]> {
         const LOW: &[f32] = &[f32::NEG_INFINITY; PAGE];
         let holds = |stored: &&StoredStrip| (stored.first..stored.first + stored.len).contains(&index);
         if strips.get(self.stored).filter(holds).is_none() {
@@ -52,12 +52,12 @@ impl PageCache {
         let (page, place) = ((index - stored.first) / PAGE, (index - stored.first) % PAGE);
         self.pages.resize_with(CACHED_PAGES, Default::default);
         // The modulus is prime, so that the rows of an image do not all map to the same slots.
-        let (first, heights) = &mut self.pages[(index - place) / 32 % (CACHED_PAGES - 3)];
-        if heights.is_empty() || *first != index - place {
-            heights.resize(PAGE.min(stored.len - page * PAGE), 0.0);
-            map.page(stored, page)?.heights(heights);
+        let (first, z_values) = &mut self.pages[(index - place) / 32 % (CACHED_PAGES - 3)];
+        if z_values.is_empty() || *first != index - place {
+            z_values.resize(PAGE.min(stored.len - page * PAGE), 0.0);
+            map.page(stored, page)?.z_values(z_values);
             *first = index - place;
         }
-        Ok(&heights[place..])
+        Ok(&z_values[place..])
     }
 }

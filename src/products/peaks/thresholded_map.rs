@@ -82,23 +82,23 @@ impl<'a> ThresholdedMap<'a> {
 
     fn store(&self, strip: &Strip, writer: &mut StripWriter) -> Result<()> {
         let StripWriter { strips, highest, local_maxima, words, candidates } = writer;
-        let mut heights = strip.by_hypothesis[0].z_bi;
+        let mut z_values = strip.by_hypothesis[0].z_bi;
         if let [_, others @ ..] = &strip.by_hypothesis[..]
             && !others.is_empty()
         {
             let highest = try_resize(highest, strip.len())?;
-            highest.copy_from_slice(heights);
+            highest.copy_from_slice(z_values);
             for other in others {
                 dispatch!(Level::new(), _ => highest.iter_mut().zip(other.z_bi).for_each(|(most, &z)| *most = if z > *most { z } else { *most }));
             }
-            heights = highest;
+            z_values = highest;
         }
 
         words.clear();
         candidates.clear();
         let (mut page_starts, mut source_pixels) = (vec![0], 0);
-        let z_values = ZValues { adjacency: &self.adjacency, first: strip.first, heights };
-        for (first, page) in (0..).step_by(PAGE).zip(heights.chunks(PAGE)) {
+        let known = ZValues { adjacency: &self.adjacency, first: strip.first, z_values };
+        for (first, page) in (0..).step_by(PAGE).zip(z_values.chunks(PAGE)) {
             let bits = above(page, self.floor);
             let hypothesis = |index: usize| best_hypothesis(strip, first + index, page[index]) as u32;
             page::store(&bits, page, (strip.by_hypothesis.len() > 1).then_some(hypothesis), words);
@@ -108,14 +108,14 @@ impl<'a> ThresholdedMap<'a> {
                 high = above(page, self.lowest_candidate.next_down());
             }
             if count(&high) > PAGE / 16 {
-                z_values.local_maxima(first..first + page.len(), local_maxima);
+                known.local_maxima(first..first + page.len(), local_maxima);
                 high = above(local_maxima, self.lowest_candidate.next_down());
             }
             for index in set_bits(&high).map(|index| first + index) {
-                if heights[index] >= self.lowest_candidate && z_values.is_candidate(index, self.prominence) {
+                if z_values[index] >= self.lowest_candidate && known.is_candidate(index, self.prominence) {
                     candidates.push(PeakPixel::new(
                         strip,
-                        best_hypothesis(strip, index, heights[index]),
+                        best_hypothesis(strip, index, z_values[index]),
                         index,
                     ));
                 }
@@ -166,6 +166,6 @@ impl<'a> ThresholdedMap<'a> {
     }
 }
 
-fn best_hypothesis(strip: &Strip, index: usize, height: f32) -> usize {
-    strip.by_hypothesis.iter().position(|at| at.z_bi[index] == height).unwrap_or(0)
+fn best_hypothesis(strip: &Strip, index: usize, z: f32) -> usize {
+    strip.by_hypothesis.iter().position(|at| at.z_bi[index] == z).unwrap_or(0)
 }

@@ -46,7 +46,7 @@ impl Metric {
     }
 
     /// The smallest and largest ratio, over all directions, of a length in this metric to that in `other`.
-    pub fn stretches(self, other: Self) -> [f64; 2] {
+    pub fn scale_ratios(self, other: Self) -> [f64; 2] {
         let ([a, b, c], [d, e, f]) = (self.0, other.0);
         let mean = (a * f + c * d - 2.0 * b * e) / (2.0 * (d * f - e * e));
         let spread = (mean * mean - (a * c - b * b) / (d * f - e * e)).abs().sqrt();
@@ -63,7 +63,7 @@ pub(super) struct Ball {
 
 impl Ball {
     /// A ball that encloses all the non-empty `parts`.
-    pub fn round(parts: impl Iterator<Item = Self> + Clone) -> Self {
+    pub fn enclosing(parts: impl Iterator<Item = Self> + Clone) -> Self {
         let parts = parts.filter(|part| !part.is_empty());
         let add = |(sum, count): ([f64; 3], f64), part: Self| {
             (std::array::from_fn(|axis| sum[axis] + part.centre[axis]), count + 1.0)
@@ -116,7 +116,7 @@ impl Blocks {
         let rows = balls.chunks_mut(size[0]).zip(strains.chunks_mut(size[0])).enumerate();
         try_fold(rows, control.threads, |(), (y, (balls, strains))| {
             for (x, (ball, strain)) in balls.iter_mut().zip(strains).enumerate() {
-                (*ball, *strain) = blocks.survey([x, y]);
+                (*ball, *strain) = blocks.ball_and_strain([x, y]);
                 if x == 0 || y == 0 || x + 1 == size[0] || y + 1 == size[1] {
                     *strain = [f32::INFINITY; 2];
                 }
@@ -136,24 +136,24 @@ impl Blocks {
         Ok(blocks)
     }
 
-    fn survey(&self, block: [usize; 2]) -> (Ball, [f32; 2]) {
+    fn ball_and_strain(&self, block: [usize; 2]) -> (Ball, [f32; 2]) {
         let [left, bottom] = block.map(|place| self.pixels(place).start as f64);
         let last = (SIDE - 1) as f64;
         let corners =
             [(left, bottom), (left + last, bottom), (left, bottom + last), (left + last, bottom + last)];
         let metrics = corners.map(|(x, y)| Metric::at(&self.plane, x, y));
         let change = |from: usize, to: usize| {
-            let [least, most] = metrics[from].stretches(metrics[to]);
+            let [least, most] = metrics[from].scale_ratios(metrics[to]);
             (most - 1.0).max(1.0 / least - 1.0)
         };
         let changes = [[change(0, 1), change(2, 3)], [change(0, 2), change(1, 3)]];
-        let ball = Ball::round(corners.iter().map(|&(x, y)| Ball::point(self.plane.direction(x, y))));
+        let ball = Ball::enclosing(corners.iter().map(|&(x, y)| Ball::point(self.plane.direction(x, y))));
         let size = metrics[0].0[0].max(metrics[0].0[2]).sqrt() * last;
         // Test one pixel beyond each corner, since the sky may end exactly between two blocks.
-        let is_inland = corners.iter().all(|&(x, y)| {
+        let is_inside_sky = corners.iter().all(|&(x, y)| {
             self.plane.is_on_sky(x + (x - left - 1.0).signum(), y + (y - bottom - 1.0).signum())
         });
-        if is_inland
+        if is_inside_sky
             && size < SMOOTH_BELOW
             && changes.as_flattened().iter().all(|&change| change < SMOOTH_BELOW)
         {
@@ -163,7 +163,7 @@ impl Blocks {
         let pixel =
             |index: usize| self.plane.direction(left + (index % SIDE) as f64, bottom + (index / SIDE) as f64);
         let pixels: [_; SIDE * SIDE] = std::array::from_fn(pixel);
-        (Ball::round(pixels.into_iter().map(Ball::point)), [f32::INFINITY; 2])
+        (Ball::enclosing(pixels.into_iter().map(Ball::point)), [f32::INFINITY; 2])
     }
 
     pub fn size(&self) -> [usize; 2] {
@@ -231,6 +231,6 @@ impl Level {
 
     fn parent(&self, place: [usize; 2]) -> Ball {
         let [columns, rows] = self.children(place);
-        Ball::round(rows.flat_map(move |y| columns.clone().map(move |x| self.ball([x, y]))))
+        Ball::enclosing(rows.flat_map(move |y| columns.clone().map(move |x| self.ball([x, y]))))
     }
 }

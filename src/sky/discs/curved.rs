@@ -39,7 +39,7 @@ impl Curved {
         // The margin should hold the widest disc in pixels, which is where the pixels are smallest.
         let [right, top] = size.map(|len| (len - 1) as f64);
         let places = [(0.0, 0.0), (right, 0.0), (0.0, top), (right, top), (right / 2.0, top / 2.0)];
-        let smallest = |(x, y)| Metric::at(&plane, x, y).stretches(Metric::UNIT)[0];
+        let smallest = |(x, y)| Metric::at(&plane, x, y).scale_ratios(Metric::UNIT)[0];
         let pixel = places.map(smallest).into_iter().fold(f64::INFINITY, f64::min);
         let margin = ((1.5 * shape.outer / pixel) as usize).min(size[0].min(size[1]) / 4) / SIDE + 3;
         let chord = |angle: f64| if angle < PI { 2.0 * (angle / 2.0).sin() } else { 4.0 };
@@ -54,7 +54,7 @@ impl Curved {
 
     /// Finds the blocks that discs centred in these blocks may reach.
     fn search(&self, columns: Range<usize>, row: usize, mut found: impl FnMut([usize; 2])) {
-        let ball = Ball::round(columns.map(|column| self.blocks.ball([column, row])));
+        let ball = Ball::enclosing(columns.map(|column| self.blocks.ball([column, row])));
         self.blocks.search(self.widened(ball), &mut found);
     }
 
@@ -180,7 +180,7 @@ impl CurvedTile<'_> {
             let middle =
                 |piece: &[Range<usize>; 2]| piece.each_ref().map(|range| range.start.midpoint(range.end));
             let counts = if side == SIDE { whole } else { [side; 2] };
-            let centres = Ball::round(cut(counts).map(|piece| own.point(middle(&piece))));
+            let centres = Ball::enclosing(cut(counts).map(|piece| own.point(middle(&piece))));
             if centres.is_empty() {
                 continue;
             }

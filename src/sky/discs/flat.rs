@@ -38,7 +38,7 @@ impl Flat {
     }
 
     pub fn reach(&self, rows: Range<usize>) -> Reach {
-        let halo = self.runs.last().map_or(0, |run| run.row);
+        let halo = self.runs.last().map_or_default(|run| run.row);
         Reach {
             rows: clip(rows.start as isize - halo..rows.end as isize + halo, &(0..self.size[1])),
             pixels: self.runs.iter().map(|run| run.end.offset.abs_diff(run.start.offset)).sum(),
@@ -61,7 +61,7 @@ pub(super) fn is_flat(plane: &Plane, size: [usize; 2], radius: f64) -> bool {
     let is_close = |flat_over_true: f64| (flat_over_true - 1.0).abs() <= 0.01;
     let flat = Metric::new(plane.steps().map(|[x, y]| [x, y, 0.0]));
     let nearby =
-        samples.iter().all(|&(x, y)| flat.stretches(Metric::at(plane, x, y)).into_iter().all(is_close));
+        samples.iter().all(|&(x, y)| flat.scale_ratios(Metric::at(plane, x, y)).into_iter().all(is_close));
 
     // Comparing pairs of samples catches a long curved strip, and a seam: points near on the sky but far on the plane.
     let places: Vec<_> = samples.iter().map(|&(x, y)| (plane.point(x, y), plane.direction(x, y))).collect();

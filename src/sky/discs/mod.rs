@@ -67,7 +67,7 @@ impl Surface {
     /// Discs of radius `outer`, or rings if `inner` is given. Both radii must have the same unit.
     pub(crate) fn discs(&self, inner: Option<Radius>, outer: Radius, control: Control) -> Result<Discs> {
         let shape = |unit: f64, slack: f64| Shape {
-            inner: inner.map_or(0.0, Radius::value) * unit * (1.0 - slack),
+            inner: inner.map_or_default(Radius::value) * unit * (1.0 - slack),
             outer: outer.value() * unit * (1.0 + slack),
         };
         let degree = 1_f64.to_radians();

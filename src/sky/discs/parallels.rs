@@ -172,8 +172,8 @@ impl Parallels {
         wraps: bool,
     ) -> impl Iterator<Item = Range<usize>> + use<> {
         let drifting = parts.iter().filter(|part| wraps || part.arc.is_some());
-        let arcs =
-            drifting.map(|part| (part.arc.map_or(0.0, |[_, end]| end), self.drift(centre, part.row).abs()));
+        let arcs = drifting
+            .map(|part| (part.arc.map_or_default(|[_, end]| end), self.drift(centre, part.row).abs()));
         let (widest, steepest) =
             arcs.fold((0.0, 1.0), |most, (end, drift)| (end.max(most.0), drift.max(most.1)));
         let longest = ((Edge::MAX_TRAVEL as f64 / steepest) as usize).min(if wraps {

@@ -109,7 +109,7 @@ fn auto_falls_back_when_the_device_fails(folder: &Folder) {
 fn a_chosen_device_that_fails_is_an_error(folder: &Folder) {
     folder.put_pair(&[40, 30]);
     let job = Job { backend: Choice::Gpu, ..folder.job() };
-    assert!(matches!(run_on(&job, &(), &*fails_in_block_3()), Err(Error::Device(_))));
+    std::assert_matches!(run_on(&job, &(), &*fails_in_block_3()), Err(Error::Device(_)));
     assert_eq!(folder.names(), ["off.fits", "on.fits"]);
 }
 
@@ -139,7 +139,7 @@ fn stopping_leaves_nothing(folder: &Folder) {
         }
     }
     folder.put_pair(&[40, 30]);
-    assert!(matches!(run(&folder.job(), &Impatient), Err(Error::Interrupted)));
+    std::assert_matches!(run(&folder.job(), &Impatient), Err(Error::Interrupted));
     assert_eq!(folder.names(), ["off.fits", "on.fits"]);
 }
 
