@@ -38,6 +38,7 @@ def numbers(name: str, values: Any) -> tuple[NDArray[Any], NDArray[np.bool_] | N
 
 def unmasked(name: str, values: Any) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
     """Like `numbers`, but what is masked keeps its value."""
+    refuse_other_objects(name, values)
     unit, mask = unit_of(values), None
     if is_a(values, "astropy.nddata", "NDData"):
         values = values.data if values.mask is None else np.ma.MaskedArray(values.data, values.mask)
@@ -66,7 +67,6 @@ def unmasked(name: str, values: Any) -> tuple[NDArray[Any], NDArray[np.bool_] | 
 
 
 def real(name: str, values: Any) -> NDArray[Any]:
-    refuse_other_objects(name, values)
     array = np.asarray(values)
     if array.dtype == bool:
         return array.view(np.uint8)

@@ -44,7 +44,7 @@ def coverage(
     plot: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
 ) -> Report:
-    """What a claimed significance (by default 5) is really worth, for every combination of the values.
+    """The true significance of a claim (by default 5 sigma), for every combination of the values.
 
     Each of "results" has `recipe`, `background`, `tau`, `claim` and `z_true`.
 

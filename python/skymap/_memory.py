@@ -30,6 +30,11 @@ class MemoryFile:
     images: list[tuple[str, NDArray[Any], tuple[int, ...]]] = field(default_factory=list)
     """More HDUs: each one's cards, its array and what that is broadcast to."""
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Dask unpickles an array in place in its message, at any address.
+        self.stored = state["stored"]
+        self.images = [(cards, real("an image", array), shape) for cards, array, shape in state["images"]]
+
     def add_image(self, cards: str, array: NDArray[Any], shape: tuple[int, ...]) -> None:
         # HEALPix is read out of order.
         array = np.ascontiguousarray(np.broadcast_to(array, shape)) if "ORDERING=" in cards else array

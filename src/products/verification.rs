@@ -1,12 +1,13 @@
 //! Comparing a back end's results with the f64 reference.
 
 use crate::Result;
-use crate::backend::{Measurement, Reference, TOLERANCE, WindowResults, relative_error};
+use crate::backend::{Reference, WindowResults};
 use crate::estimator::{Estimation, Sink};
 use crate::maps::Location;
 use crate::parallel::Pool;
 use crate::tiling::EvaluatedBlock;
 use serde::Serialize;
+use std::cmp::Reverse;
 
 /// How far a run is from the reference.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -32,8 +33,31 @@ pub struct Difference {
 /// Sums and evaluates each block again in f64.
 pub struct Verifier<'a> {
     estimation: &'a Estimation<'a>,
-    /// Each thread's findings, and its buffer for the reference's sums.
-    parts: Pool<(Verification, WindowResults)>,
+    /// Each thread's tally, and its buffer for the reference's sums.
+    parts: Pool<(Tally, WindowResults)>,
+}
+
+#[derive(Default)]
+struct Tally {
+    mismatches: usize,
+    /// For Z_PL and Z_Bi.
+    worst: [Worst; 2],
+}
+
+/// Among equal errors the first pixel ranks highest, whichever thread finds it.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+struct Worst {
+    error: f64,
+    plane_and_pixel: Reverse<(usize, usize)>,
+}
+
+impl Tally {
+    fn add(&mut self, other: Self) {
+        self.mismatches += other.mismatches;
+        for (worst, other) in self.worst.iter_mut().zip(other.worst) {
+            *worst = if other > *worst { other } else { *worst };
+        }
+    }
 }
 
 impl<'a> Verifier<'a> {
@@ -42,46 +66,32 @@ impl<'a> Verifier<'a> {
     }
 
     pub fn finish(self) -> Verification {
-        self.parts.drain().fold(Verification::default(), |mut all, (part, _)| {
-            all.mismatches += part.mismatches;
-            for (worst, other) in [(&mut all.z_pl, part.z_pl), (&mut all.z_bi, part.z_bi)] {
-                *worst = if other.max_error > worst.max_error { other } else { *worst };
-            }
-            all
-        })
+        let mut all = Tally::default();
+        self.parts.drain().for_each(|(part, _)| all.add(part));
+        let [z_pl, z_bi] = all.worst.map(|Worst { error, plane_and_pixel: Reverse(position) }| Difference {
+            max_error: error,
+            location: (error > 0.0).then(|| self.estimation.dataset.geometry.locate(position)),
+        });
+        Verification { mismatches: all.mismatches, z_pl, z_bi }
     }
 }
 
 impl Sink for Verifier<'_> {
     fn take(&self, &EvaluatedBlock { block, by_hypothesis, summed_on, .. }: &EvaluatedBlock) -> Result<()> {
-        let Estimation { estimator, dataset, control, .. } = self.estimation;
-        self.parts.with(|(verification, exact_sums)| {
+        let Estimation { estimator, control, .. } = self.estimation;
+        self.parts.with(|(tally, exact_sums)| {
             summed_on.map_or(Ok(()), |(tile, window)| Reference::sum(tile, window, exact_sums))?;
             for (hypothesis, found) in by_hypothesis.iter().enumerate() {
                 let exact = summed_on
                     .map(|(tile, window)| exact_sums.by_hypothesis[hypothesis].evaluated(tile, window));
                 let pixels = exact.unwrap_or(*found).sums.all()?;
-                for (index, [z_pl, z_bi]) in
-                    Reference::values(pixels, block.len(), estimator.alpha_systematic).enumerate()
-                {
-                    let errors = [
-                        relative_error(found.z_pl[index].into(), z_pl),
-                        relative_error(found.z_bi[index].into(), z_bi),
-                    ];
-                    let z_bi_tolerance =
-                        Measurement::at(pixels, index).map_or(TOLERANCE, Measurement::z_bi_tolerance);
-                    verification.mismatches +=
-                        usize::from(errors[0] > TOLERANCE || errors[1] > z_bi_tolerance);
-                    for (worst, max_error) in
-                        [&mut verification.z_pl, &mut verification.z_bi].into_iter().zip(errors)
-                    {
-                        if max_error > worst.max_error {
-                            *worst = Difference {
-                                max_error,
-                                location: Some(dataset.geometry.locate(block.position(index))),
-                            };
-                        }
-                    }
+                let values = Reference::values(pixels, block.len(), estimator.alpha_systematic);
+                for (index, exact) in values.enumerate() {
+                    let (errors, is_within) =
+                        Reference::compare(pixels, index, [found.z_pl[index], found.z_bi[index]], exact);
+                    let plane_and_pixel = Reverse(block.position(index));
+                    let worst = errors.map(|error| Worst { error, plane_and_pixel });
+                    tally.add(Tally { mismatches: usize::from(!is_within), worst });
                     control.proceed()?;
                 }
             }

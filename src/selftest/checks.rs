@@ -4,7 +4,7 @@ use super::skies::{ALPHA, Grid, Sky, job, job_with, poisson, uniform};
 use crate::analysis::Radius::{Degrees, Pixels as Px};
 use crate::analysis::{Counts, Factor, Job, MapSpec, OffPixels, Ring, Trials};
 use crate::backend::{
-    Backend, Cpu, Gpu, Measurement, Pixels, Reference, Significances, TOLERANCE, Values, relative_error,
+    Backend, Cpu, Gpu, Pixels, Reference, Significances, TOLERANCE, Values, relative_error,
 };
 use crate::observer::Control;
 use crate::{Error, Observer, Result};
@@ -134,9 +134,9 @@ fn pixels(gpu: &Gpu, one_alpha: Option<f64>, pixel: fn([f64; 3]) -> [f64; 3]) ->
     };
     let (found, mut passed, mut max_error) = (evaluate(gpu, pixels, LEN)?, true, 0.0_f64);
     for (index, exact) in Reference::values(pixels, LEN, 0.0).enumerate() {
-        let errors = [0, 1].map(|statistic| relative_error(found[statistic][index].into(), exact[statistic]));
-        passed &= errors[0] <= TOLERANCE
-            && errors[1] <= Measurement::at(pixels, index).map_or(TOLERANCE, Measurement::z_bi_tolerance);
+        let (errors, is_within) =
+            Reference::compare(pixels, index, found.each_ref().map(|z| z[index]), exact);
+        passed &= is_within;
         max_error = max_error.max(errors[0]).max(errors[1]);
     }
     Ok((passed, max_error))

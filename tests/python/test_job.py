@@ -186,9 +186,10 @@ def test_a_cube_in_memory_keeps_its_axis(skymap, axis):
 def test_unseen_in_an_array_is_no_data():
     on, off = np.random.default_rng(1).poisson([[2], [10]], (2, 768))
     gap = np.arange(768) % 7 == 0
+    options = {"healpix": "nested", "frame": "icrs", "radius": 12}
     for dtype in ["f4", "f8"]:
         found, expected = (
-            significance(np.where(gap, blank, on).astype(dtype), off, 0.2, healpix="nested", radius=12).z_bi
+            significance(np.where(gap, blank, on).astype(dtype), off, 0.2, **options).z_bi
             for blank in [hp.UNSEEN, np.nan]
         )
         assert same(found, expected)
@@ -300,9 +301,9 @@ def test_files(skymap):
         ({"on": np.ones(9), "off": np.ones(9), "radius": 0.1}, ValueError, "size in pixels"),
         ({"on": np.ones(9), "healpix": "ring"}, ValueError, "12 NSIDE"),
         ({"alpha": np.full((160, 160), 0.2), "radius": 0.1}, ValueError, "off_pixels=.ring"),
-        ({"alpha": None}, ValueError, "required arguments"),
+        ({"alpha": None}, ValueError, "alpha= or tau= .* is required"),
         ({"alpha": -1}, ValueError, "positive"),
-        ({"sum_planes": 1}, ValueError, "sum_planes is True for all"),
+        ({"sum_planes": 1}, ValueError, "sum_planes= must be True for all"),
         ({"seed": 1}, ValueError, "trials="),
         ({"limit_sigma": 3}, ValueError, "no effect"),
         ({"on": np.ones((160, 160)) / u.s}, ValueError, "needs counts"),
@@ -311,7 +312,7 @@ def test_files(skymap):
             ValueError,
             r"shape \(5, 9\), not \(9, 5\)",
         ),
-        ({"maps": "z"}, ValueError, "possible values: z_pl"),
+        ({"maps": "z"}, ValueError, "maps= must be all, or some of z_pl"),
         ({"radius": 3 * u.m}, ValueError, "not convertible"),
         ({"output": "no/such/folder.fits"}, FileNotFoundError, "does not exist"),
         (

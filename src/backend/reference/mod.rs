@@ -71,6 +71,18 @@ pub fn relative_error(z: f64, exact: f64) -> f64 {
 }
 
 impl Reference {
+    /// The errors of one pixel's Z_PL and Z_Bi, and whether both are within the promised accuracy.
+    pub(crate) fn compare(
+        pixels: Pixels,
+        index: usize,
+        found: [f32; 2],
+        exact: [f64; 2],
+    ) -> ([f64; 2], bool) {
+        let errors = [0, 1].map(|statistic| relative_error(found[statistic].into(), exact[statistic]));
+        let z_bi_tolerance = Measurement::at(pixels, index).map_or(TOLERANCE, Measurement::z_bi_tolerance);
+        (errors, errors[0] <= TOLERANCE && errors[1] <= z_bi_tolerance)
+    }
+
     /// Z_PL and Z_Bi of each of `len` pixels, before rounding to f32, with alpha known to within a fraction.
     pub fn values(pixels: Pixels, len: usize, systematic: f64) -> impl Iterator<Item = [f64; 2]> {
         // Count maps repeat few pairs of counts many times.
