@@ -2,6 +2,7 @@
 
 import os
 import timeit
+import warnings
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter, methodcaller
@@ -85,7 +86,7 @@ def whole_jobs() -> None:
         write_image("off.fits", off)
         job = partial(skymap.significance, on, off, ALPHA, radius="5px")
         [command] = race([skymap_command("--radius", "5px")])
-        uses = [attrgetter("z_bi"), methodcaller("_repr_png_")]
+        uses: list[Any] = [attrgetter("z_bi"), methodcaller("_repr_png_")]
         row(side, 1e3 * command, *(1e3 * fastest(partial(used, job, use), times=7) for use in uses))
 
     from gammapy.datasets import MapDatasetOnOff
@@ -94,7 +95,8 @@ def whole_jobs() -> None:
     dataset = MapDatasetOnOff.read(Path(os.environ["SKYMAP_MAPS"], "hess/crab/dataset.fits.gz"))
     heading("The 250² Crab dataset in memory, ms", "Disc", "ExcessMapEstimator.run", "significance", "lead")
     # gammapy's default is a disc of 0.1 degrees, and skymap's is none.
-    peer = fastest(partial(ExcessMapEstimator().run, dataset), times=20)
+    with warnings.catch_warnings(action="ignore"):
+        peer = fastest(partial(ExcessMapEstimator().run, dataset), times=20)
     cases: dict[str, dict[str, Any]] = {"None": {}, "0.1 deg": {"radius": 0.1, "off_pixels": "ring"}}
     for name, options in cases.items():
         job = partial(skymap.significance, dataset, **options)

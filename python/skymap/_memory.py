@@ -3,6 +3,7 @@
 import io
 import sys
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,7 @@ class MemoryFile:
             return
         wcs = sys.modules["astropy.wcs"]
         cards = geom.wcs.wcs.to_header(wcs.WCSHDO_safe | wcs.WCSHDO_P14)
-        cards += card("EXTNAME", hdu) + card("BUNIT", value.unit.to_string("fits"))
+        cards += card("EXTNAME", hdu) + card("BUNIT", fits_unit(value.unit))
         if len(geom.axes) == 1 and geom.is_regular and geom.axes[0].name == "energy":
             self.add_table(energy_bands(geom.axes[0], f"{hdu}_BANDS"))
         elif geom.axes:
@@ -73,13 +74,17 @@ class MemoryFile:
 
 def energy_bands(axis: Any, name: str) -> bytes:
     """gammapy's table of them."""
-    edges, unit = axis.edges.value, axis.unit.to_string("fits")
-    columns = {
-        "CHANNEL": np.arange(axis.nbin),
-        "ENERGY": axis.center.value,
-        "E_MIN": edges[:-1],
-        "E_MAX": edges[1:],
-    }
+    edges, centres = tuple(axis.edges.value), tuple(axis.center.value)
+    cards, rows = bands_table(edges, centres, fits_unit(axis.unit), axis.node_type, axis.interp)
+    return padded(cards + card("EXTNAME", name), rows)
+
+
+# A dataset's maps share one axis, and making its table takes as long as a tenth of a small job.
+@lru_cache(maxsize=1)
+def bands_table(
+    edges: tuple[float, ...], centres: tuple[float, ...], unit: str, node_type: str, interp: str
+) -> tuple[str, bytes]:
+    columns = {"CHANNEL": range(len(centres)), "ENERGY": centres, "E_MIN": edges[:-1], "E_MAX": edges[1:]}
     rows = np.array(list(zip(*columns.values(), strict=True)), ">i8,>f8,>f8,>f8")
     sizes = {"BITPIX": 8, "NAXIS": 2, "NAXIS1": rows.itemsize, "NAXIS2": len(rows), "PCOUNT": 0, "GCOUNT": 1}
     cards: list[tuple[str, Any]] = [
@@ -91,6 +96,10 @@ def energy_bands(axis: Any, name: str) -> bytes:
     ]
     for number, column in list(enumerate(columns, 1))[1:]:
         cards += [(f"TTYPE{number}", column), (f"TFORM{number}", "D"), (f"TUNIT{number}", unit)]
-    spanned = "E_MIN,E_MAX" if axis.node_type == "edges" else "ENERGY"
-    cards += [("AXCOLS1", spanned), ("INTERP1", axis.interp), ("EXTNAME", name)]
-    return padded("".join(card(*pair) for pair in cards), rows.tobytes())
+    cards += [("AXCOLS1", "E_MIN,E_MAX" if node_type == "edges" else "ENERGY"), ("INTERP1", interp)]
+    return "".join(card(*pair) for pair in cards), rows.tobytes()
+
+
+@lru_cache
+def fits_unit(unit: Any) -> str:
+    return str(unit.to_string("fits"))

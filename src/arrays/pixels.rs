@@ -6,15 +6,16 @@ use crate::dataset::validation::{Field, check_scalar_alpha, first_fault};
 use crate::error::{bad, try_resize};
 use crate::observer::Control;
 use crate::operand::{Number, Operand};
-use crate::parallel::{chunks, cores, try_fold};
+use crate::parallel::{cores, try_fold};
 use fearless_simd::{Level, dispatch};
 use ndarray::{Array, ArrayView, Dimension};
 use std::sync::LazyLock;
 
-/// Small enough that a block's inputs stay in the nearest caches from their check to their use.
-const BLOCK: usize = 1 << 12;
+/// Small enough that a block's inputs stay in a core's cache from their use to their check.
+const BLOCK: usize = 1 << 14;
 /// Fewer blocks than this do not repay a thread.
-const BLOCKS_IN_TASK: usize = 16;
+const BLOCKS_IN_TASK: usize = 4;
+const NAMES: [(Field, &str); 3] = [(Field::On, "n_on"), (Field::Off, "n_off"), (Field::Alpha, "alpha")];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Statistic {
@@ -84,71 +85,62 @@ struct Buffers {
 
 impl Operands<'_> {
     pub fn evaluate(&self, statistic: Statistic, out: &mut [f32], control: Control) -> Result<()> {
-        let Self { arrays: operands, hidden, shape, are_transposed: transposed } = *self;
-        // Static, so that its tables for small counts last from call to call.
-        static CPU: LazyLock<Cpu> = LazyLock::new(Cpu::default);
-        const NAMES: [(Field, &str); 3] =
-            [(Field::On, "n_on"), (Field::Off, "n_off"), (Field::Alpha, "alpha")];
-        let turn = |mut lens: Vec<usize>| {
-            if transposed {
-                lens.reverse();
-            }
-            lens
-        };
-        let shape = &turn(shape.to_vec())[..];
-        NAMES.iter().zip(operands).try_for_each(|((_, name), operand)| require_fit(name, operand, shape))?;
-        let [n_on, n_off, alpha] = operands;
+        let shape = &self.as_stored(self.shape.to_vec());
+        NAMES.iter().zip(self.arrays).try_for_each(|((_, name), array)| require_fit(name, array, shape))?;
+        let [_, _, alpha] = self.arrays;
         if alpha.lens().is_empty() {
             check_scalar_alpha(alpha.read(&[], 0..1, &mut vec![])?.get(0))?;
         }
-
         let tasks = (0..).step_by(BLOCK * BLOCKS_IN_TASK).zip(out.chunks_mut(BLOCK * BLOCKS_IN_TASK));
-        try_fold(
-            tasks,
-            control.threads,
-            |Buffers { read: [on, off, alphas], masked, z_pl }: &mut Buffers, (start, out)| {
-                for (range, out) in chunks(start..start + out.len(), BLOCK).zip(out.chunks_mut(BLOCK)) {
-                    let mut pixels = Pixels {
-                        n_on: n_on.read(shape, range.clone(), on)?,
-                        n_off: n_off.read(shape, range.clone(), off)?,
-                        alpha: alpha.read(shape, range.clone(), alphas)?,
-                    };
-                    if let Some(hidden) = hidden {
-                        pixels.n_on =
-                            blanked(pixels.n_on, &hidden[range.clone()], try_resize(masked, range.len())?);
-                    }
-                    if let Some(fault) = first_fault(pixels, range.len()) {
-                        let name = NAMES
-                            .iter()
-                            .find(|(field, _)| *field == fault.field)
-                            .map_or_default(|(_, name)| *name);
-                        let places = turn(subscript(range.start + fault.index, shape));
-                        return Err(if places.is_empty() {
-                            bad!("{name}: {fault}")
-                        } else {
-                            bad!("{name}{places:?}: {fault}")
-                        });
-                    }
-                    match (statistic, pixels.alpha) {
-                        // A one-element alpha array may mean no data, but a back end needs a valid scalar alpha.
-                        (_, Values::Scalar(alpha)) if !(alpha > 0.0 && alpha.is_finite()) => {
-                            out.fill(f32::NAN)
-                        }
-                        (Statistic::ZPl, _) => {
-                            CPU.evaluate(pixels, Significances { z_pl: out, z_bi: None })?
-                        }
-                        (Statistic::ZBi, _) => {
-                            CPU.evaluate(
-                                pixels,
-                                Significances { z_pl: try_resize(z_pl, out.len())?, z_bi: Some(out) },
-                            )?;
-                        }
-                    }
-                }
-                control.proceed()
-            },
-        )?;
-        Ok(())
+        try_fold(tasks, control.threads, |buffers, (start, out)| {
+            for (start, out) in (start..).step_by(BLOCK).zip(out.chunks_mut(BLOCK)) {
+                self.evaluate_block(statistic, shape, start, out, buffers)?;
+            }
+            control.proceed()
+        })
+        .map(drop)
+    }
+
+    fn evaluate_block(
+        &self,
+        statistic: Statistic,
+        shape: &[usize],
+        start: usize,
+        out: &mut [f32],
+        Buffers { read: [on, off, alphas], masked, z_pl }: &mut Buffers,
+    ) -> Result<()> {
+        // Static, so that its tables for small counts last from call to call.
+        static CPU: LazyLock<Cpu> = LazyLock::new(Cpu::default);
+        let ([n_on, n_off, alpha], range) = (self.arrays, start..start + out.len());
+        let mut pixels = Pixels {
+            n_on: n_on.read(shape, range.clone(), on)?,
+            n_off: n_off.read(shape, range.clone(), off)?,
+            alpha: alpha.read(shape, range.clone(), alphas)?,
+        };
+        if let Some(hidden) = self.hidden {
+            pixels.n_on = blanked(pixels.n_on, &hidden[range.clone()], try_resize(masked, range.len())?);
+        }
+        match (statistic, pixels.alpha) {
+            // A one-element alpha array may mean no data, but a back end needs a valid scalar alpha.
+            (_, Values::Scalar(alpha)) if check_scalar_alpha(alpha).is_err() => out.fill(f32::NAN),
+            (Statistic::ZPl, _) => CPU.evaluate(pixels, Significances { z_pl: out, z_bi: None })?,
+            (Statistic::ZBi, _) => {
+                CPU.evaluate(pixels, Significances { z_pl: try_resize(z_pl, out.len())?, z_bi: Some(out) })?;
+            }
+        }
+        // Checking comes second, because the kernel's work hides the wait for memory and a check would not.
+        let Some(fault) = first_fault(pixels, range.len()) else { return Ok(()) };
+        let name = NAMES.iter().find(|(field, _)| *field == fault.field).map_or_default(|(_, name)| *name);
+        let places = self.as_stored(subscript(start + fault.index, shape));
+        Err(if places.is_empty() { bad!("{name}: {fault}") } else { bad!("{name}{places:?}: {fault}") })
+    }
+
+    /// From the caller's order of axes to that in memory, or back.
+    fn as_stored(&self, mut axes: Vec<usize>) -> Vec<usize> {
+        if self.are_transposed {
+            axes.reverse();
+        }
+        axes
     }
 }
 
