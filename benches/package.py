@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import skymap
-from cpu import PIXELS, kernel_times, li_ma, scipy_ns
+from cpu import PIXELS, li_ma, scipy_ns
 from files import write_image
 from measure import ALPHA, MEANS, fastest, heading, poisson_pair, race, ratio, row
 from measure import skymap as skymap_command
@@ -65,8 +65,6 @@ def run() -> None:
     times = {name: fastest(partial(skymap.z_bi, *arguments, threads=1)) for name, arguments in cases.items()}
     for name, seconds in times.items():
         row(name, seconds * 1e9 / PIXELS, ratio(seconds, times["float32"]))
-    [rust] = kernel_times("views", on, off).values()
-    row("float32 through the Rust API, on all cores", rust, ratio(rust * PIXELS / 1e9, times["float32"]))
 
     heading("Ten values, µs a call", "Mean n_off", "numpy Z_PL", "z_pl", "scipy Z_Bi", "z_bi")
     for mean in [2, 30, 1e3]:

@@ -2,6 +2,7 @@
 //! large GPU.
 
 use super::Shader;
+use crate::backend::constants::WORKGROUP_SIZE;
 use crate::backend::trials::{NullTile, Segment};
 use std::ops::Range;
 
@@ -15,7 +16,7 @@ pub(super) const MAX_SUBMISSION_SKIES: usize = 1 << 22;
 const MAX_VISITS: usize = 1 << 28;
 /// Rows are cut into parts until the scan has so many threads, or each row so many parts.
 const SCAN_THREADS: usize = 1 << 18;
-const MAX_ROW_PARTS: usize = 128;
+const MAX_ROW_PARTS: usize = WORKGROUP_SIZE as usize;
 /// One part in so many of a short search goes first. The maxima that it finds dismiss nearly all other discs.
 const FIRST_SEARCH: usize = 8;
 

@@ -17,6 +17,7 @@ const PATCH_COLUMNS: usize = 2048;
 /// One row of pixels, along a circle of latitude.
 pub(super) struct Parallel {
     latitude: f64,
+    cos_latitude: f64,
     /// The columns that are on the sky.
     pub columns: Range<usize>,
     /// The column at longitude 0.
@@ -31,6 +32,7 @@ impl Parallel {
     pub fn of_ring((ring, numbers): (Ring, Range<u64>)) -> Self {
         Self {
             latitude: ring.latitude,
+            cos_latitude: ring.latitude.cos(),
             columns: 0..(numbers.end - numbers.start) as usize,
             origin: -ring.columns_east(numbers.start),
             turn: ring.len as f64,
@@ -51,7 +53,7 @@ impl Parallel {
             let is_on_sky = |column: usize| plane.is_on_sky(column as f64, row as f64);
             let middle = (origin.round() as usize).min(width - 1);
             let columns = first_where(0..middle, is_on_sky)..first_where(middle..width, |at| !is_on_sky(at));
-            Some(Self { latitude, columns, origin, turn: TAU * radian / step.abs(), period: IMAGE_PERIOD })
+            Some(Self { latitude, cos_latitude: latitude.cos(), columns, origin, turn: TAU * radian / step.abs(), period: IMAGE_PERIOD })
         };
         (0..height).map(parallel).collect()
     }
@@ -66,7 +68,7 @@ impl Parallel {
             return Some(0.5);
         }
         let haversines = ((radius - apart) / 2.0).sin() * ((radius + apart) / 2.0).sin();
-        let haversine = haversines / (self.latitude.cos() * other.latitude.cos());
+        let haversine = haversines / (self.cos_latitude * other.cos_latitude);
         (apart <= radius).then(|| haversine.min(1.0).sqrt().asin() / PI)
     }
 }
@@ -111,7 +113,7 @@ impl Parallels {
         let mut parts = vec![];
         for row in near.filter(|&row| !centre.columns.is_empty() && !self.rows[row].columns.is_empty()) {
             let mut add = |arc| parts.push(Part { row, arc });
-            let hole = self.rows[row].half_arc(centre, inner).filter(|_| inner > 0.0);
+            let hole = if inner > 0.0 { self.rows[row].half_arc(centre, inner) } else { None };
             // However small the hole is, its two sides must not share a pixel.
             match (self.rows[row].half_arc(centre, outer), hole.map(|hole| hole.max(1e-14))) {
                 (None, _) | (_, Some(0.5)) => {}
