@@ -10,6 +10,17 @@ struct Split {
     residual: f32,
 }
 
+// A model gets ample off counts for its background, which takes both significances to their limits.
+fn new_split(n_on: f32, n_off: f32, alpha: f32, excess: f32) -> Split {
+    if alpha < MODEL_ALPHA_BELOW {
+        let background = alpha * n_off;
+        let ample = max(max(n_on, background), 1.0) * AMPLE_OFF_COUNTS;
+        return Split(n_on, ample, background / ample, 1.0, excess);
+    }
+    let q = 1.0 / (alpha + 1.0);
+    return Split(n_on, n_off, alpha * q, q, excess * q);
+}
+
 // Equation 17's bracket as two terms that are never negative, so that nothing cancels.
 fn ln_likelihood_ratio(split: Split) -> f32 {
     let n = split.a + split.b;

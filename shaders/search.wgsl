@@ -104,8 +104,7 @@ fn test(baseline: Baseline, on: vec4f, off: vec4f, first_sky: u32, known_floors:
         let n_on = pick(on, sky) + baseline.n_on;
         let n_off = pick(off, sky) + baseline.n_off;
         let no_off = n_off < NOISE_BELOW;
-        let residual = select(pick(excess, sky), n_on, no_off) * q;
-        let split = Split(n_on, select(n_off, 0.0, no_off), baseline.alpha * q, q, residual);
+        let split = new_split(n_on, select(n_off, 0.0, no_off), baseline.alpha, select(pick(excess, sky), n_on, no_off));
         // Z_Bi never exceeds Z_PL (Zubkov and Serov, 2013).
         let bound = z_pl(split);
         if bound > pick(floors, sky) {

@@ -41,8 +41,7 @@ fn significance(n_on: f32, n_off: f32, excess: f32, alpha: f32) -> vec2u {
     if whole_below(n_on, parameters.n_on_limit) && whole_below(n_off, parameters.n_off_limit) {
         return table[u32(n_on * parameters.n_off_limit + n_off)];
     }
-    let q = 1.0 / (alpha + 1.0);
-    let split = Split(n_on, n_off, alpha * q, q, excess * q);
+    let split = new_split(n_on, n_off, alpha, excess);
     let z = z_pl(split);
     if n_on == 0.0 {
         return vec2(bitcast<u32>(z), MINUS_INFINITY_BITS);

@@ -6,7 +6,7 @@ use crate::backend::systematic::Systematic;
 use crate::backend::{Backend, Wanted};
 use crate::background::{Background, Exclusion, NullModel};
 use crate::dataset::validation::check_sums;
-use crate::dataset::{BlockBuffers, BlockReader, Dataset};
+use crate::dataset::{BackgroundSpecs, BlockBuffers, BlockReader, Dataset};
 use crate::error::{Context, misuse};
 use crate::job::{Job, OffPixels, Quantity, check_limit_sigma, check_option};
 use crate::lists::distinct;
@@ -50,6 +50,7 @@ pub struct Estimator {
     /// Those of the hypotheses that are discs.
     pub radii: Vec<Radius>,
     pub background: Background,
+    /// The fraction to which alpha is known. For a model that is the same as scaling it.
     pub alpha_systematic: f64,
     pub threshold: f32,
     pub prominence: f32,
@@ -60,29 +61,24 @@ pub struct Estimator {
 
 impl Estimator {
     /// Fails with [`crate::Error::Usage`] if an option is out of range, or if some do not go together.
-    pub fn new(job: &Job) -> Result<Self> {
-        let &Job { alpha_systematic, threshold, prominence, limit_sigma, .. } = job;
+    pub fn new(job: &Job, background: &BackgroundSpecs) -> Result<Self> {
+        let &Job { threshold, prominence, limit_sigma, .. } = job;
         if job.maps.is_empty() {
             return Err(misuse!("no map was asked for"));
         }
-        check_option(
-            "`alpha_systematic`",
-            alpha_systematic,
-            0.0..1.0,
-            "a fraction from 0 to below 1, such as 0.02 for 2%",
-        )?;
         check_option("`threshold`", threshold.into(), f64::MIN..f64::INFINITY, "a finite number")?;
         check_option("`prominence`", prominence.into(), 0.0..f64::INFINITY, "a finite number, 0 or more")?;
         check_limit_sigma(limit_sigma)?;
         if let Some(size) = job.sizes().find(|size| !(size.value() > 0.0 && size.value().is_finite())) {
             return Err(misuse!("a radius must be a positive number, not {size}"));
         }
+        let background = Background::new(job, background)?;
         let discs = job.radii.iter().copied().map(Hypothesis::Disc);
         Ok(Self {
             hypotheses: discs.chain(job.radii.is_empty().then_some(Hypothesis::Pixel)).collect(),
             radii: job.radii.clone(),
-            background: Background::new(job)?,
-            alpha_systematic,
+            background,
+            alpha_systematic: background.systematic(job)?,
             threshold,
             prominence,
             limit_sigma,
@@ -149,7 +145,7 @@ impl Estimation<'_> {
 
     /// Whether the job itself says which pixels are no background.
     pub fn has_exclusion(&self) -> bool {
-        self.dataset.maps.exclusion.is_some() || self.estimator.background.iteration().is_some()
+        self.dataset.maps().exclusion.is_some() || self.estimator.background.iteration().is_some()
     }
 
     pub fn null_model(&self) -> NullModel<'_> {
@@ -167,7 +163,7 @@ impl Estimation<'_> {
                 // Sums that are on demand are known to be within the limits.
                 if let Sums::All(sums) = evaluated.sums {
                     check_sums(sums, &self.dataset.geometry, results.block)
-                        .about(&self.dataset.maps.on.spec)?;
+                        .about(&self.dataset.maps().on.spec)?;
                 }
             }
             if fraction == 0.0 {

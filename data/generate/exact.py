@@ -47,13 +47,17 @@ def z_bi(n_on: float, n_off: float, alpha: float) -> mp.mpf:
         return -mp.inf
     a, b, odds = mp.mpf(n_on), mp.mpf(n_off) + 1, mp.mpf(alpha)
     sign, ln_tail = (1, ln_lower_tail(a, b, odds)) if a >= odds * b else (-1, ln_lower_tail(b, a, 1 / odds))
+    return sign * quantile(ln_tail)
+
+
+def quantile(ln_tail: mp.mpf) -> mp.mpf:
     # Newton's method on the concave ln(erfc) converges from above.
     z = mp.sqrt(-2 * ln_tail)
     for _ in range(60):
         tail = mp.ncdf(-z)
         z += (mp.log(tail) - ln_tail) * tail / mp.npdf(z)
     assert abs(mp.log(mp.ncdf(-z)) - ln_tail) < 1e-25
-    return sign * z
+    return z
 
 
 def between(low: float, high: float, digits: int = 6) -> float:

@@ -84,14 +84,10 @@ def refuse_other_objects(name: str, value: Any) -> None:
     """Names what gammapy's users may pass for a map."""
     first = value[0] if isinstance(value, list | tuple) and value else None
     kind = type(value).__name__ + ("" if first is None else f" of {type(first).__name__}")
-    if is_a(value, "gammapy.datasets", "Datasets") or is_a(first, "gammapy.datasets", "Dataset"):
-        raise ValueError(
-            f"{name}= takes one map or one dataset, not a {kind}. Stack them with Datasets.stack_reduce"
-        )
     if any(is_a(one, "regions", "Region", "Regions") for one in (value, first)):
         inside = ", inside=False" if name == "exclusion" else ""
         raise ValueError(
             f"{name}= takes a map, not a {kind}. Make one with geom.region_mask(regions{inside})"
         )
-    if is_a(value, "gammapy.datasets", "Dataset"):
+    if any(is_a(one, "gammapy.datasets", "Dataset", "Datasets") for one in (value, first)):
         raise ValueError(f"{name}= takes a map, not a {kind}")

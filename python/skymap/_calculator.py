@@ -21,12 +21,14 @@ def point(
     tau: float | None = None,
     background: float | None = None,
     background_error: float | None = None,
+    model: float | None = None,
     recipes: Recipes = None,
     limit_sigma: float | None = None,
 ) -> Report:
     """Every recipe's significance for one measurement, with the excess, its errors and its upper limit.
 
-    `tau` is 1 / alpha. `background` takes the place of `n_off`, and its error that of `alpha`.
+    `tau` is 1 / alpha. `background` takes the place of `n_off`, and its error that of `alpha`. `model` is a
+    background that is known exactly, in place of both.
 
     >>> round(point(4, 5, tau=5)["z_bi"], 2)
     1.66

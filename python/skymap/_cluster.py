@@ -35,7 +35,8 @@ def simulate(
     with warnings.catch_warnings(category=SkymapWarning, action="ignore"):
         _native.analyse(keywords | {"trials": 1}, list(files.items()), None)
 
-    on_disk = {keywords[name][0] for name in MAPS if isinstance(keywords.get(name), tuple)} - set(files)
+    named = {keywords[name][0] for name in MAPS if isinstance(keywords.get(name), tuple)}
+    on_disk = named.union(keywords["dataset"]) - set(files)
     files = files | {path: MemoryFile(Path(path).read_bytes()) for path in on_disk}
     [contents] = client.scatter([tuple(files.items())], hash=False)
     tasks = max(1, min(TASKS_PER_THREAD * sum(client.nthreads().values()), count // LEAST_SKIES))

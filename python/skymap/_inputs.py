@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._arrays import is_a, numbers, refuse_other_objects, unit_of
+from ._arrays import is_a, numbers, unit_of
 from ._astropy import card, coordinates
+from ._datasets import dataset_maps, each_dataset
 from ._memory import MemoryFile
 
-COUNTS = ("on", "off", "background")
+COUNTS = ("on", "off", "background", "model")
 ACCEPTANCES = ("acceptance_on", "acceptance_off")
 FACTORS = ("alpha", "tau", *ACCEPTANCES)
 MAPS = ("dataset", *COUNTS, *FACTORS, "mask", "exclusion")
@@ -29,18 +30,22 @@ class Inputs:
             raise ValueError('healpix= is "ring" or "nested", and does not go with wcs=')
         self.wcs, self.healpix, self.has_arrays = wcs, healpix, False
         self.files: dict[str, MemoryFile] = {}
-        is_alone = not has_ring and all(maps[name] is None for name in ("off", "background", *FACTORS))
-        is_file = is_path(maps["on"]) or is_a(maps["on"], "astropy.io.fits", "HDUList")
-        if maps["dataset"] is None and (
-            is_a(maps["on"], "gammapy.datasets", "Dataset") or (is_alone and is_file)
-        ):
+        if maps["dataset"] is None and is_dataset(maps, has_ring):
             maps = maps | {"on": None, "dataset": maps["on"]}
+        datasets, maps = each_dataset(maps["dataset"]), maps | {"dataset": None}
         # What plain arrays are broadcast to, and lie on, as far as the on counts say.
-        on = getattr(maps["dataset"], "counts", maps["on"])
+        on: Any = getattr(datasets[0], "counts", None) if datasets else maps["on"]
         self.geom = on.geom if is_a(on, "gammapy.maps", "Map") else None
         self.shape: tuple[int, ...] = getattr(self.geom, "data_shape", None) or getattr(on, "shape", ())
         maps = maps | in_one_unit(*(maps[name] for name in ACCEPTANCES))
-        self.keywords = {name: self.add(name, value) for name, value in maps.items() if value is not None}
+        self.keywords: dict[str, Any] = {
+            name: self.add(name, value) for name, value in maps.items() if value is not None
+        }
+        names = [f"<dataset {number}>" for number in range(1, len(datasets) + 1)]
+        self.keywords["dataset"] = [
+            self.add_dataset(name if len(datasets) > 1 else "<dataset>", dataset, has_ring)
+            for name, dataset in zip(names, datasets, strict=True)
+        ]
         if not self.has_arrays and (wcs is not None or healpix):
             raise ValueError("wcs= and healpix= describe plain arrays, and no map is one")
 
@@ -49,17 +54,11 @@ class Inputs:
             if name in FACTORS and isinstance(value, str):
                 with contextlib.suppress(ValueError):
                     return float(value)
-            return (
-                (os.fsdecode(value), None, None)
-                if name == "dataset"
-                else _native.split_map(os.fsdecode(value))
-            )
+            return _native.split_map(os.fsdecode(value))
         file, hdu = MemoryFile(), None
         if is_a(value, "astropy.io.fits", "HDUList"):
             for part in value:
                 file.add_hdu(name, part)
-        elif name == "dataset":
-            add_dataset(file, value)
         elif is_a(value, "gammapy.maps", "Map"):
             file.add_map(name, value)
         elif hasattr(value, "is_image"):
@@ -72,6 +71,18 @@ class Inputs:
             self.add_array(file, name, array, value)
         self.files[f"<{name}>"] = file
         return f"<{name}>", hdu, None
+
+    def add_dataset(self, name: str, dataset: Any, has_ring: bool) -> str:
+        if is_path(dataset):
+            return os.fsdecode(dataset)
+        file = self.files[name] = MemoryFile()
+        if is_a(dataset, "astropy.io.fits", "HDUList"):
+            for part in dataset:
+                file.add_hdu("dataset", part)
+        else:
+            for part, value in dataset_maps(dataset, has_ring).items():
+                file.add_map(part, value, part.upper())
+        return name
 
     def add_array(self, file: MemoryFile, name: str, array: Any, original: Any) -> None:
         shape, unit = array.shape or (1,), unit_of(original)
@@ -118,29 +129,24 @@ def in_one_unit(on: Any, off: Any) -> dict[str, Any]:
     return pair
 
 
-def add_dataset(file: MemoryFile, dataset: Any) -> None:
-    if not is_a(dataset, "gammapy.datasets", "Dataset"):
-        refuse_other_objects("dataset", dataset)
-    if not is_a(dataset, "gammapy.datasets", "MapDatasetOnOff"):
-        hint = ". For a ring background give its counts as on=, its background as acceptance_on=, and ring="
-        raise ValueError(
-            f"a dataset must be a gammapy MapDatasetOnOff or its file, not a {type(dataset).__name__}"
-            + (hint if is_a(dataset, "gammapy.datasets", "MapDataset") else "")
-        )
-    # An on/off dataset has no use for a model of the background, in gammapy either.
-    models = getattr(dataset, "models", None) or ()
-    if names := [
-        model.name for model in models if not is_a(model, "gammapy.modeling.models", "FoVBackgroundModel")
-    ]:
-        raise ValueError(
-            f"the dataset has models ({', '.join(names)}), which skymap does not use, so its map would be no "
-            "residual. For the significance of all emission, set dataset.models = None"
-        )
-    for name in ["counts", "counts_off", "acceptance", "acceptance_off", "mask_safe", "mask_fit"]:
-        if (value := getattr(dataset, name, None)) is not None:
-            if not is_a(value, "gammapy.maps", "Map"):
-                raise ValueError(f"the dataset's {name} must be a gammapy map, not {type(value).__name__}")
-            file.add_map(name, value, name.upper())
+def is_dataset(maps: dict[str, Any], has_ring: bool) -> bool:
+    """Whether `on` is a dataset or several. A file is one if nothing else says what the background is."""
+    on = maps["on"]
+    first = on[0] if type(on) in (list, tuple) and on else on
+    is_file = is_path(first) or is_a(first, "astropy.io.fits", "HDUList")
+    is_alone = all(maps[name] is None for name in (*COUNTS[1:], *FACTORS))
+    return is_a(first, "gammapy.datasets", "Dataset", "Datasets") or (is_alone and is_file and not has_ring)
+
+
+def energies(value: Any) -> Any:
+    """A pair of quantities as the command's text."""
+    if value is None or isinstance(value, str):
+        return value
+    try:
+        low, high = ("" if end is None or np.isinf(end) else f"{end.to_value('TeV')}TeV" for end in value)
+    except (AttributeError, TypeError, ValueError):
+        raise ValueError(f"energy= must be two energies with units, not {value!r}") from None
+    return f"{low}:{high}"
 
 
 def sizes(value: Any) -> list[Any]:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from . import _native
 from ._arrays import plain
 from ._cluster import simulate
-from ._inputs import MAPS, Inputs, is_path, sizes
+from ._inputs import MAPS, Inputs, energies, is_path, sizes
 from ._result import Result
 
 File = str | os.PathLike[str]
@@ -17,7 +17,7 @@ Map = Any
 # Degrees, text such as "5px", an astropy quantity, or several of those.
 Size = Any
 
-NOT_OPTIONS = ("wcs", "healpix", "client", "progress")
+NOT_OPTIONS = ("energy", "wcs", "healpix", "client", "progress")
 
 
 def significance(
@@ -29,6 +29,7 @@ def significance(
     background: Map = None,
     acceptance_on: float | Map = None,
     acceptance_off: float | Map = None,
+    model: Map = None,
     dataset: Any = None,
     mask: Map = None,
     exclusion: Map = None,
@@ -36,7 +37,9 @@ def significance(
     healpix: Literal["ring", "nested"] | None = None,
     frame: Literal["icrs", "galactic"] | None = None,
     sum_planes: bool | tuple[int, int] | str = False,
+    energy: Any = None,
     alpha_systematic: float | None = None,
+    model_systematic: float | None = None,
     radius: Size = None,
     off_pixels: Literal["independent", "ring"] | None = None,
     ring: Size = None,
@@ -67,8 +70,11 @@ def significance(
     unless one is named. Beyond the command:
 
     on, off, alpha, ...
-        A path, an array, an astropy HDU or HDUList, or a gammapy map. `on` alone may be a MapDatasetOnOff
-        or its file. In a masked array, masked is no data. In `mask`, as in gammapy, True is data.
+        A path, an array, an astropy HDU or HDUList, or a gammapy map. In a masked array, masked is no
+        data. In `mask`, as in gammapy, True is data.
+    dataset, or on alone
+        A MapDatasetOnOff, a MapDataset or a file of one; or several in a list or a Datasets. A MapDataset's
+        models count as background.
     wcs, healpix
         For plain arrays: their astropy WCS or header; or if each is a whole HEALPix sky, its ordering.
         With neither, sizes must be in pixels.
@@ -76,6 +82,8 @@ def significance(
         Numbers in degrees, text such as "5px", or astropy quantities.
     sum_planes
         True, or the first and the last plane, counted from 1.
+    energy
+        Two quantities, either of which may be None, or text such as "500GeV:10TeV".
     plot
         A file to draw the picture to. By default it is drawn only when the result is shown or written.
     client
@@ -96,7 +104,7 @@ def significance(
     keywords = {name: plain(name, value) for name, value in given.items() if name not in NOT_OPTIONS}
     keywords |= inputs.keywords | {name: sizes(value) for name, value in sized.items() if value is not None}
     keywords |= {"sources": several(sources), "merge_maxima": several(merge_maxima)}
-    keywords |= {"plot": plot if is_path(plot) else None, "may_draw": bool(plot)}
+    keywords |= {"plot": plot if is_path(plot) else None, "may_draw": bool(plot), "energy": energies(energy)}
 
     if client is None or not trials:
         return Result(_native.analyse(keywords, list(inputs.files.items()), progress), bool(plot))

@@ -7,9 +7,10 @@ mod race;
 mod results;
 
 pub use crate::job::{Alpha, Counts, Factor, Iteration, Job, Off, OffPixels, Planes, Quantity, Ring, Trials};
-pub use crate::maps::{Location, MapSpec};
+pub use crate::maps::{Location, MapSpec, PlaneSpan};
 pub use crate::products::{
-    AtRadius, BackgroundCheck, Difference, Flag, Flags, GlobalBound, Peak, RingSummary, Summary, Verification,
+    AtRadius, BackgroundCheck, Difference, Flag, Flags, GlobalBound, Peak, RingSummary, Summary, Test,
+    Verification,
 };
 pub use crate::sky::{Frame, Position, Radius};
 pub use crate::trials::{Needed, Post, SkyRange, TrialsSummary};
@@ -21,7 +22,7 @@ pub(crate) use results::Results;
 pub(crate) use {outputs::Outputs, results::Product};
 
 use crate::backend::{Backend, Choice, Cpu, Gpu};
-use crate::dataset::Dataset;
+use crate::dataset::{Dataset, InputSpecs};
 use crate::estimator::Estimator;
 use crate::maps::InputFiles;
 use crate::observer::Control;
@@ -49,10 +50,11 @@ pub(crate) fn analyse(
 ) -> Result<Results> {
     let (started, control) = (Instant::now(), Control { observer, threads: job.threads.get() });
     job.trials.as_ref().map_or(Ok(()), Trials::check)?;
-    let estimator = Estimator::new(job)?;
     let outputs = outputs::Outputs::check(job, keep)?;
+    let specs = InputSpecs::of(&job.counts, &mut files, control)?;
+    let estimator = Estimator::new(job, &specs[0].background)?;
     files.open(job.paths(), control)?;
-    let mut dataset = Dataset::open(job, &files, estimator.has_sums(), control)?;
+    let mut dataset = Dataset::open(job, &specs, &files, estimator.has_sums(), control)?;
     estimator.background.prepare(&mut dataset, control)?;
     outputs.check_coordinates(&dataset, observer)?;
 
@@ -80,7 +82,7 @@ pub(crate) fn analyse(
     }
 
     if let Some(fault) = dataset.geometry.coordinate_fault() {
-        observer.warn(&format!("{}: {fault}, so its pixels have no sky coordinates", dataset.maps.on.spec));
+        observer.warn(&format!("{}: {fault}, so its pixels have no sky coordinates", dataset.maps().on.spec));
     }
     results.summary.warnings().iter().for_each(|warning| observer.warn(warning));
     results.summary.seconds = started.elapsed().as_secs_f64();

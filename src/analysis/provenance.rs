@@ -2,7 +2,7 @@
 
 use crate::estimator::Estimation;
 use crate::fits::Card;
-use crate::job::{Counts, Factor, Job, Off};
+use crate::job::{Counts, Factor, Job, Off, Planes};
 use crate::maps::{MapSpec, Role};
 
 /// No date is among them, so the same job gives the same bytes.
@@ -23,23 +23,40 @@ pub(super) fn provenance(
         Factor::Number(number) => vec![Card::real(keyword(role), *number, &option(role))],
         Factor::Map(spec) => map(role, spec),
     };
-    match &job.counts {
-        Counts::Ring { on, acceptance, ring } => {
-            cards.extend([map(Role::On, on), factor(Role::AcceptanceOn, acceptance)].concat());
-            cards.extend([ring.inner.card("RING_IN", "--ring"), ring.outer.card("RING_OUT", "--ring")]);
-        }
-        Counts::Dataset(path) => {
-            cards.extend(Card::text("DATASET", path.as_os_str().as_encoded_bytes(), "--dataset"))
-        }
-        Counts::Maps { on, off, alpha } => {
-            cards.extend(map(Role::On, on));
-            cards.extend(match off {
-                Off::Counts(spec) => map(Role::Off, spec),
-                Off::Background(spec) => map(Role::Background, spec),
-            });
-            cards.extend(alpha.factors().into_iter().flatten().flat_map(|(role, value)| factor(role, value)));
+    for (number, counts) in (1..).zip(job.counts.each()) {
+        match counts {
+            Counts::Dataset(path) | Counts::DatasetWithRing(path, _) => {
+                let keyword = if number == 1 { "DATASET".into() } else { format!("DS{number}") };
+                cards.extend(Card::text(&keyword, path.as_os_str().as_encoded_bytes(), "--dataset"))
+            }
+            // A keyword can stand only once.
+            _ if number > 1 => {}
+            Counts::Several(_) => {}
+            Counts::Ring { on, acceptance, .. } => {
+                cards.extend([map(Role::On, on), factor(Role::AcceptanceOn, acceptance)].concat());
+            }
+            Counts::Model { on, model } => {
+                cards.extend([map(Role::On, on), map(Role::Model, model)].concat())
+            }
+            Counts::Maps { on, off, alpha } => {
+                cards.extend(map(Role::On, on));
+                cards.extend(match off {
+                    Off::Counts(spec) => map(Role::Off, spec),
+                    Off::Background(spec) => map(Role::Background, spec),
+                });
+                cards.extend(
+                    alpha.factors().into_iter().flatten().flat_map(|(role, value)| factor(role, value)),
+                );
+            }
         }
     }
+    let ring = estimator.background.ring();
+    cards.extend(
+        ring.iter()
+            .flat_map(|ring| [ring.inner.card("RING_IN", "--ring"), ring.outer.card("RING_OUT", "--ring")]),
+    );
+    let is_model = estimator.background.is_model();
+    cards.extend(is_model.then(|| Card::word("TEST", "poisson", "Z_PL is Cash's, Z_BI is exact Poisson")));
     cards.extend(job.mask.iter().flat_map(|spec| map(Role::Mask, spec)));
     cards.extend(job.exclusion.iter().flat_map(|spec| map(Role::Exclusion, spec)));
     cards.extend(estimator.off_pixels().map(|kind| Card::word("OFF_PIX", &kind.to_string(), "--off-pixels")));
@@ -55,6 +72,17 @@ pub(super) fn provenance(
         (job.alpha_systematic > 0.0)
             .then(|| Card::real("ALPHASYS", job.alpha_systematic, "--alpha-systematic")),
     );
+    cards.extend(
+        (job.model_systematic > 0.0)
+            .then(|| Card::real("MODELSYS", job.model_systematic, "--model-systematic")),
+    );
+    if let Some(Planes::Energies(_)) = job.sum_planes {
+        let edges =
+            dataset.spans().into_iter().flat_map(|span| [("E_MIN", span.e_min), ("E_MAX", span.e_max)]);
+        cards.extend(
+            edges.filter_map(|(keyword, energy)| Some(Card::real(keyword, energy?, "[TeV] --energy"))),
+        );
+    }
     cards.extend(job.verify.then(|| Card::yes("VERIFIED")));
     cards
 }
@@ -64,6 +92,7 @@ fn keyword(role: Role) -> &'static str {
         Role::On => "ON_MAP",
         Role::Off => "OFF_MAP",
         Role::Background => "BKG_MAP",
+        Role::Model => "MODEL",
         Role::Alpha => "ALPHA",
         Role::Tau => "TAU",
         Role::AcceptanceOn => "ACC_ON",

@@ -36,6 +36,11 @@ twins! {
     const LN_2: f32 = std::f32::consts::LN_2;
     const LN_ROOT_TWO_PI: f32 = 0.918_938_5;
 
+    /// Above the alpha of a background model with any systematic, and below every other alpha.
+    const MODEL_ALPHA_BELOW: f32 = 9e-21;
+    /// With this many off counts for each on count, more would change no significance in f32.
+    const AMPLE_OFF_COUNTS: f32 = 16_777_216.0;
+
     /// Z_Bi comes from the series where both counts reach this, else from its p-value.
     const SERIES_FROM: f32 = 10.0;
     /// The series' closed forms cancel for |eta| below this, so polynomials stand in.

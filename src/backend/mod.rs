@@ -19,7 +19,7 @@ pub use cpu::Cpu;
 #[cfg(feature = "test-hooks")]
 pub use gpu::hooks;
 pub use gpu::{Adapter, Gpu};
-pub use pixels::{MAX_ALPHA, MAX_COUNT, MIN_ALPHA, Pixels, Significances, Values};
+pub use pixels::{MAX_ALPHA, MAX_COUNT, MIN_ALPHA, MIN_MODEL, MODEL_ALPHA, Pixels, Significances, Values};
 pub use reference::{Measurement, Reference, TOLERANCE};
 pub(crate) use reference::{is_noise, relative_error};
 

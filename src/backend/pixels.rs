@@ -10,6 +10,12 @@ pub const MIN_ALPHA: f64 = 1e-20;
 /// The largest alpha that the back ends take.
 pub const MAX_ALPHA: f64 = 1e20;
 
+/// The alpha that marks a background model, whose n_off is the model over this. Back ends then give the limits of
+/// Z_PL and Z_Bi as alpha goes to 0: the Cash and the exact Poisson significance. It is 2^-68, so it rounds nothing.
+pub const MODEL_ALPHA: f64 = 1.0 / (1_u128 << 68) as f64;
+/// The smallest model that is no noise from an FFT. One count on such noise would be 7 sigma.
+pub const MIN_MODEL: f64 = 1e-12;
+
 /// One quantity over a run of pixels, in the precision that it came in.
 #[derive(Clone, Copy, Debug)]
 pub enum Values<'a> {
@@ -56,7 +62,7 @@ impl Values<'_> {
 ///
 /// NaN or infinity anywhere, or an alpha of 0, is no data. Otherwise counts lie above -0.5 and at
 /// most at [`MAX_COUNT`], and alpha lies from [`MIN_ALPHA`] to [`MAX_ALPHA`]. Back ends do not check
-/// that; [`crate::analysis`] does.
+/// that; [`crate::analysis`] does. For a background model, see [`MODEL_ALPHA`].
 #[derive(Clone, Copy, Debug)]
 pub struct Pixels<'a> {
     /// Counts in the on region.
@@ -68,6 +74,10 @@ pub struct Pixels<'a> {
 }
 
 impl Pixels<'_> {
+    pub(crate) fn has_model(self) -> bool {
+        self.scalar_alpha() == Some(MODEL_ALPHA)
+    }
+
     /// Part of the run.
     #[inline]
     pub fn slice(self, range: Range<usize>) -> Self {

@@ -10,9 +10,9 @@ pub use ring_means::RingMeans;
 
 use crate::Result;
 use crate::backend::sums::Rule;
-use crate::dataset::{Dataset, OffNoise, OffSample};
+use crate::dataset::{BackgroundSpecs, Dataset, OffNoise, OffSample};
 use crate::error::misuse;
-use crate::job::{Counts, Factor, Iteration, Job, OffPixels, Ring};
+use crate::job::{Factor, Iteration, Job, OffPixels, Ring, check_option};
 use crate::observer::Control;
 use crate::sky::Discs;
 
@@ -27,24 +27,30 @@ pub enum Background {
     RingSums,
     /// The on counts in a ring round each pixel.
     Ring(Ring),
+    /// The expected counts, which are taken as exact.
+    Model,
 }
 
 impl Background {
     /// Fails if the job leaves its background in doubt, or if that does not suit the job's other options.
-    pub fn new(job: &Job) -> Result<Self> {
-        let alpha_is_a_number = match &job.counts {
-            Counts::Ring { ring, .. } => return check_ring(ring, job).map(|()| Self::Ring(*ring)),
-            Counts::Maps { alpha, .. } => {
+    pub fn new(job: &Job, specs: &BackgroundSpecs) -> Result<Self> {
+        let alpha_is_a_number = match specs {
+            BackgroundSpecs::Ring(ring, _) => return check_ring(ring, job).map(|()| Self::Ring(*ring)),
+            BackgroundSpecs::Model(_) if job.off_pixels.is_some() => {
+                return Err(misuse!(
+                    "`off_pixels` has no effect with a background model, which has no off pixels"
+                ));
+            }
+            BackgroundSpecs::Model(_) => return Ok(Self::Model),
+            BackgroundSpecs::Off(_, alpha) => {
                 alpha.factors().into_iter().flatten().all(|(_, factor)| matches!(factor, Factor::Number(_)))
             }
-            Counts::Dataset(_) => false,
         };
         match job.off_pixels {
             Some(OffPixels::Ring) if job.trials.is_some() => Err(misuse!(
                 "`trials` cannot simulate ring sums that were made elsewhere, because the events that they share \
                  are unknown. Have skymap make them from the on map: give `ring`, `acceptance_on` and \
-                 `exclusion` in place of the off map. For a dataset, give its counts as `on`, its acceptance as \
-                 `acceptance_on` and its mask as `mask`"
+                 `exclusion` in place of the off map. For a dataset, add `ring`"
             )),
             Some(OffPixels::Ring) => Ok(Self::RingSums),
             None if !job.radii.is_empty() && !alpha_is_a_number => Err(misuse!(
@@ -62,6 +68,31 @@ impl Background {
         if let Self::Ring(ring) = self { Some(ring) } else { None }
     }
 
+    pub fn is_model(self) -> bool {
+        matches!(self, Self::Model)
+    }
+
+    /// What sets the level of the background, in words.
+    pub fn scale_name(self) -> &'static str {
+        if self.is_model() { "the model" } else { "alpha" }
+    }
+
+    /// The fraction to which that level is known. Fails if the job gives it for another kind of background.
+    pub fn systematic(self, job: &Job) -> Result<f64> {
+        let options =
+            [("`alpha_systematic`", job.alpha_systematic), ("`model_systematic`", job.model_systematic)];
+        let [(own, fraction), (other, unused)] =
+            if self.is_model() { [options[1], options[0]] } else { options };
+        if unused != 0.0 {
+            return Err(misuse!(
+                "{other} does not suit this background, which rests on {}; give {own}",
+                self.scale_name()
+            ));
+        }
+        check_option(own, fraction, 0.0..1.0, "a fraction from 0 to below 1, such as 0.02 for 2%")
+            .map(|()| fraction)
+    }
+
     pub fn iteration(self) -> Option<Iteration> {
         self.ring()?.iteration
     }
@@ -71,18 +102,18 @@ impl Background {
         match self {
             Self::OffCounts { .. } => Some(OffPixels::Independent),
             Self::RingSums => Some(OffPixels::Ring),
-            Self::Ring(_) => None,
+            Self::Ring(_) | Self::Model => None,
         }
     }
 
     /// Prepares the dataset for sums. Fails if off pixels that were assumed independent look like ring sums.
     pub fn prepare(self, dataset: &mut Dataset, control: Control) -> Result<()> {
-        match (self, &dataset.maps.off) {
+        match (self, &dataset.maps().off) {
             _ if dataset.surface.is_none() => Ok(()),
             (Self::Ring(_), _) => dataset.use_acceptance(control),
             (Self::RingSums, _) if dataset.acceptance_has_shape(control)? => dataset.use_acceptance(control),
             (Self::OffCounts { is_implied: true }, Some(off))
-                if OffSample::of(&dataset.maps).noise == OffNoise::Shared =>
+                if OffSample::of(dataset.maps()).noise == OffNoise::Shared =>
             {
                 Err(misuse!(
                     "`radius` needs `off_pixels` here, because neighbouring pixels of {} differ far less than \
@@ -98,8 +129,10 @@ impl Background {
     /// What is summed, and how the sums make n_on, n_off and alpha.
     pub fn rule(self, dataset: &Dataset) -> Rule {
         match self {
-            Self::OffCounts { .. } => dataset.maps.scalar_alpha().map_or(Rule::VaryingAlpha, Rule::OneAlpha),
-            Self::RingSums if dataset.maps.sums_acceptance => Rule::RingSumsWithAcceptances,
+            Self::OffCounts { .. } | Self::Model => {
+                dataset.scalar_alpha().map_or(Rule::VaryingAlpha, Rule::OneAlpha)
+            }
+            Self::RingSums if dataset.maps().sums_acceptance => Rule::RingSumsWithAcceptances,
             Self::RingSums => Rule::RingSumsWithAlpha,
             Self::Ring(_) => Rule::OwnRing,
         }

@@ -28,8 +28,7 @@ pub struct NullPixels {
     /// The inputs as read, with NaN on counts where there is no data.
     pub observed: Vec<Summand>,
     pub binomials: Vec<Binomial>,
-    /// Whether the off counts come from a ring.
-    pub is_ring: bool,
+    pub background: Background,
 }
 
 /// One thread's memory: n_on, n_off, alpha and the acceptance, and which pixels are usable.
@@ -43,10 +42,11 @@ impl NullModel<'_> {
     /// The planes that are added up, if their alphas may differ. Each is then a layer with its own draws.
     pub fn layers(&self) -> Option<Range<usize>> {
         let dataset = self.reader.dataset;
-        dataset
-            .summed_planes
-            .clone()
-            .filter(|_| dataset.maps.off.is_some() && dataset.maps.alpha_varies_by_plane())
+        dataset.summed_planes.clone().filter(|_| {
+            dataset.inputs.len() == 1
+                && dataset.maps().off.is_some()
+                && dataset.maps().alpha_varies_by_plane()
+        })
     }
 
     pub fn layer_count(&self) -> usize {
@@ -63,7 +63,7 @@ impl NullModel<'_> {
         for (layer, plane) in layers.clone().unwrap_or(plane..plane + 1).enumerate() {
             let block = Block { planes: plane..plane + 1, pixels: pixels.clone() };
             let Summands { pixels, acceptance, usable } = match layers {
-                Some(_) => self.reader.dataset.maps.read(&block, &mut buffers.read)?,
+                Some(_) => self.reader.dataset.maps().read(&block, &mut buffers.read)?,
                 None => self.reader.read(&block, &mut buffers)?,
             };
             for (index, own) in observed[layer..].iter_mut().step_by(layer_count).enumerate() {
@@ -79,7 +79,7 @@ impl NullModel<'_> {
         self.reader.control.proceed().map(|()| observed)
     }
 
-    /// With a ring, counts are Poisson with the plane's `means`. Otherwise each pixel keeps its n_on + n_off.
+    /// Counts are Poisson with a model, or with a ring's `means`. Otherwise each pixel keeps its n_on + n_off.
     pub fn pixels(&self, plane: usize, pixels: Range<usize>, means: Option<&[f64]>) -> Result<NullPixels> {
         let (first, layers) = (pixels.start, self.layer_count());
         memory::require(pixels.len().saturating_mul(layers * 128), "the rows of the null skies")?;
@@ -88,16 +88,23 @@ impl NullModel<'_> {
         let binomial = |(index, &Summand { on, off, alpha, .. }): (usize, &Summand)| match means {
             _ if on.is_nan() => Binomial::default(),
             Some(means) => Binomial::poisson(means[first + index]),
+            None if self.background.is_model() => {
+                Binomial::poisson(alpha * off * (1.0 + self.alpha_systematic))
+            }
             None => {
                 Binomial { events: on.round() + off.round(), alpha: alpha * (1.0 + self.alpha_systematic) }
             }
         };
         let binomials = observed.iter().enumerate().map(binomial).collect();
-        Ok(NullPixels { first, layers, observed, binomials, is_ring: means.is_some() })
+        Ok(NullPixels { first, layers, observed, binomials, background: self.background })
     }
 }
 
 impl NullPixels {
+    pub fn is_ring(&self) -> bool {
+        self.background.ring().is_some()
+    }
+
     /// The job's inputs at `pixels`, for a null sky whose on counts are `counts`.
     pub fn summands<'b>(
         &self,
@@ -110,7 +117,10 @@ impl NullPixels {
         usable.clear();
         let layer = |index: usize| {
             let (observed, on) = (self.observed[index], counts[index]);
-            let off = if self.is_ring { 0.0 } else { self.binomials[index].events - on };
+            let off = match self.background {
+                Background::Ring(_) | Background::Model => observed.off,
+                _ => self.binomials[index].events - on,
+            };
             if observed.on.is_nan() { observed } else { Summand { on, off, ..observed } }
         };
         for first in pixels.map(|pixel| (pixel - self.first) * self.layers) {

@@ -91,7 +91,7 @@ impl<'a> RingMeans<'a> {
             return Err(bad!(
                 "{}: `trials` finds no background to simulate, since every pixel is excluded or near a hot spot. \
                  Does `acceptance_on` have the background's shape?",
-                reader.dataset.maps.on.spec
+                reader.dataset.maps().on.spec
             ));
         }
         means.iter_mut().for_each(|mean| *mean *= counts / usable_acceptance);

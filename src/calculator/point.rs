@@ -1,8 +1,8 @@
 //! The significances, excess and upper limit of one on/off measurement.
 
 use crate::Result;
-use crate::backend::{MAX_ALPHA, MAX_COUNT, MIN_ALPHA, Measurement};
-use crate::error::bad;
+use crate::backend::{MAX_ALPHA, MAX_COUNT, MIN_ALPHA, MIN_MODEL, Measurement};
+use crate::error::{bad, misuse};
 use crate::stats::{self, PValue, Recipe};
 use serde::ser::SerializeMap;
 
@@ -13,11 +13,16 @@ pub enum Background {
     Counts(f64, f64),
     /// A background estimate b and its error, equivalent to tau = b / error² and n_off = b tau.
     Estimate(f64, f64),
+    /// The expected counts, taken as exact.
+    Model(f64),
 }
 
 impl Background {
-    /// From whichever of n_off, alpha, tau, the estimate and its error are given.
-    pub(crate) fn from_parts([n_off, alpha, tau, estimate, error]: [Option<f64>; 5]) -> Self {
+    /// From whichever of n_off, alpha, tau, the estimate, its error and the model are given.
+    pub(crate) fn from_parts([n_off, alpha, tau, estimate, error, model]: [Option<f64>; 6]) -> Self {
+        if let Some(model) = model {
+            return Self::Model(model);
+        }
         let alpha = alpha.or(tau.map(f64::recip)).unwrap_or(f64::NAN);
         let counts =
             Self::Counts(n_off.or(estimate.map(|estimate| estimate / alpha)).unwrap_or(f64::NAN), alpha);
@@ -27,6 +32,13 @@ impl Background {
     /// The measurement with this background and `n_on`. Fails if a value is out of range.
     pub fn measurement(self, n_on: f64) -> Result<Measurement> {
         let (n_off, alpha) = match self {
+            Self::Model(model) if (MIN_MODEL..=MAX_COUNT).contains(&model) => {
+                let n_on = Self::Counts(1.0, 1.0).measurement(n_on)?.n_on;
+                return Ok(Measurement::with_model(n_on, model));
+            }
+            Self::Model(model) => {
+                return Err(bad!("the model must be from {MIN_MODEL:e} to {MAX_COUNT:e}, not {model:?}"));
+            }
             Self::Counts(n_off, alpha) => (n_off, alpha),
             Self::Estimate(estimate, error) if estimate > 0.0 && error > 0.0 => {
                 ((estimate / error).powi(2), error * error / estimate)
@@ -75,17 +87,31 @@ pub struct Point {
 /// Evaluates one measurement with each of `recipes`. Fails if a value is out of range.
 pub fn point(n_on: f64, background: Background, recipes: &[Recipe], limit_sigma: f64) -> Result<Point> {
     crate::job::check_limit_sigma(limit_sigma)?;
-    let measurement @ Measurement { n_on, n_off, alpha } = background.measurement(n_on)?;
+    let measurement = background.measurement(n_on)?;
+    let Measurement { n_on, n_off, alpha } = measurement.at_limit();
     let (excess, distance) =
         (stats::excess(n_on, n_off, alpha), |sigmas| stats::profile_distance(n_on, n_off, alpha, sigmas));
     Ok(Point {
         measurement,
-        significances: recipes.iter().map(|&recipe| (recipe, recipe.z(n_on, n_off, alpha))).collect(),
+        significances: suitable(recipes, measurement)?
+            .into_iter()
+            .map(|recipe| (recipe, recipe.z(n_on, n_off, alpha)))
+            .collect(),
         excess,
         errors: [-1.0, 1.0].map(distance),
         upper_limit: excess + distance(limit_sigma),
         limit_sigma,
     })
+}
+
+/// With a model only the two recommended recipes are kept, since the others differ in how they treat its error.
+pub(super) fn suitable(recipes: &[Recipe], measurement: Measurement) -> Result<Vec<Recipe>> {
+    let suits = |recipe: &Recipe| !measurement.has_model() || Recipe::RECOMMENDED.contains(recipe);
+    let kept: Vec<_> = recipes.iter().copied().filter(suits).collect();
+    if kept.is_empty() && !recipes.is_empty() {
+        return Err(misuse!("with a model the recipes are z_bi, the exact Poisson test, and z_pl, Cash's"));
+    }
+    Ok(kept)
 }
 
 /// The key of a recipe's p-value, such as `p_bi` for `z_bi`. Only recommended recipes have one.
@@ -96,13 +122,13 @@ pub(super) fn p_key(recipe: Recipe) -> Option<String> {
 impl serde::Serialize for Point {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
-        let Measurement { n_on, n_off, alpha } = self.measurement;
+        let Measurement { n_on, n_off, alpha } = self.measurement.shown();
         let inputs = [
             ("n_on", n_on),
             ("n_off", n_off),
             ("alpha", alpha),
             ("tau", alpha.recip()),
-            ("background", alpha * n_off),
+            ("background", self.measurement.background()),
         ];
         inputs.iter().try_for_each(|(key, value)| map.serialize_entry(key, value))?;
         for &(recipe, z) in &self.significances {

@@ -17,10 +17,14 @@ impl Display for Point {
             [n_on, n_off, alpha, alpha.recip(), alpha * n_off, alpha * n_off.sqrt()].map(brief);
         let [excess, err_lo, err_hi, limit] =
             [self.excess, self.errors[0], self.errors[1], self.upper_limit].map(brief);
-        writeln!(
-            f,
-            "n_on {on}, n_off {off}, alpha {ratio} (tau {tau}); background b = {background} ± {error}"
-        )?;
+        if self.measurement.has_model() {
+            writeln!(f, "n_on {on}; background b = {background}, taken as exact")?;
+        } else {
+            writeln!(
+                f,
+                "n_on {on}, n_off {off}, alpha {ratio} (tau {tau}); background b = {background} ± {error}"
+            )?;
+        }
         writeln!(
             f,
             "excess s = {excess} -{err_lo} +{err_hi}; upper limit {limit} at {} sigma\n",
@@ -33,7 +37,12 @@ impl Display for Point {
             } else {
                 String::new()
             };
-            writeln!(f, "{recipe:12} {value:>9}  {:31}  {chance}{}", recipe.name(), recipe.verdict())?;
+            let name = match (recipe, self.measurement.has_model()) {
+                (Recipe::ZBi, true) => "exact Poisson test",
+                (Recipe::ZPl, true) => "Cash",
+                _ => recipe.name(),
+            };
+            writeln!(f, "{recipe:12} {value:>9}  {name:31}  {chance}{}", recipe.verdict())?;
         }
         if self.significances.iter().any(|(_, z)| z.is_nan()) {
             writeln!(

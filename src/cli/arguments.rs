@@ -15,6 +15,7 @@ Examples:
   skymap --on on.fits --off off.fits --alpha 0.2 --radius 0.1deg --sources spots.ecsv --plot map.png
   skymap --dataset crab.fits.gz --radius 0.1 --off-pixels ring --maps all -o crab.fits
   skymap --on on.fits --ring 0.5,0.8 --acceptance-on model.fits --radius 0.1 --exclude-above 5
+  skymap --on counts.fits --model background.fits --radius 0.1 --energy 1TeV:
   skymap --on on.fits --off off.fits --alpha 0.2 --radius 0.1 --trials 10000
   skymap point --on 4 --off 5 --tau 5
 
@@ -29,7 +30,7 @@ Exit status: 0 done, 1 bad input or a failure, 2 bad usage, 3 --verify found a m
     args_conflicts_with_subcommands = true
 )]
 #[command(
-    override_usage = "skymap --on <MAP> --off <MAP> --alpha <NUMBER|MAP> [OPTIONS]\n       skymap --on <MAP> --ring <R_IN,R_OUT> --acceptance-on <NUMBER|MAP> [OPTIONS]\n       skymap --dataset <FILE> [OPTIONS]\n       skymap <COMMAND> [OPTIONS]"
+    override_usage = "skymap --on <MAP> --off <MAP> --alpha <NUMBER|MAP> [OPTIONS]\n       skymap --on <MAP> --ring <R_IN,R_OUT> --acceptance-on <NUMBER|MAP> [OPTIONS]\n       skymap --on <MAP> --model <MAP> [OPTIONS]\n       skymap --dataset <FILE>... [OPTIONS]\n       skymap <COMMAND> [OPTIONS]"
 )]
 pub struct Arguments {
     #[command(subcommand)]

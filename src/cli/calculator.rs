@@ -13,8 +13,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
-#[command(group(ArgGroup::new("estimate").args(["off", "background"])))]
-#[command(group(ArgGroup::new("ratio").args(["alpha", "tau", "background_error"])))]
+#[command(group(ArgGroup::new("estimate").args(["off", "background", "model"])))]
+#[command(group(ArgGroup::new("ratio").args(["alpha", "tau", "background_error", "model"])))]
 #[command(allow_negative_numbers = true)]
 pub struct PointArguments {
     /// Counts in the on region
@@ -40,6 +40,10 @@ pub struct PointArguments {
     /// The error on --background, in place of --alpha: tau = b / error² and n_off = b tau
     #[arg(long, value_name = "ERROR", conflicts_with = "off")]
     background_error: Option<f64>,
+
+    /// The counts expected with no source, taken as exact, in place of --off and --alpha
+    #[arg(long, value_name = "B")]
+    model: Option<f64>,
 
     /// Evaluate each row of a CSV or TSV file with columns n_on, n_off and alpha or tau, in place of the options
     /// above. - is standard input
@@ -69,8 +73,14 @@ impl PointArguments {
         if let Some(path) = &self.table {
             return self.run_table(path, &recipes, json, observer);
         }
-        let background =
-            Background::from_parts([self.off, self.alpha, self.tau, self.background, self.background_error]);
+        let background = Background::from_parts([
+            self.off,
+            self.alpha,
+            self.tau,
+            self.background,
+            self.background_error,
+            self.model,
+        ]);
         calculator::point(self.on.unwrap_or(f64::NAN), background, &recipes, self.limit_sigma)
             .map(Answer::Point)
     }

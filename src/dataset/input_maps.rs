@@ -1,5 +1,6 @@
 //! Reading a block of every input, and cleaning it into n_on, n_off and alpha.
 
+use super::model;
 use super::validation::{Fault, Field, first_fault, may_lack_off_exposure, without_off_exposure};
 use crate::backend::sums::Summands;
 use crate::backend::{Pixels, Values};
@@ -10,13 +11,14 @@ use crate::maps::{Block, Geometry, Reader};
 use crate::{Error, Result};
 use fearless_simd::{Level, dispatch};
 use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub struct InputMaps<'a> {
     pub geometry: Geometry,
     pub on: Reader<'a>,
     /// `None` if a ring is to make the off counts. They are then read as 0, and alpha as 1.
     pub off: Option<Reader<'a>>,
-    pub off_is_background: bool,
+    pub off_kind: OffKind,
     /// The numerator and the denominator of alpha.
     pub alpha: [Factor<Reader<'a>>; 2],
     /// The factor on alpha from their units, such as 3600 for hours over seconds.
@@ -33,6 +35,20 @@ pub struct InputMaps<'a> {
     pub exclusion: Option<Reader<'a>>,
     /// Whether the numerator of alpha is the background's shape, and so has a sum of its own.
     pub sums_acceptance: bool,
+    /// Whether a read has met counts where the model is 0.
+    pub has_counts_without_model: AtomicBool,
+}
+
+/// What the off map holds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OffKind {
+    Counts,
+    /// alpha times the counts.
+    Background,
+    /// The expected counts. A model of one plane for a summed cube is shared equally by the summed planes.
+    Model {
+        shared_by: usize,
+    },
 }
 
 /// One thread's memory for reading. Each buffer holds f32 or f64.
@@ -45,6 +61,8 @@ pub struct ReadBuffers {
     acceptance: Vec<f64>,
     spare: Vec<f64>,
     usable: Vec<bool>,
+    /// In the latest block.
+    pub counts_without_model: f64,
 }
 
 impl InputMaps<'_> {
@@ -57,16 +75,26 @@ impl InputMaps<'_> {
         Some(numerator / denominator)
     }
 
+    pub fn has_model(&self) -> bool {
+        matches!(self.off_kind, OffKind::Model { .. })
+    }
+
     pub fn alpha_varies_by_plane(&self) -> bool {
         self.alpha_maps().any(|map| map.planes > 1)
     }
 
     pub fn read<'a>(&self, block: &Block, buffers: &'a mut ReadBuffers) -> Result<Summands<'a>> {
-        let ReadBuffers { raw, on, off, alpha, acceptance, spare, usable } = buffers;
+        let ReadBuffers { raw, on, off, alpha, acceptance, spare, usable, counts_without_model } = buffers;
         let (acceptance, alpha) = self.read_alpha(block, raw, acceptance, alpha)?;
-        let n_off = match &self.off {
-            None => Values::Scalar(0.0),
-            Some(background) if self.off_is_background => {
+        let n_off = match (&self.off, self.off_kind) {
+            (None, _) => Values::Scalar(0.0),
+            (Some(map), OffKind::Model { shared_by: 1 }) if map.fits_f32() => {
+                Values::F32(model::as_off_counts(read_as(map, block, raw, off)?, 1))
+            }
+            (Some(map), OffKind::Model { shared_by }) => {
+                Values::F64(model::as_off_counts(read_as(map, block, raw, off)?, shared_by))
+            }
+            (Some(background), OffKind::Background) => {
                 let counts = read_as::<f64>(background, block, raw, off)?;
                 let alphas = try_resize(spare, block.len())?;
                 alpha.copy_to(alphas);
@@ -77,12 +105,24 @@ impl InputMaps<'_> {
                 );
                 Values::F64(counts)
             }
-            Some(counts) => read_values(counts, block, raw, off)?,
+            (Some(counts), OffKind::Counts) => read_values(counts, block, raw, off)?,
         };
         let n_on = if self.on.fits_f32() {
-            Values::F32(self.read_masked_on(block, [n_off, alpha], (raw, on, spare), usable)?)
+            Values::F32(self.read_masked_on(
+                block,
+                [n_off, alpha],
+                (raw, on, spare),
+                usable,
+                counts_without_model,
+            )?)
         } else {
-            Values::F64(self.read_masked_on(block, [n_off, alpha], (raw, on, spare), usable)?)
+            Values::F64(self.read_masked_on(
+                block,
+                [n_off, alpha],
+                (raw, on, spare),
+                usable,
+                counts_without_model,
+            )?)
         };
 
         let pixels = Pixels { n_on, n_off, alpha };
@@ -169,6 +209,7 @@ impl InputMaps<'_> {
         [n_off, alpha]: [Values; 2],
         (raw, on, spare): (&mut Vec<u8>, &'a mut Vec<f64>, &mut Vec<f64>),
         usable: &mut Vec<bool>,
+        counts_without_model: &mut f64,
     ) -> Result<&'a [T]> {
         let counts = read_as::<T>(&self.on, block, raw, on)?;
         self.geometry.blank_off_sky(block, counts);
@@ -188,6 +229,12 @@ impl InputMaps<'_> {
             usable.extend(values.iter().map(|&value| value.is_finite() & (value != 0.0)));
             update(counts, values, |count, value| if value.is_finite() { count } else { T::nan() });
         }
+        if self.has_model() {
+            *counts_without_model = model::blank_where_zero(counts, n_off);
+            if *counts_without_model > 0.0 {
+                self.has_counts_without_model.store(true, Relaxed);
+            }
+        }
         Ok(counts)
     }
 
@@ -196,7 +243,7 @@ impl InputMaps<'_> {
         let (plane, pixel) = block.position(fault.index);
         let mut maps: Vec<&Reader> = match fault.field {
             Field::On => vec![&self.on],
-            Field::Off => self.off.iter().collect(),
+            Field::Off | Field::Model => self.off.iter().collect(),
             Field::Alpha => self.alpha_maps().collect(),
         };
         let stored_if_negative = |map: &Reader| {
@@ -209,7 +256,7 @@ impl InputMaps<'_> {
             (maps, fault.value) = (vec![map], value);
         }
         let names: Vec<_> = maps.iter().map(|map| map.spec.to_string()).collect();
-        let divided = if fault.field == Field::Off && self.off_is_background {
+        let divided = if fault.field == Field::Off && self.off_kind == OffKind::Background {
             " (n_off is this over alpha)"
         } else {
             ""

@@ -2,19 +2,22 @@
 
 mod columns;
 mod input_maps;
+mod model;
 mod open;
 mod planes;
+mod specs;
 mod survey;
 pub mod validation;
 
 pub use columns::Columns;
-pub use input_maps::InputMaps;
+pub use input_maps::{InputMaps, OffKind};
+pub use specs::{BackgroundSpecs, InputSpecs};
 pub use survey::{OffNoise, OffSample};
 
 use crate::Result;
 use crate::backend::sums::Summands;
 use crate::error::Context;
-use crate::maps::{Block, Geometry};
+use crate::maps::{Block, Geometry, PlaneSpan};
 use crate::observer::Control;
 use crate::sky::{Discs, Radius, Surface};
 use input_maps::ReadBuffers;
@@ -23,7 +26,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub struct Dataset<'a> {
-    pub maps: InputMaps<'a>,
+    /// They are added up. There is at least one, and all have the same kind of background.
+    pub inputs: Vec<InputMaps<'a>>,
     /// The planes to add up, from 0.
     pub summed_planes: Option<Range<usize>>,
     /// The pixels after planes are summed, in the order they are read: by rings, for discs on HEALPix.
@@ -34,10 +38,26 @@ pub struct Dataset<'a> {
     pub surface: Option<Surface>,
 }
 
-impl Dataset<'_> {
+impl<'a> Dataset<'a> {
+    /// The first of the inputs, which stands for all in messages and surveys.
+    pub fn maps(&self) -> &InputMaps<'a> {
+        &self.inputs[0]
+    }
+
+    pub fn scalar_alpha(&self) -> Option<f64> {
+        planes::scalar_alpha(&self.inputs)
+    }
+
+    /// For each plane that is left after summing; empty if the files say nothing of them.
+    pub fn spans(&self) -> Vec<PlaneSpan> {
+        let geometry = &self.maps().geometry;
+        let span = |plane| geometry.span(self.summed_planes.clone().unwrap_or(plane..plane + 1));
+        (0..self.geometry.planes()).map(span).take_while(|&span| span != PlaneSpan::default()).collect()
+    }
+
     /// The disc round each pixel, or with `inner` the ring.
     pub fn discs(&self, inner: Option<Radius>, outer: Radius, control: Control) -> Result<Discs> {
-        let draw = |surface: &Surface| surface.discs(inner, outer, control).about(&self.maps.on.spec);
+        let draw = |surface: &Surface| surface.discs(inner, outer, control).about(&self.maps().on.spec);
         self.surface.as_ref().map_or(Ok(Discs::CENTRES), draw)
     }
 
@@ -66,11 +86,13 @@ pub struct BlockBuffers {
 
 impl BlockReader<'_> {
     pub fn read<'b>(&self, block: &Block, buffers: &'b mut BlockBuffers) -> Result<Summands<'b>> {
-        let summands = match self.dataset.summed_planes.clone() {
-            None => self.dataset.maps.read(block, &mut buffers.read)?,
-            Some(planes) => {
-                let block = Block { planes, pixels: block.pixels.clone() };
-                buffers.sums.sum(&self.dataset.maps, &block, &mut buffers.read, self.control)?
+        let summands = match (&self.dataset.inputs[..], self.dataset.summed_planes.clone()) {
+            ([only], None) => only.read(block, &mut buffers.read)?,
+            (all, summed) => {
+                let as_one_plane = summed.is_some();
+                let block =
+                    Block { planes: summed.unwrap_or(block.planes.clone()), pixels: block.pixels.clone() };
+                buffers.sums.sum(all, &block, as_one_plane, &mut buffers.read, self.control)?
             }
         };
         if self.excluded.is_empty() {

@@ -1,37 +1,85 @@
 //! Opening a job's maps and making sure that they belong together.
 
-use super::input_maps::InputMaps;
+use super::input_maps::{InputMaps, OffKind};
+use super::specs::{BackgroundSpecs, InputSpecs};
 use super::validation::check_scalar_alpha;
 use super::{Dataset, survey};
 use crate::Result;
+use crate::backend::MODEL_ALPHA;
 use crate::error::{Context, bad};
-use crate::fits::{FitsFile, Unit};
-use crate::job::{Alpha, Counts, Factor, Job, Off};
+use crate::fits::Unit;
+use crate::job::{Alpha, Factor, Job, Off};
 use crate::maps::{Geometry, InputFiles, Map, MapSpec, Role};
 use crate::observer::Control;
-use std::path::Path;
 
 impl<'a> Dataset<'a> {
     /// `files` must hold all the job's inputs. With `has_sums`, pixels are ordered in rows, as discs need.
-    pub fn open(job: &Job, files: &'a InputFiles, has_sums: bool, control: Control) -> Result<Self> {
-        let (on, off, alpha, mut masks) = match &job.counts {
-            Counts::Maps { on, off, alpha } => (on.clone(), Some(off.clone()), (**alpha).clone(), vec![]),
-            Counts::Ring { on, acceptance, .. } => {
-                (on.clone(), None, Alpha::Acceptances(acceptance.clone(), Factor::Number(1.0)), vec![])
-            }
-            Counts::Dataset(path) => dataset_parts(path, &files.get(path)?.fits)?,
-        };
-        masks.extend(job.mask.clone());
-
+    pub fn open(
+        job: &Job,
+        specs: &[InputSpecs],
+        files: &'a InputFiles,
+        has_sums: bool,
+        control: Control,
+    ) -> Result<Self> {
         // Every header is checked before any long work starts.
-        let on = Map::find(files.get(&on.path)?, &on, Role::On, None, control)?;
-        let mut sky = CommonSky { geometry: on.geometry.clone(), source: on.spec.clone() };
-        let mut find = |spec: &MapSpec, role| sky.find(files, spec, role, control);
-        let (off, off_is_background) = match &off {
-            Some(Off::Counts(spec)) => (Some(find(spec, Role::Off)?), false),
-            Some(Off::Background(spec)) => (Some(find(spec, Role::Background)?), true),
-            None => (None, false),
+        let first = &specs[0].on;
+        let on = Map::find(files.get(&first.path)?, first, Role::On, None, control)?;
+        let mut sky = CommonSky { geometry: on.geometry.clone(), source: first.clone() };
+        let mut first_on = Some(on);
+        let mut find =
+            |spec: &MapSpec, role| first_on.take().map_or_else(|| sky.find(files, spec, role, control), Ok);
+        let found =
+            specs.iter().map(|specs| FoundMaps::find(job, specs, &mut find)).collect::<Result<Vec<_>>>()?;
+
+        job.frame.map_or(Ok(()), |frame| sky.geometry.set_frame(frame)).about(&sky.source)?;
+        let stored = sky.geometry;
+        let summed_planes = job
+            .sum_planes
+            .as_ref()
+            .map(|planes| planes.resolve(&stored, first, control.observer))
+            .transpose()?;
+        let (in_rows, surface) = has_sums.then(|| stored.in_rows(control)).transpose()?.unzip();
+        let geometry = in_rows.unwrap_or_else(|| stored.clone());
+        let summed = summed_planes.as_ref().map(|planes| planes.len());
+        let inputs =
+            found.into_iter().map(|maps| maps.open(&geometry, summed, control)).collect::<Result<_>>()?;
+        let [geometry, output_geometry] = [geometry, stored]
+            .map(|geometry| if summed_planes.is_some() { geometry.without_planes() } else { geometry });
+        Ok(Self { inputs, summed_planes, geometry, output_geometry, surface })
+    }
+}
+
+/// The maps of one [`InputSpecs`], with checked headers.
+struct FoundMaps<'a> {
+    on: Map<'a>,
+    off: Option<(Role, Map<'a>)>,
+    alpha: [Factor<Map<'a>>; 2],
+    alpha_scale: f64,
+    has_acceptances: bool,
+    masks: Vec<Map<'a>>,
+    exclusion: Option<Map<'a>>,
+}
+
+impl<'a> FoundMaps<'a> {
+    fn find(
+        job: &Job,
+        specs: &InputSpecs,
+        find: &mut impl FnMut(&MapSpec, Role) -> Result<Map<'a>>,
+    ) -> Result<Self> {
+        let on = find(&specs.on, Role::On)?;
+        let (off, alpha) = match &specs.background {
+            BackgroundSpecs::Off(Off::Counts(spec), alpha) => (Some((Role::Off, spec)), (**alpha).clone()),
+            BackgroundSpecs::Off(Off::Background(spec), alpha) => {
+                (Some((Role::Background, spec)), (**alpha).clone())
+            }
+            BackgroundSpecs::Model(spec) => {
+                (Some((Role::Model, spec)), Alpha::Alpha(Factor::Number(MODEL_ALPHA)))
+            }
+            BackgroundSpecs::Ring(_, acceptance) => {
+                (None, Alpha::Acceptances(acceptance.clone(), Factor::Number(1.0)))
+            }
         };
+        let off = off.map(|(role, spec)| find(spec, role).map(|map| (role, map))).transpose()?;
         let [numerator, denominator] = alpha.factors().map(|factor| match factor {
             None => Ok(Factor::Number(1.0)),
             Some((role, Factor::Map(spec))) => find(spec, role).map(Factor::Map),
@@ -43,47 +91,65 @@ impl<'a> Dataset<'a> {
             }
         });
         let (numerator, denominator) = (numerator?, denominator?);
-        if let (Factor::Number(numerator), Factor::Number(denominator), Some(_)) =
-            (&numerator, &denominator, &off)
+        if let (Factor::Number(numerator), Factor::Number(denominator), BackgroundSpecs::Off(..)) =
+            (&numerator, &denominator, &specs.background)
         {
             check_scalar_alpha(numerator / denominator)?;
         }
-        let alpha_scale = unit_scale(&numerator, &denominator)?;
-        let masks = masks.iter().map(|spec| find(spec, Role::Mask)).collect::<Result<Vec<_>>>()?;
+        Ok(Self {
+            on,
+            off,
+            alpha_scale: unit_scale(&numerator, &denominator)?,
+            alpha: [numerator, denominator],
+            has_acceptances: matches!(alpha, Alpha::Acceptances(..)),
+            masks: specs
+                .masks
+                .iter()
+                .chain(&job.mask)
+                .map(|spec| find(spec, Role::Mask))
+                .collect::<Result<_>>()?,
+            exclusion: job.exclusion.as_ref().map(|spec| find(spec, Role::Exclusion)).transpose()?,
+        })
+    }
 
-        let exclusion = job.exclusion.as_ref().map(|spec| find(spec, Role::Exclusion)).transpose()?;
-
-        job.frame.map_or(Ok(()), |frame| sky.geometry.set_frame(frame)).about(&sky.source)?;
-        let stored = sky.geometry;
-        let (in_rows, surface) = has_sums.then(|| stored.in_rows(control)).transpose()?.unzip();
-        let geometry = in_rows.unwrap_or_else(|| stored.clone());
+    /// `summed` is the number of planes that are added up, if any are.
+    fn open(self, geometry: &Geometry, summed: Option<usize>, control: Control) -> Result<InputMaps<'a>> {
+        let off_kind = match &self.off {
+            Some((Role::Model, model)) if model.geometry.planes() < geometry.planes() => {
+                let spec = &model.spec;
+                let planes = summed.ok_or_else(|| {
+                    bad!("{spec}: the model has one plane and the counts have {}. If it is for their sum, give `sum_planes` or `energy`", geometry.planes())
+                })?;
+                OffKind::Model { shared_by: planes }
+            }
+            Some((Role::Model, _)) => OffKind::Model { shared_by: 1 },
+            Some((Role::Background, _)) => OffKind::Background,
+            _ => OffKind::Counts,
+        };
         let reader =
-            |map: Map<'a>| map.test_checksums(control).and_then(|()| map.into_reader(&geometry, control));
-        let factor = |factor| match factor {
+            |map: Map<'a>| map.test_checksums(control).and_then(|()| map.into_reader(geometry, control));
+        let (on, off) = (reader(self.on)?, self.off.map(|(_, map)| reader(map)).transpose()?);
+        let [numerator, denominator] = self.alpha.map(|factor| match factor {
             Factor::Number(number) => Ok(Factor::Number(number)),
             Factor::Map(map) => reader(map).map(Factor::Map),
-        };
+        });
         let mut maps = InputMaps {
-            on: reader(on)?,
-            off: off.map(reader).transpose()?,
-            off_is_background,
-            alpha: [factor(numerator)?, factor(denominator)?],
-            alpha_scale,
-            has_acceptances: matches!(alpha, Alpha::Acceptances(..)),
+            on,
+            off,
+            off_kind,
+            alpha: [numerator?, denominator?],
+            alpha_scale: self.alpha_scale,
+            has_acceptances: self.has_acceptances,
             acceptance_noise: [None, None],
             restored_alphas: vec![],
             plane_weights: vec![],
-            masks: masks.into_iter().map(reader).collect::<Result<_>>()?,
-            exclusion: exclusion.map(reader).transpose()?,
+            masks: self.masks.into_iter().map(reader).collect::<Result<_>>()?,
+            exclusion: self.exclusion.map(reader).transpose()?,
             sums_acceptance: false,
-            geometry,
+            has_counts_without_model: Default::default(),
+            geometry: geometry.clone(),
         };
-        survey::mend_alphas(&mut maps, control)?;
-        let summed_planes = job.sum_planes.as_ref().map(|planes| planes.resolve(&maps)).transpose()?;
-        let [geometry, output_geometry] = [&maps.geometry, &stored].map(|geometry| {
-            if summed_planes.is_some() { geometry.without_planes() } else { geometry.clone() }
-        });
-        Ok(Self { maps, summed_planes, geometry, output_geometry, surface })
+        survey::mend_alphas(&mut maps, control).map(|()| maps)
     }
 }
 
@@ -102,8 +168,8 @@ impl CommonSky {
         control: Control,
     ) -> Result<Map<'a>> {
         let map = Map::find(files.get(&spec.path)?, spec, role, Some(&self.geometry), control)?;
-        // A map of one plane may apply to every plane of a cube, unless it holds counts.
-        let same = self.geometry.require_same(&map.geometry, !role.is_counts());
+        // A map of one plane may apply to every plane of a cube, unless it holds counts. A model may be for their sum.
+        let same = self.geometry.require_same(&map.geometry, !role.is_counts() || role == Role::Model);
         same.about(format_args!("{} and {spec} do not match", self.source))?;
         if self.geometry.adopt_coordinates(&map.geometry) {
             self.source = spec.clone();
@@ -133,18 +199,4 @@ fn unit_scale(numerator: &Factor<Map>, denominator: &Factor<Map>) -> Result<f64>
         (None, Some((_, bottom))) => Ok(none.ratio(&bottom).unwrap_or(1.0)),
         (None, None) => Ok(1.0),
     }
-}
-
-fn dataset_parts(path: &Path, file: &FitsFile) -> Result<(MapSpec, Option<Off>, Alpha, Vec<MapSpec>)> {
-    let part = |name: &str| {
-        file.named(name).next().map(|_| MapSpec { path: path.into(), hdu: Some(name.into()), column: None })
-    };
-    let required = |name| {
-        part(name)
-            .ok_or_else(|| bad!("{}: not a gammapy MapDatasetOnOff: it has no HDU {name}", path.display()))
-    };
-    let (on, off) = (required("COUNTS")?, Off::Counts(required("COUNTS_OFF")?));
-    let alpha =
-        Alpha::Acceptances(Factor::Map(required("ACCEPTANCE")?), Factor::Map(required("ACCEPTANCE_OFF")?));
-    Ok((on, Some(off), alpha, ["MASK_SAFE", "MASK_FIT"].into_iter().filter_map(part).collect()))
 }

@@ -1,38 +1,75 @@
-//! Adding up a cube's planes as independent pixels.
+//! Adding up a cube's planes, and several datasets, as independent pixels.
 
 use super::Columns;
-use super::input_maps::{InputMaps, ReadBuffers};
-use crate::Result;
+use super::input_maps::{InputMaps, OffKind, ReadBuffers};
 use crate::backend::sums::{MAX_TERMS, Rule, Summand, Summands};
 use crate::backend::{MAX_COUNT, Measurement, Pixels, Values};
-use crate::error::bad;
+use crate::error::{Context, bad};
 use crate::job::Planes;
-use crate::maps::Block;
+use crate::maps::{Block, Geometry, MapSpec};
 use crate::observer::Control;
 use crate::parallel::chunks;
+use crate::{Observer, Result};
 use fearless_simd::{Level, dispatch};
 use std::ops::Range;
 
 /// Values read at a time.
 const PART: usize = 1 << 15;
 
+/// A plane's edge may lie this far outside a range of energies, since users round the edges that they type.
+const ENERGY_SLACK: f64 = 0.01;
+
 impl Planes {
-    /// The range of planes, counted from 0. Fails if the cube lacks any of them.
-    pub(super) fn resolve(&self, inputs: &InputMaps) -> Result<Range<usize>> {
-        let planes = inputs.geometry.planes();
+    /// The range of planes, counted from 0. Fails if the cube `on` lacks any of them.
+    pub(super) fn resolve(
+        &self,
+        geometry: &Geometry,
+        on: &MapSpec,
+        observer: &dyn Observer,
+    ) -> Result<Range<usize>> {
+        let planes = geometry.planes();
         match self {
             Self::All => Ok(0..planes),
             Self::Range(range) if !range.is_empty() && *range.start() >= 1 && *range.end() <= planes => {
                 Ok(range.start() - 1..*range.end())
             }
-            Self::Range(range) => Err(bad!(
-                "{}: cannot sum planes {} to {} of {planes}",
-                inputs.on.spec,
-                range.start(),
-                range.end()
-            )),
+            Self::Range(range) => {
+                Err(bad!("{on}: cannot sum planes {} to {} of {planes}", range.start(), range.end()))
+            }
+            Self::Energies(range) => within([*range.start(), *range.end()], geometry, observer).about(on),
         }
     }
+}
+
+/// The planes that lie wholly within these energies.
+fn within([low, high]: [f64; 2], geometry: &Geometry, observer: &dyn Observer) -> Result<Range<usize>> {
+    let edges = |plane| {
+        let span = geometry.span(plane..plane + 1);
+        span.e_min.zip(span.e_max)
+    };
+    let edges: Vec<_> = (0..geometry.planes()).map(edges).collect::<Option<_>>().ok_or_else(|| {
+        bad!("`energy` needs a table of the planes' energies, and it has none; give `sum_planes`")
+    })?;
+    let (below, above) = (1.0 - ENERGY_SLACK, 1.0 + ENERGY_SLACK);
+    let is_inside = |&(from, to): &(f64, f64)| from >= below * low && to <= above * high;
+    let (Some(first), Some(last)) = (edges.iter().position(is_inside), edges.iter().rposition(is_inside))
+    else {
+        return Err(bad!(
+            "none of its {} planes, of {}, lies wholly within `energy`",
+            edges.len(),
+            geometry.span(0..edges.len())
+        ));
+    };
+    if !edges[first..last].iter().all(is_inside) {
+        return Err(bad!("the planes within `energy` are not consecutive"));
+    }
+    if edges.iter().any(|edges @ &(from, to)| !is_inside(edges) && to > above * low && from < below * high) {
+        let used = geometry.span(first..last + 1);
+        observer.warn(&format!(
+            "`energy` cuts through a plane, which is left out; the planes of {used} are used"
+        ));
+    }
+    Ok(first..last + 1)
 }
 
 /// One thread's memory for summing.
@@ -69,39 +106,49 @@ impl Mixture {
 }
 
 impl PlaneSums {
-    /// Sums the block's planes into one.
+    /// Adds up all inputs in the block, and with `as_one_plane` also its planes.
     pub fn sum(
         &mut self,
-        inputs: &InputMaps,
+        all: &[InputMaps],
         block: &Block,
+        as_one_plane: bool,
         buffers: &mut ReadBuffers,
         control: Control,
     ) -> Result<Summands<'_>> {
-        let len = block.pixels.len();
+        let (first, len) = (&all[0], if as_one_plane { block.pixels.len() } else { block.len() });
         for sums in [&mut self.n_on, &mut self.n_off, &mut self.alpha] {
             sums.clear();
             sums.resize(len, 0.0);
         }
         self.mixtures.clear();
-        self.mixtures.resize(if inputs.alpha_varies_by_plane() { len } else { 0 }, Mixture::default());
+        let is_one_alpha =
+            if all.len() > 1 { scalar_alpha(all).is_some() } else { !first.alpha_varies_by_plane() };
+        self.mixtures.resize(if is_one_alpha { 0 } else { len }, Mixture::default());
 
         self.acceptance.clear();
-        self.acceptance.resize(if inputs.sums_acceptance { len } else { 0 }, 0.0);
+        self.acceptance.resize(if first.sums_acceptance { len } else { 0 }, 0.0);
         self.usable.clear();
-        self.usable.resize(if inputs.exclusion.is_some() { len } else { 0 }, true);
+        self.usable.resize(if first.exclusion.is_some() { len } else { 0 }, true);
 
         let mut scalar_alpha = None;
-        for part in inputs.geometry.split(block.clone(), PART) {
+        for (inputs, part) in all
+            .iter()
+            .flat_map(|inputs| inputs.geometry.split(block.clone(), PART).map(move |part| (inputs, part)))
+        {
             control.proceed()?;
             let summands = inputs.read(&part, buffers)?;
-            scalar_alpha = summands.pixels.scalar_alpha();
+            scalar_alpha = summands.pixels.scalar_alpha().filter(|_| is_one_alpha);
             self.part.fill(summands.pixels, part.len());
-            let to = part.pixels.start - block.pixels.start..part.pixels.end - block.pixels.start;
-            for (plane, from) in part.planes.clone().zip(chunks(0..part.len(), to.len())) {
-                dispatch!(Level::new(), _ => self.add_plane(from.clone(), to.clone()));
-                if inputs.sums_acceptance || inputs.exclusion.is_some() {
+            // A model for the sum of the planes is wrong for some of them alone.
+            let missing =
+                if let OffKind::Model { shared_by: 2.. } = inputs.off_kind { f64::NAN } else { 0.0 };
+            for (plane, from) in part.planes.clone().zip(chunks(0..part.len(), part.pixels.len())) {
+                let before = if as_one_plane { 0 } else { (plane - block.planes.start) * block.pixels.len() };
+                let to = before + part.pixels.start - block.pixels.start;
+                dispatch!(Level::new(), _ => self.add_plane(from.clone(), to..to + from.len(), missing));
+                if first.sums_acceptance || first.exclusion.is_some() {
                     let weight = inputs.plane_weights.get(plane).copied().unwrap_or(1.0);
-                    self.add_for_rings(summands, weight, from, to.start);
+                    self.add_for_rings(summands, weight, from, to);
                 }
             }
         }
@@ -112,11 +159,11 @@ impl PlaneSums {
         for (index, (n_on, (&n_off, &alpha))) in
             self.n_on.iter_mut().zip(self.n_off.iter().zip(&self.alpha)).enumerate()
         {
-            if n_on.max(n_off) > MAX_COUNT {
-                let location = inputs.geometry.without_planes().locate((0, block.pixels.start + index));
+            if n_on.max(if first.has_model() { alpha * n_off } else { n_off }) > MAX_COUNT {
+                let location = first.geometry.without_planes().locate((0, block.position(index).1));
                 return Err(bad!(
                     "{}: {location}: the summed counts are over the limit of {MAX_COUNT:e}",
-                    inputs.on.spec
+                    first.on.spec
                 ));
             }
             *n_on = if alpha > 0.0 { *n_on } else { f64::NAN };
@@ -124,7 +171,7 @@ impl PlaneSums {
         let alpha = scalar_alpha.map_or(Values::F64(&self.alpha), Values::Scalar);
         let pixels = Pixels { n_on: Values::F64(&self.n_on), n_off: Values::F64(&self.n_off), alpha };
         let acceptance =
-            if inputs.sums_acceptance { Values::F64(&self.acceptance) } else { Values::Scalar(1.0) };
+            if first.sums_acceptance { Values::F64(&self.acceptance) } else { Values::Scalar(1.0) };
         Ok(Summands { pixels, acceptance, usable: &self.usable })
     }
 
@@ -140,8 +187,9 @@ impl PlaneSums {
         }
     }
 
+    /// `missing` is added to the on counts of a pixel with no data.
     #[inline(always)]
-    fn add_plane(&mut self, from: Range<usize>, to: Range<usize>) {
+    fn add_plane(&mut self, from: Range<usize>, to: Range<usize>, missing: f64) {
         let mixtures = self.mixtures.get_mut(to.clone()).unwrap_or_default();
         for ((mixture, values), &previous_alpha) in
             mixtures.iter_mut().zip(self.part.iter(from.clone())).zip(&self.alpha[to.clone()])
@@ -151,9 +199,14 @@ impl PlaneSums {
         let sums = self.n_on[to.clone()].iter_mut().zip(&mut self.n_off[to.clone()]).zip(&mut self.alpha[to]);
         for (((n_on, n_off), latest_alpha), [on, off, alpha]) in sums.zip(self.part.iter(from)) {
             let has_data = Measurement::new(on, off, alpha).is_some();
-            *n_on += if has_data { on } else { 0.0 };
+            *n_on += if has_data { on } else { missing };
             *n_off += if has_data { off } else { 0.0 };
             *latest_alpha = if has_data { alpha } else { *latest_alpha };
         }
     }
+}
+
+/// alpha, if it is one number for all inputs.
+pub(super) fn scalar_alpha(all: &[InputMaps]) -> Option<f64> {
+    all[0].scalar_alpha().filter(|&alpha| all.iter().all(|other| other.scalar_alpha() == Some(alpha)))
 }

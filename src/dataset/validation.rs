@@ -1,6 +1,6 @@
 //! Finds input values that are out of bounds. A pixel with no data in some input is never refused.
 
-use crate::backend::{MAX_ALPHA, MAX_COUNT, MIN_ALPHA, Pixels, Values, is_noise};
+use crate::backend::{MAX_ALPHA, MAX_COUNT, MIN_ALPHA, MODEL_ALPHA, Pixels, Values, is_noise};
 use crate::error::bad;
 use crate::maps::{Block, Geometry};
 use crate::{Error, Result};
@@ -17,6 +17,8 @@ pub(crate) enum Field {
     On,
     Off,
     Alpha,
+    /// As off counts.
+    Model,
 }
 
 pub(crate) struct Fault {
@@ -29,6 +31,8 @@ impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let value = Shortest(self.value);
         match (self.field, self.value < 0.0) {
+            (Field::Model, true) => write!(f, "the model {value} is negative"),
+            (Field::Model, false) => write!(f, "the model is over the limit of {MAX_COUNT:e}"),
             (Field::Alpha, true) => write!(f, "the value {value} is negative"),
             (Field::Alpha, false) => alpha_outside_limits(self.value).fmt(f),
             (_, true) => write!(f, "the count {value} is negative"),
@@ -111,7 +115,9 @@ pub fn check_sums(sums: Pixels, geometry: &Geometry, block: &Block) -> Result<()
 
 /// The first of `len` pixels that has data and a value out of bounds.
 pub(crate) fn first_fault(pixels: Pixels, len: usize) -> Option<Fault> {
-    let fields = [(Field::Alpha, pixels.alpha), (Field::On, pixels.n_on), (Field::Off, pixels.n_off)];
+    let (alpha, off) =
+        if pixels.has_model() { (Values::Scalar(1.0), Field::Model) } else { (pixels.alpha, Field::Off) };
+    let fields = [(Field::Alpha, alpha), (Field::On, pixels.n_on), (off, pixels.n_off)];
     if !fields.iter().any(|&(field, values)| may_be_at_fault(field, values)) {
         return None;
     }
@@ -138,6 +144,7 @@ fn is_outside<T: crate::fits::Sample>(field: Field, value: T) -> bool {
     let bound = T::from_f64;
     match field {
         Field::Alpha => (value < bound(MIN_ALPHA)) & (value != T::zero()) | (value > bound(MAX_ALPHA)),
+        Field::Model => (value < T::zero()) | (value > bound(MAX_COUNT / MODEL_ALPHA)),
         Field::On | Field::Off => (value <= bound(NEGATIVE_FROM)) | (value > bound(MAX_COUNT)),
     }
 }

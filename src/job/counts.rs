@@ -3,7 +3,7 @@
 use crate::maps::{MapSpec, Role};
 use crate::sky::Radius;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Where the counts and alpha come from.
 #[derive(Clone, Debug)]
@@ -17,8 +17,19 @@ pub enum Counts {
         /// The ratio of the exposures.
         alpha: Box<Alpha>,
     },
-    /// A gammapy `MapDatasetOnOff`, with its masks.
+    /// Counts, and the counts that are expected with no source.
+    Model {
+        /// The counts.
+        on: MapSpec,
+        /// It is taken as exact. Where it is 0 there is no data.
+        model: MapSpec,
+    },
+    /// A gammapy `MapDatasetOnOff`, or a `MapDataset` whose background is the model, with its masks.
     Dataset(PathBuf),
+    /// A gammapy dataset's counts with a ring. Its acceptance, or else its background, gives the background's shape.
+    DatasetWithRing(PathBuf, Ring),
+    /// Several of one kind on one grid, which are added up.
+    Several(Vec<Counts>),
     /// One map, whose counts in a ring round each pixel are that pixel's off counts.
     Ring {
         /// The counts.
@@ -28,6 +39,35 @@ pub enum Counts {
         /// The ring.
         ring: Ring,
     },
+}
+
+impl Counts {
+    /// Itself, or each of [`Self::Several`].
+    pub(crate) fn each(&self) -> Vec<&Self> {
+        if let Self::Several(all) = self { all.iter().flat_map(Self::each).collect() } else { vec![self] }
+    }
+
+    pub(crate) fn ring(&self) -> Option<Ring> {
+        match self {
+            Self::Ring { ring, .. } | Self::DatasetWithRing(_, ring) => Some(*ring),
+            Self::Several(all) => all.first()?.ring(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn paths(&self) -> Vec<&Path> {
+        let maps: Vec<&MapSpec> = match self {
+            Self::Dataset(path) | Self::DatasetWithRing(path, _) => return vec![path],
+            Self::Several(all) => return all.iter().flat_map(Self::paths).collect(),
+            Self::Model { on, model } => vec![on, model],
+            Self::Ring { on, acceptance, .. } => [on].into_iter().chain(acceptance.as_map()).collect(),
+            Self::Maps { on, off: Off::Counts(off) | Off::Background(off), alpha } => {
+                let factors = alpha.factors().into_iter().flatten();
+                [on, off].into_iter().chain(factors.filter_map(|(_, factor)| factor.as_map())).collect()
+            }
+        };
+        maps.into_iter().map(|map| map.path.as_path()).collect()
+    }
 }
 
 /// The forms that off counts are stored in.
@@ -72,6 +112,8 @@ pub enum Planes {
     All,
     /// The first to the last plane, counted from 1.
     Range(RangeInclusive<usize>),
+    /// The planes that lie within these energies, in TeV.
+    Energies(RangeInclusive<f64>),
 }
 
 impl Alpha {
@@ -97,7 +139,7 @@ pub enum OffPixels {
 }
 
 /// The on counts round each pixel that serve as its off counts.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Ring {
     /// The inner radius, inclusive.
     pub inner: Radius,
@@ -108,7 +150,7 @@ pub struct Ring {
 }
 
 /// Exclude what is significant, and repeat until nothing more is.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Iteration {
     /// Pixels whose Z_Bi at any radius exceeds this are excluded. At least 3.
     pub threshold: f32,

@@ -2,13 +2,14 @@
 
 mod counts;
 mod options;
+mod parse;
 mod quantity;
 mod spelling;
 
 pub use counts::{Alpha, Counts, Factor, Iteration, Off, OffPixels, Planes, Ring};
 pub(crate) use options::{Options, one_of};
 #[cfg(feature = "python")]
-pub(crate) use options::{exactly_whole, parse_planes};
+pub(crate) use parse::{exactly_whole, parse_energies, parse_planes};
 pub use quantity::Quantity;
 pub(crate) use spelling::Spelling;
 
@@ -40,6 +41,8 @@ pub struct Job {
     pub sum_planes: Option<Planes>,
     /// alpha is known only to within this fraction, from 0 to below 1.
     pub alpha_systematic: f64,
+    /// The same for a background model.
+    pub model_systematic: f64,
     /// The Z_Bi that a hot spot must reach.
     pub threshold: f32,
     /// How far every path from a hot spot to a higher pixel must first drop.
@@ -98,6 +101,7 @@ impl Job {
             off_pixels: None,
             sum_planes: None,
             alpha_systematic: 0.0,
+            model_systematic: 0.0,
             threshold: Self::THRESHOLD,
             prominence: Self::PROMINENCE,
             limit_sigma: Self::LIMIT_SIGMA,
@@ -115,7 +119,7 @@ impl Job {
 
     /// The radii of the job's discs, ring and exclusion margin.
     pub(crate) fn sizes(&self) -> impl Iterator<Item = Radius> {
-        let ring = if let Counts::Ring { ring, .. } = self.counts { Some(ring) } else { None };
+        let ring = self.counts.ring();
         let margin = ring.and_then(|ring| ring.iteration?.margin);
         self.radii
             .iter()
@@ -126,18 +130,7 @@ impl Job {
 
     /// The files of the input maps, each once, as they were typed.
     pub(crate) fn paths(&self) -> Vec<&Path> {
-        let mut paths = vec![];
-        match &self.counts {
-            Counts::Dataset(path) => paths.push(path.as_path()),
-            Counts::Ring { on, acceptance, .. } => {
-                paths.extend([on].into_iter().chain(acceptance.as_map()).map(|map| map.path.as_path()));
-            }
-            Counts::Maps { on, off: Off::Counts(off) | Off::Background(off), alpha } => {
-                paths.extend([on.path.as_path(), &off.path]);
-                let factors = alpha.factors().into_iter().flatten();
-                paths.extend(factors.filter_map(|(_, factor)| Some(factor.as_map()?.path.as_path())));
-            }
-        }
+        let mut paths = self.counts.paths();
         paths.extend(self.mask.iter().chain(&self.exclusion).map(|map| map.path.as_path()));
         distinct(paths)
     }

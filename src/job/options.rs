@@ -1,12 +1,12 @@
 //! A job as the command and Python take it: one option after another. The comments here are the command's help.
 
+use super::parse::{factor, map, parse_energies, parse_planes, ring, whole};
 use super::{Alpha, Counts, Factor, Iteration, Job, Off, OffPixels, Planes, Quantity, Ring, Trials};
 use crate::backend::Choice;
 use crate::error::misuse;
 use crate::maps::MapSpec;
 use crate::sky::{Frame, Radius};
 use crate::{Result, lists};
-use clap::builder::{OsStringValueParser, TypedValueParser};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -45,13 +45,22 @@ pub(crate) struct Options {
     #[arg(long, value_name = "NUMBER|MAP", value_parser = factor(), allow_negative_numbers = true)]
     pub acceptance_off: Option<Factor>,
 
-    /// A gammapy MapDatasetOnOff, in place of all the above
-    #[arg(long, value_name = "FILE")]
-    pub dataset: Option<PathBuf>,
+    /// The counts expected with no source, taken as exact, in place of --off and --alpha. Z_PL is then the Cash
+    /// significance and Z_BI the exact Poisson one
+    #[arg(long, value_name = "MAP", value_parser = map())]
+    pub model: Option<MapSpec>,
+
+    /// A gammapy MapDatasetOnOff or MapDataset, in place of all the above. Several on one grid are added up
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    pub dataset: Vec<PathBuf>,
 
     /// The fractional systematic uncertainty of alpha, such as 0.02
     #[arg(long, value_name = "K", allow_negative_numbers = true)]
     pub alpha_systematic: Option<f64>,
+
+    /// The fractional systematic uncertainty of the model, such as 0.02
+    #[arg(long, value_name = "K", allow_negative_numbers = true)]
+    pub model_systematic: Option<f64>,
 
     /// The frame of HEALPix maps that have no COORDSYS
     #[arg(long, value_enum, ignore_case = true)]
@@ -65,6 +74,10 @@ pub(crate) struct Options {
     #[arg(long, value_name = "A-B", value_parser = parse_planes, num_args = 0..=1, default_missing_value = "all")]
     pub sum_planes: Option<Planes>,
 
+    /// First add up the planes within these energies, such as 500GeV:10TeV. Either end may be empty
+    #[arg(long, value_name = "LO:HI", value_parser = parse_energies)]
+    pub energy: Option<Planes>,
+
     /// Sum over a disc of this radius round each pixel: 0.1deg, 6arcmin or 5px; a bare number is degrees.
     /// Separate several by commas
     #[arg(long, value_name = "R", value_delimiter = ',', allow_hyphen_values = true, help_heading = DISCS)]
@@ -74,7 +87,8 @@ pub(crate) struct Options {
     #[arg(long, value_name = "KIND", value_enum, ignore_case = true, help_heading = DISCS)]
     pub off_pixels: Option<OffPixels>,
 
-    /// Take the off counts from the on map, between these distances from each pixel. Needs --acceptance-on
+    /// Take the off counts from the on map, between these distances from each pixel. Needs --acceptance-on or
+    /// --dataset
     #[arg(long, value_name = "R_IN,R_OUT", value_parser = ring, help_heading = DISCS)]
     pub ring: Option<[Radius; 2]>,
 
@@ -186,16 +200,31 @@ impl Options {
                 Some((other, _)) => Err(misuse!("`{chosen}` cannot be used with `{other}`")),
                 None => Ok(()),
             };
-        if let Some(path) = self.dataset.take() {
-            let others = [
-                ("on", self.on.is_some()),
-                ("ring", self.ring.is_some()),
-                ("acceptance_on", self.acceptance_on.is_some()),
-            ];
-            return refuse("dataset", &[&others[..], &for_off_maps].concat()).map(|()| Counts::Dataset(path));
+        let iteration =
+            self.exclude_above.map(|threshold| Iteration { threshold, margin: self.exclude_margin });
+        let ring = self.ring.map(|[inner, outer]| Ring { inner, outer, iteration });
+        let for_maps = [&for_off_maps[..], &[("acceptance_on", self.acceptance_on.is_some())]].concat();
+        if !self.dataset.is_empty() {
+            refuse(
+                "dataset",
+                &[&[("on", self.on.is_some()), ("model", self.model.is_some())], &for_maps[..]].concat(),
+            )?;
+            let counts = |path| match ring {
+                Some(ring) => Counts::DatasetWithRing(path, ring),
+                None => Counts::Dataset(path),
+            };
+            return Ok(Counts::Several(self.dataset.drain(..).map(counts).collect()));
         }
         let on = self.on.take().ok_or_else(|| misuse!("`on` or `dataset` is required"))?;
-        if let Some([inner, outer]) = self.ring {
+        if let Some(model) = self.model.take() {
+            if ring.is_some() {
+                return Err(misuse!(
+                    "`model` cannot be used with `ring`; give it as `acceptance_on`, for its shape"
+                ));
+            }
+            return refuse("model", &for_maps).map(|()| Counts::Model { on, model });
+        }
+        if let Some(ring) = ring {
             refuse("ring", &for_off_maps)?;
             let acceptance = self.acceptance_on.take().ok_or_else(|| {
                 misuse!(
@@ -203,11 +232,10 @@ impl Options {
                      invents sources in a pointed telescope's data"
                 )
             })?;
-            let iteration =
-                self.exclude_above.map(|threshold| Iteration { threshold, margin: self.exclude_margin });
-            return Ok(Counts::Ring { on, acceptance, ring: Ring { inner, outer, iteration } });
+            return Ok(Counts::Ring { on, acceptance, ring });
         }
-        let off = one_of([("`off`", off), ("`background`", background), ("`ring`", None)])?;
+        let off =
+            one_of([("`off`", off), ("`background`", background), ("`model`", None), ("`ring`", None)])?;
         let acceptances = match (self.acceptance_on.take(), self.acceptance_off.take()) {
             (Some(_), None) if alpha.is_some() || tau.is_some() => {
                 return Err(misuse!("`acceptance_on` cannot be used with `alpha` or `tau`"));
@@ -229,6 +257,7 @@ impl Options {
                 self.exclude_margin.is_some() && self.exclude_above.is_none(),
                 "`exclude_margin` needs `exclude_above`",
             ),
+            (self.energy.is_some() && self.sum_planes.is_some(), "`energy` cannot be used with `sum_planes`"),
             (self.seed.is_some() && self.trials.is_none(), "`seed` needs `trials`"),
             (self.first_sky.is_some() && self.trials.is_none(), "`first_sky` needs `trials`"),
             (
@@ -256,8 +285,9 @@ impl Options {
             exclusion: self.exclusion,
             radii: self.radius,
             off_pixels: self.off_pixels,
-            sum_planes: self.sum_planes,
+            sum_planes: self.sum_planes.or(self.energy),
             alpha_systematic: self.alpha_systematic.unwrap_or(0.0),
+            model_systematic: self.model_systematic.unwrap_or(0.0),
             threshold: self.threshold,
             prominence: self.prominence,
             limit_sigma: self.limit_sigma.unwrap_or(Job::LIMIT_SIGMA),
@@ -270,52 +300,5 @@ impl Options {
             threads: self.threads.unwrap_or_else(crate::parallel::cores),
             verify: self.verify,
         })
-    }
-}
-
-fn map() -> impl TypedValueParser<Value = MapSpec> {
-    OsStringValueParser::new().try_map(|typed| {
-        if typed.is_empty() { Err("the file name is empty") } else { Ok(MapSpec::parse(typed)) }
-    })
-}
-
-fn factor() -> impl TypedValueParser<Value = Factor> {
-    map().try_map(|spec| {
-        let typed = spec.to_string();
-        let looks_numeric = typed.chars().all(|character| "0123456789.,+-/:% ".contains(character));
-        match typed.trim().parse() {
-            Ok(number) => Ok(Factor::Number(number)),
-            Err(_) if looks_numeric && !spec.path.exists() => {
-                Err("write a number such as 0.2, or a map's file name")
-            }
-            Err(_) => Ok(Factor::Map(spec)),
-        }
-    })
-}
-
-/// `number` as an integer; `None` if it is negative, fractional, or so large that it may have been rounded.
-pub(crate) fn exactly_whole(number: f64) -> Option<u64> {
-    (number.fract() == 0.0 && (0.0..1e15).contains(&number)).then_some(number as u64)
-}
-
-fn whole(typed: &str) -> Result<u64, &'static str> {
-    typed
-        .parse()
-        .ok()
-        .or_else(|| exactly_whole(typed.parse().ok()?))
-        .ok_or("write a whole number from 0, such as 10000 or 1e4; from 1e15 on, in full")
-}
-
-fn ring(typed: &str) -> Result<[Radius; 2], &'static str> {
-    let radii: Vec<Radius> = typed.split(',').map(str::parse).collect::<Result<_, _>>()?;
-    radii.try_into().map_err(|_| "write the inner and the outer radius, such as 0.5,0.8 or 20px,30px")
-}
-
-pub(crate) fn parse_planes(typed: &str) -> Result<Planes, &'static str> {
-    let (first, last) = typed.split_once('-').unwrap_or((typed, typed));
-    match (first.trim().parse(), last.trim().parse()) {
-        _ if typed == "all" => Ok(Planes::All),
-        (Ok(first @ 1..), Ok(last)) if first <= last => Ok(Planes::Range(first..=last)),
-        _ => Err("write the first and the last plane, counted from 1, such as 2-5"),
     }
 }

@@ -6,13 +6,13 @@
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 #[value(rename_all = "snake_case")]
 pub enum Quantity {
-    /// Li & Ma's significance
+    /// Li & Ma's significance, or with a model Cash's
     ZPl,
-    /// The exact binomial significance
+    /// The exact binomial significance, or with a model the Poisson one
     ZBi,
     /// n_on - alpha n_off
     Excess,
-    /// alpha n_off
+    /// alpha n_off, or the model
     Background,
     /// Counts in the on region
     NOn,

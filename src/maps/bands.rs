@@ -2,8 +2,9 @@
 
 use crate::Result;
 use crate::error::{Context, bad};
-use crate::fits::{Card, FitsFile, Hdu, Table, Unit};
+use crate::fits::{Card, Column, FitsFile, Hdu, Table, Unit};
 use crate::sky::require_same;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// Far more than any real cube has.
@@ -18,9 +19,40 @@ pub(super) struct Bands {
     kind: Option<&'static str>,
     /// In TeV, each plane's lower and upper edge.
     edges: Option<Vec<[f64; 2]>>,
+    /// In MJD, each plane's start and stop.
+    times: Option<Vec<[f64; 2]>>,
     /// A third WCS axis: its unit, its value at the first plane, and its step.
     wcs_axis: Option<(Unit, [f64; 2])>,
     pub nside: Option<usize>,
+}
+
+/// The energies and the times that some planes cover, as far as their file says.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
+pub struct PlaneSpan {
+    /// The lowest energy, in TeV.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub e_min: Option<f64>,
+    /// The highest energy, in TeV.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub e_max: Option<f64>,
+    /// The earliest time, in MJD on the file's time scale.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub t_start: Option<f64>,
+    /// The latest time, likewise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub t_stop: Option<f64>,
+}
+
+impl std::fmt::Display for PlaneSpan {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let four_digits = |energy: f64| format!("{energy:.3e}").parse().unwrap_or(energy);
+        let energies = self
+            .e_min
+            .zip(self.e_max)
+            .map(|(low, high)| format!("{} to {} TeV", four_digits(low), four_digits(high)));
+        let times = self.t_start.zip(self.t_stop).map(|(start, stop)| format!("MJD {start:.5} to {stop:.5}"));
+        f.write_str(&Vec::from_iter(energies.into_iter().chain(times)).join(", "))
+    }
 }
 
 /// A table of bands, ready to be written to the output.
@@ -81,11 +113,20 @@ impl Bands {
             "ENERGY_MAX",
             "ENERGY_TRUE_MAX",
         ]));
-        if let Some((low, high)) = edges
-            && let Some(scale) = Unit::parse(&low.unit).ratio(&Unit::parse("TeV"))
-        {
-            let pairs = low.values(file)?.into_iter().zip(high.values(file)?);
-            self.edges = Some(pairs.map(|(low, high)| [low * scale, high * scale]).collect());
+        let in_unit =
+            |columns: Option<(&Column, &Column)>, unit: &str, zero: f64| -> Result<Option<Vec<_>>> {
+                let scaled = columns.and_then(|(low, high)| {
+                    Some((low, high, Unit::parse(&low.unit).ratio(&Unit::parse(unit))?))
+                });
+                let Some((low, high, scale)) = scaled else { return Ok(None) };
+                let pairs = low.values(file)?.into_iter().zip(high.values(file)?);
+                Ok(Some(pairs.map(|(low, high)| [zero + low * scale, zero + high * scale]).collect()))
+            };
+        self.edges = in_unit(edges, "TeV", 0.0)?;
+        let [whole_days, fraction, days] =
+            ["MJDREFI", "MJDREFF", "MJDREF"].map(|name| hdu.header.real(name).ok().flatten());
+        if let Some(zero) = whole_days.map(|whole| whole + fraction.unwrap_or(0.0)).or(days) {
+            self.times = in_unit(table.column(&["TIME_MIN"]).zip(table.column(&["TIME_MAX"])), "d", zero)?;
         }
         let first_axis = hdu.header.text("AXCOLS1").or(edges.map(|(low, _)| low.name.clone()));
         self.kind = first_axis.and_then(|columns| axis_kind(&columns)).or(self.kind);
@@ -99,6 +140,15 @@ impl Bands {
         self.table =
             Some(Arc::new(BandsTable { name: hdu.name(), rows: table.rows, cards, data: file.data(hdu)? }));
         Ok(())
+    }
+
+    pub fn span(&self, planes: Range<usize>) -> PlaneSpan {
+        let ends = |all: &Option<Vec<[f64; 2]>>| {
+            let ends = all.as_ref()?.get(planes.clone())?.as_flattened().iter().copied();
+            ends.clone().reduce(f64::min).zip(ends.reduce(f64::max))
+        };
+        let ((e_min, e_max), (t_start, t_stop)) = (ends(&self.edges).unzip(), ends(&self.times).unzip());
+        PlaneSpan { e_min, e_max, t_start, t_stop }
     }
 
     /// Fails if the kind of axis or the energies differ. Times and phases may differ between on and off maps.
@@ -142,6 +192,7 @@ impl Bands {
         self.table = self.table.take().or_else(|| other.table.clone());
         self.kind = self.kind.or(other.kind);
         self.edges = self.edges.take().or_else(|| other.edges.clone());
+        self.times = self.times.take().or_else(|| other.times.clone());
         self.wcs_axis = self.wcs_axis.take().or_else(|| other.wcs_axis.clone());
     }
 }

@@ -84,6 +84,10 @@ impl Geometry {
         grid.listed.as_ref().map(|_| grid.numbers(0..grid.pixels()))
     }
 
+    pub fn span(&self, planes: std::ops::Range<usize>) -> super::PlaneSpan {
+        self.bands.span(planes)
+    }
+
     pub fn whole(&self) -> Block {
         Block { planes: 0..self.planes(), pixels: 0..self.plane_pixels() }
     }

@@ -15,6 +15,7 @@ mod select;
 mod spec;
 mod writer;
 
+pub use bands::PlaneSpan;
 pub use block::Block;
 pub use file::{ArrayImage, InputFiles, MapFile};
 pub use geometry::{Geometry, Location};

@@ -13,6 +13,7 @@ pub enum Role {
     On,
     Off,
     Background,
+    Model,
     Alpha,
     Tau,
     AcceptanceOn,
@@ -28,6 +29,7 @@ impl Role {
             Self::On => &["ON", "COUNTS", "N_ON", "COUNTS_ON", "DATA MAP"],
             Self::Off => &["OFF", "COUNTS_OFF", "N_OFF"],
             Self::Background => &["BACKGROUND", "BACKGROUND MAP"],
+            Self::Model => &["MODEL", "BACKGROUND", "NPRED"],
             Self::Alpha => &["ALPHA"],
             Self::Tau => &["TAU"],
             Self::AcceptanceOn => &["ACCEPTANCE", "ACCEPTANCE_ON", "ONEXPOSURE"],
@@ -39,13 +41,13 @@ impl Role {
     }
 
     pub fn is_counts(self) -> bool {
-        matches!(self, Self::On | Self::Off | Self::Background)
+        matches!(self, Self::On | Self::Off | Self::Background | Self::Model)
     }
 
     /// The role whose map is easily passed for this one by mistake, giving plausible but wrong results.
     fn mistaken_for(self) -> Option<Self> {
         match self {
-            Self::On | Self::Background => Some(Self::Off),
+            Self::On | Self::Background | Self::Model => Some(Self::Off),
             Self::Off => Some(Self::Background),
             Self::Alpha => Some(Self::Tau),
             Self::Tau => Some(Self::Alpha),

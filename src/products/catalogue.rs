@@ -108,12 +108,12 @@ impl Format {
     }
 
     /// A warning if the map claims sky coordinates that the table cannot give.
-    pub fn warning(self, Dataset { geometry, maps, .. }: &Dataset) -> Option<String> {
+    pub fn warning(self, dataset @ Dataset { geometry, .. }: &Dataset) -> Option<String> {
         let is_unknown =
             geometry.claims_sky() && !geometry.has_positions() && geometry.coordinate_fault().is_none();
         let hint = if geometry.is_healpix() { "; give `frame`" } else { "" };
         (is_unknown && self != Self::Regions).then(|| {
-            format!("{}: the map's projection or frame is not known, so its hot spots have no sky coordinates{hint}", maps.on.spec)
+            format!("{}: the map's projection or frame is not known, so its hot spots have no sky coordinates{hint}", dataset.maps().on.spec)
         })
     }
 }
@@ -193,7 +193,7 @@ impl<'a> Catalogue<'a> {
     }
 }
 
-fn columns(Findings { estimator, geometry, trials, .. }: &Findings) -> Vec<Column<'_>> {
+fn columns(Findings { estimator, geometry, trials, spans, .. }: &Findings) -> Vec<Column<'_>> {
     let plain = |name, value| Column { name, unit: "", value };
     let double =
         |name, unit, value: fn(&Peak) -> f64| Column { name, unit, value: Value::Double(Box::new(value)) };
@@ -252,6 +252,15 @@ fn columns(Findings { estimator, geometry, trials, .. }: &Findings) -> Vec<Colum
             .as_ref()
             .map(|_| double("p_post_rescaled", "", |peak| peak.p_post_rescaled.unwrap_or(f64::NAN))),
     );
+    columns.push(double("background", "", |peak| peak.background));
+    if spans.first().is_some_and(|span| span.e_min.is_some()) {
+        columns.push(double("e_min", "TeV", |peak| peak.span.e_min.unwrap_or(f64::NAN)));
+        columns.push(double("e_max", "TeV", |peak| peak.span.e_max.unwrap_or(f64::NAN)));
+    }
+    if spans.first().is_some_and(|span| span.t_start.is_some()) {
+        columns.push(double("t_start", "d", |peak| peak.span.t_start.unwrap_or(f64::NAN)));
+        columns.push(double("t_stop", "d", |peak| peak.span.t_stop.unwrap_or(f64::NAN)));
+    }
     columns.push(plain("flags", Value::Words(|peak| peak.flags.to_string(), Flags::most_bytes())));
     columns
 }

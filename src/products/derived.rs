@@ -35,10 +35,10 @@ impl Derived {
     pub fn derive<T: Sample>(&mut self, quantity: Quantity, estimator: &Estimator, out: &mut [T]) -> bool {
         dispatch!(Level::new(), _ => match quantity {
             Quantity::Excess => self.each(out, |pixel| stats::excess(pixel.n_on, pixel.n_off, pixel.alpha)),
-            Quantity::Background => self.each(out, |pixel| pixel.alpha * pixel.n_off),
+            Quantity::Background => self.each(out, Measurement::background),
             Quantity::NOn => self.each(out, |pixel| pixel.n_on),
-            Quantity::NOff => self.each(out, |pixel| pixel.n_off),
-            Quantity::Alpha => self.each(out, |pixel| pixel.alpha),
+            Quantity::NOff => self.each(out, |pixel| pixel.shown().n_off),
+            Quantity::Alpha => self.each(out, |pixel| pixel.shown().alpha),
             Quantity::ErrLo => self.profile(out, 0, -1.0, estimator.alpha_systematic),
             Quantity::ErrHi => self.profile(out, 1, 1.0, estimator.alpha_systematic),
             Quantity::UpperLimit => self.profile(out, LIMIT, estimator.limit_sigma, estimator.alpha_systematic),

@@ -36,8 +36,11 @@ pub fn draw<'a>(
         (&picture.view, summary.radii.get(hypothesis), name.replace(char::is_control, " "));
     let plane = (geometry.planes() > 1).then(|| format!(", plane {} of {}", plane + 1, geometry.planes()));
     let disc = found.map_or("single pixels".into(), |found| format!("discs of radius {}", found.radius));
+    let scale = estimator.background.scale_name();
+    let [exact, likelihood] =
+        if estimator.background.is_model() { ["Poisson", "Cash"] } else { ["binomial", "Li & Ma"] };
     let systematic = (estimator.alpha_systematic > 0.0)
-        .then(|| format!(", with alpha known to {}%", (estimator.alpha_systematic * 100.0) as f32));
+        .then(|| format!(", with {scale} known to {}%", (estimator.alpha_systematic * 100.0) as f32));
 
     let mut notes = vec![];
     notes.extend(summary.peak.map(|peak| {
@@ -53,14 +56,14 @@ pub fn draw<'a>(
         let (count, threshold) = (summary.hot_spot_count, summary.threshold);
         let spots = format!("{count} hot spot{} of {threshold}σ or more", if count == 1 { "" } else { "s" });
         format!(
-            "Peak {:.1}σ local by the binomial test, {:.1}σ by Li & Ma; global {global}; {spots}",
+            "Peak {:.1}σ local by the {exact} test, {:.1}σ by {likelihood}; global {global}; {spots}",
             peak.z_bi, peak.z_pl
         )
     }));
     let check = found.map_or(&summary.null, |found| &found.null);
     notes.extend((check.expected_mean.is_finite()).then(|| {
         let planes = if geometry.planes() > 1 { " in all planes" } else { "" };
-        let nominal = if estimator.alpha_systematic > 0.0 { " at the nominal alpha" } else { "" };
+        let nominal = if estimator.alpha_systematic > 0.0 { " without the systematic" } else { "" };
         let BackgroundCheck { mean, std, expected_mean, expected_std, .. } = check;
         format!(
             "Background{planes}{nominal}: mean {mean:.2} and width {std:.2}, where an empty sky gives \

@@ -5,13 +5,13 @@ use super::flags::Inspector;
 use super::peaks::{PeakPixel, PeakSearch, Tally};
 use super::{
     AtRadius, BackgroundCheck, BackgroundChecker, Flag, Flags, GlobalBound, Peak, PeakFinder, RingSummary,
-    Summary,
+    Summary, Test,
 };
 use crate::backend::{Measurement, is_noise};
 use crate::background::Background;
 use crate::estimator::{Estimation, Estimator};
 use crate::job::Job;
-use crate::maps::Geometry;
+use crate::maps::{Geometry, PlaneSpan};
 use crate::trials::{Distribution, Simulated};
 use crate::{Result, stats};
 use rustc_hash::FxHashMap;
@@ -24,6 +24,9 @@ const JUDGED: usize = 100;
 pub struct Findings {
     pub estimator: Estimator,
     pub geometry: Geometry,
+    /// By plane, or empty.
+    pub spans: Vec<PlaneSpan>,
+    counts_without_model: f64,
     tally: Tally,
     ring: Option<RingSummary>,
     /// One for each hypothesis.
@@ -85,6 +88,8 @@ impl Findings {
         let mut findings = Self {
             estimator: estimator.clone(),
             geometry: geometry.clone(),
+            spans: estimation.dataset.spans(),
+            counts_without_model: estimation.dataset.counts_without_model(reader.control)?,
             ring: estimator.background.ring().map(|ring| RingSummary {
                 radii: [ring.inner, ring.outer],
                 empty: pixels_with_data - tally.valid_pixels,
@@ -152,7 +157,12 @@ impl Findings {
                 null: self.checks[hypothesis].clone(),
             }
         };
+        let is_model = estimator.background.is_model();
+        let summed = self.spans.first().filter(|_| estimation.dataset.summed_planes.is_some());
         Summary {
+            test: if is_model { Test::Poisson } else { Test::OnOff },
+            counts_without_model: is_model.then_some(self.counts_without_model),
+            summed_planes: summed.copied().unwrap_or_default(),
             backend: backend.kind(),
             device: backend.device().into(),
             shape: estimation.dataset.output_geometry.to_string(),
@@ -170,7 +180,8 @@ impl Findings {
             radii: estimator.radii.iter().enumerate().map(at_radius).collect(),
             off_pixels: estimator.off_pixels(),
             ring: self.ring,
-            alpha_systematic: estimator.alpha_systematic,
+            alpha_systematic: if is_model { 0.0 } else { estimator.alpha_systematic },
+            model_systematic: if is_model { estimator.alpha_systematic } else { 0.0 },
             verify: None,
             output: None,
             maps: estimator.maps.clone(),
@@ -196,7 +207,9 @@ impl Findings {
             location: geometry.locate((spot.index / pixels, spot.index % pixels)),
             position: geometry.position(spot.index % pixels),
             radius: self.estimator.hypotheses[spot.hypothesis as usize].radius(),
-            measurement: Measurement { n_on, n_off, alpha },
+            span: self.spans.get(spot.index / pixels).copied().unwrap_or_default(),
+            measurement: Measurement { n_on, n_off, alpha }.shown(),
+            background: alpha * n_off,
             excess: stats::excess(n_on, n_off, alpha),
             z_pl: spot.z_pl,
             z_bi: spot.z_bi,

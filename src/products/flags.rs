@@ -76,7 +76,7 @@ impl<'a> Inspector<'a> {
     }
 
     pub fn off_sample(&self) -> OffSample {
-        *self.sample.get_or_init(|| OffSample::of(&self.reader.dataset.maps))
+        *self.sample.get_or_init(|| OffSample::of(self.reader.dataset.maps()))
     }
 
     /// The flags of each spot, in order.
@@ -104,7 +104,7 @@ impl<'a> Inspector<'a> {
         let mut within = |reach| neighbourhood.within(spot.index, reach);
         let touching = within(radius + 1.5)?;
         let (mut has_hole, mut is_at_edge) = (false, touching.is_cut);
-        if self.reader.dataset.maps.off.is_some() && touching.zeros > 0.0 {
+        if self.reader.dataset.maps().off.is_some() && touching.zeros > 0.0 {
             let (disc, around) = (within(radius)?, within(2.0 * radius + 2.0)?);
             // Zeros in both the on and the off map mean no data, not a hole in the off counts.
             let has_on_counts =

@@ -1,8 +1,9 @@
 //! The summary as text.
 
-use super::{AtRadius, BackgroundCheck, Peak, RingSummary, Summary};
+use super::{AtRadius, BackgroundCheck, Peak, RingSummary, Summary, Test};
 use crate::backend::Measurement;
 use crate::job::{OffPixels, Quantity};
+use crate::maps::PlaneSpan;
 use crate::sky::{Position, Radius};
 use crate::stats::PValue;
 use crate::trials::Needed;
@@ -49,6 +50,15 @@ impl Summary {
     fn write_method(&self, f: &mut Formatter) -> fmt::Result {
         writeln!(f, "map         {}: {} pixels, {} with data", self.shape, self.pixels, self.valid_pixels)?;
         writeln!(f, "back end    {} ({})", self.backend, self.device)?;
+        if self.test == Test::Poisson {
+            writeln!(
+                f,
+                "test        against a model: Z_PL is Cash's significance, and Z_Bi the exact Poisson one"
+            )?;
+        }
+        if self.summed_planes != PlaneSpan::default() {
+            writeln!(f, "planes      {}, added up", self.summed_planes)?;
+        }
         if !self.radii.is_empty() {
             let both = |at: &AtRadius| match at.radius {
                 Radius::Degrees(_) => format!("{} ({} px)", at.radius, brief(at.radius_px)),
@@ -70,14 +80,11 @@ impl Summary {
                 stable.unwrap_or_default()
             )?;
         }
-        if self.alpha_systematic > 0.0 {
+        let systematics = [("alpha", self.alpha_systematic), ("the model", self.model_systematic)];
+        for (name, fraction) in systematics.into_iter().filter(|&(_, fraction)| fraction > 0.0) {
             let has_intervals = self.maps.iter().copied().any(Quantity::is_interval);
             let intervals = if has_intervals { "; errors and limits allow for that" } else { "" };
-            writeln!(
-                f,
-                "systematic  alpha is known to {}%{intervals}",
-                brief(100.0 * self.alpha_systematic)
-            )?;
+            writeln!(f, "systematic  {name} is known to {}%{intervals}", brief(100.0 * fraction))?;
         }
         Ok(())
     }
@@ -98,8 +105,14 @@ impl Summary {
             writeln!(f, "            RA {ra:.4}, Dec {dec:.4}; l {glon:.4}, b {glat:.4}")?;
         }
         let Measurement { n_on, n_off, alpha } = peak.measurement;
-        let [n_on, n_off, alpha, excess] = [n_on, n_off, alpha, peak.excess].map(brief);
-        writeln!(f, "            n_on {n_on}, n_off {n_off}, alpha {alpha}, excess {excess}")?;
+        let [n_on, n_off, alpha, model, excess] =
+            [n_on, n_off, alpha, peak.background, peak.excess].map(brief);
+        match self.test {
+            Test::OnOff => {
+                writeln!(f, "            n_on {n_on}, n_off {n_off}, alpha {alpha}, excess {excess}")?
+            }
+            Test::Poisson => writeln!(f, "            n_on {n_on}, model {model}, excess {excess}")?,
+        }
         if let Some(global) = self.global {
             writeln!(f, "            global {global} ({} tests x p_Bi)", global.tests)?;
         }
@@ -149,6 +162,8 @@ impl Summary {
         let Some(trials) = &self.trials else { return Ok(()) };
         let basis = if trials.approximate {
             "approximate, since they are drawn from a model of the background"
+        } else if self.test == Test::Poisson {
+            "the model is taken as exact"
         } else {
             "off pixels are taken as independent"
         };
@@ -174,11 +189,10 @@ impl Summary {
     }
 
     fn place(&self, peak: &Peak) -> String {
-        if self.radii.len() > 1 {
-            format!("{}, radius {}", peak.location, peak.radius)
-        } else {
-            peak.location.to_string()
-        }
+        let has_span = peak.location.plane.is_some() && peak.span != PlaneSpan::default();
+        let span = if has_span { format!(" ({})", peak.span) } else { String::new() };
+        let radius = if self.radii.len() > 1 { format!(", radius {}", peak.radius) } else { String::new() };
+        format!("{}{span}{radius}", peak.location)
     }
 }
 

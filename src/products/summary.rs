@@ -3,7 +3,7 @@
 use super::{BackgroundCheck, Flags, Verification};
 use crate::backend::{Kind, Measurement};
 use crate::job::{OffPixels, Quantity, Spelling};
-use crate::maps::Location;
+use crate::maps::{Location, PlaneSpan};
 use crate::sky::{Position, Radius};
 use crate::stats::PValue;
 use crate::trials::{Post, TrialsSummary};
@@ -16,12 +16,20 @@ pub struct Summary {
     pub backend: Kind,
     /// The back end's GPU adapter or instruction set.
     pub device: String,
+    /// What `z_pl` and `z_bi` are.
+    pub test: Test,
     /// The output's shape, in words.
     pub shape: String,
     /// The number of pixels in all planes.
     pub pixels: usize,
     /// The number of pixels with data in every input, and in their ring if there is one.
     pub valid_pixels: usize,
+    /// The counts that were left out because the model is 0 there; `None` without a model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counts_without_model: Option<f64>,
+    /// What the planes that were added up cover.
+    #[serde(flatten)]
+    pub summed_planes: PlaneSpan,
     /// The highest Z_Bi at any radius; `None` if no pixel has an on count.
     pub peak: Option<Peak>,
     /// A bound on the peak's global p-value; `None` if the on counts are not whole.
@@ -45,6 +53,8 @@ pub struct Summary {
     pub ring: Option<RingSummary>,
     /// The fraction to which alpha is known.
     pub alpha_systematic: f64,
+    /// The fraction to which the model is known.
+    pub model_systematic: f64,
     /// The comparison with the reference, if it was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verify: Option<Verification>,
@@ -60,6 +70,16 @@ pub struct Summary {
     pub maxima: Option<String>,
     /// The job's wall-clock time.
     pub seconds: f64,
+}
+
+/// The pair of significances that a job gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Test {
+    /// Against off counts: Li & Ma's, and the exact binomial one.
+    OnOff,
+    /// Against a model: Cash's, and the exact Poisson one.
+    Poisson,
 }
 
 impl Summary {
@@ -92,6 +112,10 @@ impl Summary {
                 };
                 warnings.push(format!("the ring is empty for {empty} of {with_data} pixels. {cause}"));
             }
+        }
+        if let Some(counts) = self.counts_without_model.filter(|&counts| counts > 0.0) {
+            warnings
+                .push(format!("{} counts lie where the model is 0, and are left out", super::brief(counts)));
         }
         if self.valid_pixels == 0 && warnings.is_empty() {
             warnings.push("no pixel has data in every input".into());
@@ -126,10 +150,15 @@ pub struct Peak {
     /// The disc's radius; 0 without a disc.
     #[serde(flatten)]
     pub radius: Radius,
-    /// Its counts and alpha.
+    /// What its plane covers.
+    #[serde(flatten)]
+    pub span: PlaneSpan,
+    /// Its counts and alpha. With a model, n_off and alpha are NaN.
     #[serde(flatten)]
     pub measurement: Measurement,
-    /// n_on - alpha n_off.
+    /// alpha n_off, or the model.
+    pub background: f64,
+    /// n_on less the background.
     pub excess: f64,
     /// Li & Ma's significance.
     pub z_pl: f32,

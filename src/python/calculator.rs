@@ -52,11 +52,12 @@ impl Keywords<'_> {
 #[pyfunction]
 pub fn point(keywords: Bound<'_, PyDict>) -> PyResult<Report<'_>> {
     let (py, keywords) = (keywords.py(), Keywords(keywords));
-    let [n_on, n_off, alpha, tau, estimate, error] =
-        ["n_on", "n_off", "alpha", "tau", "background", "background_error"].map(|name| keywords.number(name));
-    let parts @ [n_off, alpha, tau, estimate, error] = [n_off?, alpha?, tau?, estimate?, error?];
-    one_of([("n_off=", n_off), ("background=", estimate)])?;
-    one_of([("alpha=", alpha), ("tau=", tau), ("background_error=", error)])?;
+    let names = ["n_on", "n_off", "alpha", "tau", "background", "background_error", "model"];
+    let [n_on, n_off, alpha, tau, estimate, error, model] = names.map(|name| keywords.number(name));
+    let parts @ [n_off, alpha, tau, estimate, error, model] =
+        [n_off?, alpha?, tau?, estimate?, error?, model?];
+    one_of([("n_off=", n_off), ("background=", estimate), ("model=", model)])?;
+    one_of([("alpha=", alpha), ("tau=", tau), ("background_error=", error), ("model=", model)])?;
     if n_off.and(error).is_some() {
         return Err(misuse!("background_error= cannot be used with n_off=").into());
     }

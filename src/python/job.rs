@@ -7,7 +7,7 @@ use super::{Report, report};
 use crate::analysis::{self, Keep, Outputs, Product};
 use crate::error::{Context, bad};
 use crate::fits::{FitsFile, Sample};
-use crate::job::{Factor, Job, Options, Planes, Quantity, Spelling, parse_planes};
+use crate::job::{Factor, Job, Options, Planes, Quantity, Spelling, parse_energies, parse_planes};
 use crate::maps::{ArrayImage, InputFiles, MapFile, MapSpec};
 use crate::observer::Control;
 use crate::output_file::{OutputFile, Staged};
@@ -94,7 +94,12 @@ impl Keywords<'_> {
             tau: factor("tau")?,
             acceptance_on: factor("acceptance_on")?,
             acceptance_off: factor("acceptance_off")?,
-            dataset: map("dataset")?.map(|spec| spec.path),
+            model: map("model")?,
+            dataset: paths("dataset")?,
+            model_systematic: self.number("model_systematic")?,
+            energy: self.get("energy", "the lower and the higher energy, with units", |text: String| {
+                parse_energies(&text).ok()
+            })?,
             alpha_systematic: self.number("alpha_systematic")?,
             frame: self.choice("frame")?,
             mask: map("mask")?,

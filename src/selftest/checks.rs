@@ -4,7 +4,7 @@ use super::skies::{ALPHA, Grid, Sky, job, job_with, poisson, uniform};
 use crate::analysis::Radius::{Degrees, Pixels as Px};
 use crate::analysis::{Counts, Factor, Job, MapSpec, OffPixels, Ring, Trials};
 use crate::backend::{
-    Backend, Cpu, Gpu, Pixels, Reference, Significances, TOLERANCE, Values, relative_error,
+    Backend, Cpu, Gpu, MODEL_ALPHA, Pixels, Reference, Significances, TOLERANCE, Values, relative_error,
 };
 use crate::observer::Control;
 use crate::{Error, Observer, Result};
@@ -27,7 +27,7 @@ pub struct Check {
 type Outcome = Result<(bool, f64)>;
 type Case = (&'static str, fn(&Gpu) -> Outcome);
 
-const CASES: [Case; 22] = [
+const CASES: [Case; 25] = [
     ("pixels: small whole counts, one alpha", |gpu| {
         pixels(gpu, Some(ALPHA), |[on, off, _]| [(40.0 * on).floor(), (200.0 * off).floor(), 0.0])
     }),
@@ -52,6 +52,16 @@ const CASES: [Case; 22] = [
             [decades(on, -1.0, 15.0).floor(), decades(off, -1.0, 15.0).floor(), decades(alpha, -20.0, 20.0)]
         })
     }),
+    ("pixels: a model", |gpu| {
+        pixels(gpu, Some(MODEL_ALPHA), |[sigmas, model, _]| {
+            let model = decades(model, -6.0, 12.0);
+            [
+                (model + (16.0 * sigmas - 8.0) * (model + 1.0).sqrt()).round().max(0.0),
+                model / MODEL_ALPHA,
+                0.0,
+            ]
+        })
+    }),
     ("pixels: no data and noise", |gpu| {
         pixels(gpu, None, |picks| {
             picks.map(|pick| [f64::NAN, f64::INFINITY, 0.0, 1e-4, 3.0][(5.0 * pick) as usize])
@@ -68,6 +78,7 @@ const CASES: [Case; 22] = [
             Job { off_pixels: Some(OffPixels::Ring), ..with_alpha_map() },
         )
     }),
+    ("sums: a model", |gpu| verified(gpu, Sky::new(Grid::Flat(60), 1.0), with_model())),
     ("sums: a ring", |gpu| verified(gpu, Sky::new(Grid::Flat(60), 10.0), with_ring())),
     ("sums: a projected sky", |gpu| verified(gpu, Sky::new(Grid::Curved, 10.0), job(&[Degrees(17.0)]))),
     ("sums: HEALPix", |gpu| {
@@ -79,6 +90,7 @@ const CASES: [Case; 22] = [
     }),
     ("null skies: large counts", |gpu| null_skies(gpu, Sky::new(Grid::Flat(12), 1e6), job(&[Px(5.0)]))),
     ("null skies: a map of alpha", |gpu| null_skies(gpu, Sky::new(Grid::Flat(24), 30.0), with_alpha_map())),
+    ("null skies: a model", |gpu| null_skies(gpu, Sky::new(Grid::Flat(24), 1.0), with_model())),
     ("null skies: a ring", |gpu| null_skies(gpu, Sky::new(Grid::Flat(24), 30.0), with_ring())),
     ("null skies: HEALPix", |gpu| null_skies(gpu, Sky::new(Grid::Healpix(8), 5.0), job(&[Degrees(20.0)]))),
     ("lost work is noticed", lost_work),
@@ -107,6 +119,12 @@ fn decades(share: f64, from: f64, to: f64) -> f64 {
 
 fn with_alpha_map() -> Job {
     job_with(Factor::Map(MapSpec::parse("alpha")), &[Px(3.0)])
+}
+
+/// The map of alpha serves as the model of a sky with a mean off count of 1.
+fn with_model() -> Job {
+    let [on, model] = ["on", "alpha"].map(MapSpec::parse);
+    Job { counts: Counts::Model { on, model }, off_pixels: None, ..job(&[Px(3.0)]) }
 }
 
 fn with_ring() -> Job {

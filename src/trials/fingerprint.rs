@@ -2,8 +2,8 @@
 
 use crate::Result;
 use crate::backend::sums::Summand;
-use crate::background::NullModel;
-use crate::dataset::Dataset;
+use crate::background::{Background, NullModel};
+use crate::dataset::{Dataset, OffKind};
 use crate::error::bad;
 use crate::parallel::{chunks, try_map};
 use crate::sky::{Position, Radius};
@@ -19,11 +19,15 @@ pub(super) fn of(null: &NullModel) -> Result<String> {
         let observed = null.read(plane, pixels.clone())?;
         let mut bytes = Vec::with_capacity(observed.len() * size_of::<Summand>());
         for (index, &Summand { on, off, alpha, acceptance, usable }) in observed.iter().enumerate() {
+            let (off, shape) = match null.background {
+                Background::Ring(_) => (off, acceptance),
+                Background::Model => (0.0, alpha * off),
+                _ => (off, alpha),
+            };
             if !(is_whole(on) && is_whole(off)) {
                 let plane = null.layers().map_or(plane, |planes| planes.start + index % layers);
                 return Err(blame(null, (plane, pixels.start + index / layers), [on, off]));
             }
-            let shape = if null.background.ring().is_some() { acceptance } else { alpha };
             let counts = [on, off].map(|count| if count.is_nan() { -1 } else { count.round() as i64 });
             bytes.extend(counts.into_iter().flat_map(i64::to_le_bytes).chain(shape.to_le_bytes()));
             bytes.push(usable.into());
@@ -53,15 +57,21 @@ fn options(null: &NullModel) -> String {
         format!("{:?} {:?} {ra:.4} {dec:.4};", location.x, location.y)
     });
     let (radii, places) = (radii.concat(), places.collect::<String>());
-    format!("{} {} {}|{radii}|{ring}|{places}", geometry.planes(), null.layer_count(), null.alpha_systematic)
+    let test = if null.background.is_model() { "model " } else { "" };
+    format!(
+        "{test}{} {} {}|{radii}|{ring}|{places}",
+        geometry.planes(),
+        null.layer_count(),
+        null.alpha_systematic
+    )
 }
 
 fn blame(null: &NullModel, place: (usize, usize), [on, off]: [f64; 2]) -> crate::Error {
-    let inputs = &null.reader.dataset.maps;
+    let inputs = null.reader.dataset.maps();
     let geometry = if null.layers().is_some() { &inputs.geometry } else { &null.reader.dataset.geometry };
     let (map, count) =
         inputs.off.as_ref().filter(|_| is_whole(on)).map_or((&inputs.on, on), |map| (map, off));
-    let subject = if is_whole(on) && inputs.off_is_background {
+    let subject = if is_whole(on) && inputs.off_kind == OffKind::Background {
         "the off count, which is this over alpha,"
     } else {
         "the count"

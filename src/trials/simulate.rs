@@ -49,7 +49,7 @@ pub(super) fn maxima(null: &NullModel, backend: &dyn Backend, range: SkyRange) -
             let first_sampler = ((plane * geometry.plane_pixels() + pixels.first) * layers) as u64;
             // With a ring each pixel serves as both on and off, so alpha cannot be raised for the draw.
             // Such skies are drawn and evaluated at the nominal alpha.
-            let systematic = if pixels.is_ring { 0.0 } else { null.alpha_systematic };
+            let systematic = if pixels.is_ring() { 0.0 } else { null.alpha_systematic };
             let tile = TrialTile { tiling, plan, pixels, first_sampler, systematic, control };
             if is_reference || layers > 1 {
                 tile.sky_by_sky(backend, seed, first, &mut maxima)?;

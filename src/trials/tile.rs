@@ -118,10 +118,10 @@ impl<'a> TrialTile<'a> {
         let most = |count: fn(&Baseline) -> f32| baseline.iter().map(count).fold(0.0, f32::max);
         let most_samplers = plan.most_pixels().min(pixels.binomials.len());
         let sum_bits = |count| Weights::sum_bits(most(count), most_samplers);
-        let weights = if pixels.is_ring {
+        let weights = if pixels.is_ring() {
             let usable = pixels.observed.iter().map(|pixel| pixel.usable);
             Weights::ring(usable, sum_bits(|sums| sums.n_on.max(sums.n_off)))
-        } else if is_pixel_by_pixel {
+        } else if is_pixel_by_pixel || pixels.background.is_model() {
             Weights::rest(sum_bits(|sums| sums.n_on))
         } else {
             let alphas =
@@ -153,7 +153,7 @@ impl<'a> TrialTile<'a> {
         self.run(counts, &Cpu::default(), Wanted::Sums, self.control.threads, &|results| {
             for (hypothesis, evaluated) in results.by_hypothesis.iter().enumerate() {
                 let baseline = |index| match evaluated.sums.at(index) {
-                    Some(sums) if self.pixels.is_ring || sums.n_on + sums.n_off > 0.0 => {
+                    Some(sums) if self.pixels.is_ring() || sums.n_on + sums.n_off > 0.0 => {
                         Baseline::from(Measurement { alpha: sums.alpha * (1.0 + self.systematic), ..sums })
                     }
                     _ => Baseline::default(),

@@ -154,9 +154,10 @@ def test_other_gammapy_objects_are_named():
     geom = WcsGeom.create(npix=9, axes=[MapAxis.from_energy_bounds(1, 10, 1, unit="TeV")])
     dataset, region = MapDatasetOnOff.create(geom), CircleSkyRegion(geom.center_skydir, 1 * u.deg)
     for arguments, words in [
-        ({"on": [dataset, dataset]}, "not a list of MapDatasetOnOff"),
-        ({"dataset": Datasets([dataset])}, "not a Datasets"),
-        ({"on": MapDataset.create(geom)}, "not a MapDataset"),
+        ({"on": ON, "off": [dataset], "alpha": 0.2}, "off= takes a map, not a list of MapDatasetOnOff"),
+        ({"on": ON, "model": MapDataset.create(geom)}, "model= takes a map, not a MapDataset"),
+        ({"dataset": geom}, "MapDataset or MapDatasetOnOff, not a WcsGeom"),
+        ({"dataset": Datasets()}, "dataset= is empty"),
         ({"on": ON, "off": OFF, "alpha": 0.2, "exclusion": region}, "exclusion= .* not a CircleSkyRegion"),
         ({"on": ON, "off": OFF, "alpha": 0.2, "mask": [region]}, "mask= .* list of CircleSkyRegion"),
     ]:

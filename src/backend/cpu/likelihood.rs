@@ -1,6 +1,7 @@
 //! Li & Ma's significance, which is also the first term of Z_Bi.
 
 use super::logarithm::{UNREDUCED_BELOW, deviance, unreduced_deviance};
+use crate::backend::constants::{AMPLE_OFF_COUNTS, MODEL_ALPHA_BELOW};
 use crate::backend::lanes::Lanes;
 use fearless_simd::prelude::*;
 
@@ -13,6 +14,22 @@ pub(super) struct Split<S: Simd> {
     pub q: Lanes<S>,
     /// `a - (a + b) p` to full precision.
     pub residual: Lanes<S>,
+}
+
+impl<S: Simd> Split<S> {
+    /// A model gets ample off counts for its background, which takes both significances to their limits.
+    #[inline(always)]
+    pub fn new(n_on: Lanes<S>, n_off: Lanes<S>, alpha: Lanes<S>, excess: Lanes<S>) -> Self {
+        let q = 1.0 / (alpha + 1.0);
+        let split = Self { a: n_on, b: n_off, p: alpha * q, q, residual: excess * q };
+        let is_model = alpha.simd_lt(MODEL_ALPHA_BELOW);
+        if !is_model.any_true() {
+            return split;
+        }
+        let background = alpha * n_off;
+        let ample = n_on.max(background).max(1.0) * AMPLE_OFF_COUNTS;
+        Self { b: is_model.select(ample, n_off), p: is_model.select(background / ample, split.p), ..split }
+    }
 }
 
 /// The bracket in Li & Ma's equation 17, as two terms that are never negative, so that nothing cancels.

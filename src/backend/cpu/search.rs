@@ -59,9 +59,9 @@ impl<S: Simd> Highest<S> {
         simd.vectorize(
             #[inline(always)]
             || {
-                let (no_off, q) = (n_off.simd_lt(NOISE_BELOW), Lanes::splat(simd, 1.0 / (alpha + 1.0)));
-                let b = no_off.select(Lanes::splat(simd, 0.0), n_off);
-                let split = Split { a: n_on, b, p: q * alpha, q, residual: no_off.select(n_on, excess) * q };
+                let no_off = n_off.simd_lt(NOISE_BELOW);
+                let n_off = no_off.select(Lanes::splat(simd, 0.0), n_off);
+                let split = Split::new(n_on, n_off, Lanes::splat(simd, alpha), no_off.select(n_on, excess));
                 // Z_Bi never exceeds Z_PL (Zubkov and Serov, 2013).
                 let z_pl = z_pl(split);
                 let wanted = z_pl.simd_gt(lowered(highest)) & n_on.simd_gt(0.0);

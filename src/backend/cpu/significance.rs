@@ -63,9 +63,7 @@ impl<S: Simd> Chunk<S> {
     fn load(&mut self, simd: S, pixels: Pixels, groups: usize) {
         for group in 0..groups.min(CHUNK) {
             let pixel = prepare(simd, &pixels, group * LANES);
-            let q = 1.0 / (pixel.alpha + 1.0);
-            self.splits[group] =
-                Split { a: pixel.n_on, b: pixel.n_off, p: pixel.alpha * q, q, residual: pixel.excess * q };
+            self.splits[group] = Split::new(pixel.n_on, pixel.n_off, pixel.alpha, pixel.excess);
             self.valid[group] = pixel.valid;
         }
     }

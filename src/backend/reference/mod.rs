@@ -3,8 +3,8 @@
 mod draw;
 mod sums;
 
-use super::constants::NOISE_BELOW;
-use super::{Backend, Kind, Pixels, Significances, Tile, UploadedTile};
+use super::constants::{MODEL_ALPHA_BELOW, NOISE_BELOW};
+use super::{Backend, Kind, MODEL_ALPHA, Pixels, Significances, Tile, UploadedTile};
 use crate::Result;
 use crate::stats;
 use std::collections::HashMap;
@@ -31,6 +31,32 @@ impl Measurement {
         let denoise = |count: f64| if is_noise(count) { 0.0 } else { count };
         let has_data = n_on.is_finite() & n_off.is_finite() & alpha.is_finite() & (alpha > 0.0);
         has_data.then_some(Self { n_on: denoise(n_on), n_off: denoise(n_off), alpha })
+    }
+
+    /// Counts against a background that is known exactly.
+    pub fn with_model(n_on: f64, model: f64) -> Self {
+        Self { n_on, n_off: model / MODEL_ALPHA, alpha: MODEL_ALPHA }
+    }
+
+    /// Whether the background is known exactly.
+    pub fn has_model(self) -> bool {
+        self.alpha == MODEL_ALPHA
+    }
+
+    /// The counts that are expected with no source.
+    pub fn background(self) -> f64 {
+        self.alpha * self.n_off
+    }
+
+    /// For the formulas of [`stats`]: a model gets so many off counts that f64 cannot tell them from infinity.
+    pub(crate) fn at_limit(self) -> Self {
+        let factor = if self.alpha < MODEL_ALPHA_BELOW.into() { MODEL_ALPHA } else { 1.0 };
+        Self { n_off: self.n_off / factor, alpha: self.alpha * factor, ..self }
+    }
+
+    /// As users see it: a model has NaN for n_off and alpha.
+    pub(crate) fn shown(self) -> Self {
+        if self.has_model() { Self { n_off: f64::NAN, alpha: f64::NAN, ..self } } else { self }
     }
 
     /// The pixel at `index`.
@@ -87,7 +113,7 @@ impl Reference {
     pub fn values(pixels: Pixels, len: usize, systematic: f64) -> impl Iterator<Item = [f64; 2]> {
         // Count maps repeat few pairs of counts many times.
         let mut known = HashMap::new();
-        (0..len).map(move |index| match Measurement::at(pixels, index) {
+        (0..len).map(move |index| match Measurement::at(pixels, index).map(Measurement::at_limit) {
             None => [f64::NAN; 2],
             Some(Measurement { n_on, n_off, alpha }) => {
                 *known.entry([n_on, n_off, alpha].map(f64::to_bits)).or_insert_with(|| {

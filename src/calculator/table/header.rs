@@ -22,10 +22,11 @@ pub(super) enum Role {
     Tau,
     Background,
     BackgroundError,
+    Model,
 }
 
 impl Role {
-    pub const COUNT: usize = 6;
+    pub const COUNT: usize = 7;
 
     /// The role that a column's name indicates, and whether the name implies unscaled values.
     /// Matching ignores case, spaces, punctuation and a unit in brackets.
@@ -40,6 +41,7 @@ impl Role {
                 "tau" | "τ" => Self::Tau,
                 "background" => Self::Background,
                 "backgrounderror" => Self::BackgroundError,
+                "model" => Self::Model,
                 _ => return None,
             };
         let is_scaled =
@@ -164,7 +166,7 @@ impl Header {
         // The background's error is always needed: ignoring that column would overstate the significance.
         let is_needed = |role| match role {
             Role::NOn | Role::BackgroundError => true,
-            Role::NOff | Role::Background => !has(Role::NOff) && !has(Role::Background),
+            Role::NOff | Role::Background | Role::Model => !has(Role::NOff) && !has(Role::Background),
             Role::Alpha | Role::Tau => !has(Role::Alpha) && !has(Role::Tau) && !has(Role::BackgroundError),
         };
         let is_header = row.len() > 1
@@ -185,10 +187,14 @@ impl Header {
                     &[Role::NOn, Role::Background, Role::BackgroundError]
                 }
                 (_, true, true) => &[Role::NOn, Role::Background, Role::Alpha, Role::Tau],
+                (false, false, false) if has(Role::Model) => &[Role::NOn, Role::Model],
                 (false, false, _) => return Err(bad!("there is no column n_off or background")),
                 _ => return Err(bad!("there is no column alpha or tau that holds them unscaled")),
             };
-        let (roles, repeats): (Vec<_>, _) = roles.into_iter().partition(|(role, _)| wanted.contains(role));
+        let (roles, mut repeats): (Vec<_>, _) =
+            roles.into_iter().partition(|(role, _)| wanted.contains(role));
+        // Beside another background, a column named model is a label or a source's model.
+        repeats.retain(|&(role, _)| role != Role::Model);
         if let Some(role) = wanted.iter().find(|&&role| count(&roles, role) > 1) {
             return Err(bad!("several columns are named {role}"));
         }

@@ -93,11 +93,11 @@ impl Table {
             values[role as usize] = Some(value);
             self.cells.push_field(&plain);
         }
-        let [n_on, n_off, alpha, tau, estimate, error] = values;
+        let [n_on, n_off, alpha, tau, estimate, error, model] = values;
         if let Some((alpha, tau)) = alpha.zip(tau).filter(|(alpha, tau)| (alpha * tau - 1.0).abs() > 1e-6) {
             return Err(bad!("alpha, {alpha}, is not 1 over tau, {tau}; keep one of the two columns"));
         }
-        let background = Background::from_parts([n_off, alpha, tau, estimate, error]);
+        let background = Background::from_parts([n_off, alpha, tau, estimate, error, model]);
         let measurement = background.measurement(n_on.unwrap_or(0.0))?;
         for &(role, column) in &header.repeats {
             style
@@ -129,7 +129,7 @@ fn require_agreement(role: Role, (stated, text): (f64, Cow<str>), measurement: M
         Role::NOff => n_off,
         Role::Alpha => alpha,
         Role::Tau => alpha.recip(),
-        Role::Background => alpha * n_off,
+        Role::Background | Role::Model => alpha * n_off,
         Role::BackgroundError => alpha * n_off.sqrt(),
     };
     let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((&text, "0"));

@@ -2,7 +2,7 @@
 
 use super::Table;
 use crate::backend::{Backend, Cpu, Measurement, Pixels, Significances, Values};
-use crate::calculator::point::p_key;
+use crate::calculator::point::{p_key, suitable};
 use crate::observer::Control;
 use crate::parallel::{chunks, cores, try_map};
 use crate::stats::{self, CHUNK, PValue, Recipe};
@@ -43,6 +43,8 @@ impl Table {
         mut out: impl std::io::Write,
     ) -> Result<()> {
         crate::job::check_limit_sigma(limit_sigma)?;
+        let recipes =
+            &self.measurements.first().map_or(Ok(recipes.into()), |&first| suitable(recipes, first))?;
         let control = Control { observer, threads: cores().get() };
         let added = recipes.iter().flat_map(|&recipe| [Some(recipe.to_string()), p_key(recipe)]).flatten();
         let added: Vec<_> =
@@ -134,6 +136,10 @@ impl Table {
 }
 
 fn results(rows: &[Measurement], recipes: &[Recipe], limit_sigma: f64) -> Result<Vec<Added>> {
+    let exact = |recipe: Recipe, row: &Measurement| {
+        let Measurement { n_on, n_off, alpha } = row.at_limit();
+        recipe.z(n_on, n_off, alpha)
+    };
     let column = |value: &dyn Fn(&Measurement) -> f64| rows.iter().map(value).collect::<Vec<_>>();
     let inputs = [column(&|row| row.n_on), column(&|row| row.n_off), column(&|row| row.alpha)];
     let [n_on, n_off, alpha] = inputs.each_ref().map(|values| Values::F64(values));
@@ -148,9 +154,9 @@ fn results(rows: &[Measurement], recipes: &[Recipe], limit_sigma: f64) -> Result
             Recipe::ZBi => rows
                 .iter()
                 .zip(&z_bi)
-                .map(|(row, &z)| if z < 30.0 { z.into() } else { recipe.z(row.n_on, row.n_off, row.alpha) })
+                .map(|(row, &z)| if z < 30.0 { z.into() } else { exact(recipe, row) })
                 .collect(),
-            _ => column(&|row| recipe.z(row.n_on, row.n_off, row.alpha)),
+            _ => column(&|row| exact(recipe, row)),
         };
         let chances = p_key(recipe).map(|_| values.iter().map(|&z| PValue::of(z).log10).collect());
         added.push(Added { values, is_chance: false });

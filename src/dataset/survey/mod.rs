@@ -34,14 +34,19 @@ pub(super) fn mend_alphas(inputs: &mut InputMaps, control: Control) -> Result<()
 impl Dataset<'_> {
     /// Whether the on acceptance is the shape of the background, and not merely the numerator of alpha.
     pub fn acceptance_has_shape(&self, control: Control) -> Result<bool> {
-        acceptance::has_shape(&self.maps, control)
+        // The acceptances of different datasets have no common scale.
+        Ok(self.inputs.len() == 1 && acceptance::has_shape(self.maps(), control)?)
     }
 
     /// Makes later reads supply the on acceptance as the background's shape.
     pub fn use_acceptance(&mut self, control: Control) -> Result<()> {
-        self.maps.sums_acceptance = true;
-        if let Some(planes) = self.summed_planes.clone() {
-            self.maps.plane_weights = plane_weights::find(&self.maps, planes, control)?;
+        let are_several = self.inputs.len() > 1;
+        let planes = self.summed_planes.clone().or(are_several.then(|| 0..self.geometry.planes()));
+        for inputs in &mut self.inputs {
+            inputs.sums_acceptance = true;
+            if let Some(planes) = planes.clone() {
+                inputs.plane_weights = plane_weights::find(inputs, planes, are_several, control)?;
+            }
         }
         Ok(())
     }

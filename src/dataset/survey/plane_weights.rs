@@ -24,8 +24,13 @@ struct Cell {
 }
 
 /// Computes [`InputMaps::plane_weights`]. Empty if all planes have one shape, or if the acceptance already has
-/// the spectrum of the counts.
-pub fn find(inputs: &InputMaps, planes: Range<usize>, control: Control) -> Result<Vec<f64>> {
+/// the spectrum of the counts. One of several datasets always has weights, which bring it to the scale of its counts.
+pub fn find(
+    inputs: &InputMaps,
+    planes: Range<usize>,
+    is_one_of_several: bool,
+    control: Control,
+) -> Result<Vec<f64>> {
     let cells = read_cells(inputs, planes.clone(), control)?;
     let by_plane = || cells.chunks(cells.len() / planes.len());
     let coverage = |plane: &[Cell]| plane.iter().map(|cell| cell.coverage).sum::<f64>();
@@ -43,15 +48,15 @@ pub fn find(inputs: &InputMaps, planes: Range<usize>, control: Control) -> Resul
     let misfit =
         |&[counts, acceptance]: &[f64; 2]| (counts - scale * acceptance).powi(2) / (scale * acceptance + 1.0);
     let freedom = totals.len() as f64;
-    if have_one_shape
-        || !scale.is_normal()
-        || totals.iter().map(misfit).sum::<f64>() < freedom + 5.0 * (2.0 * freedom).sqrt()
-    {
-        return Ok(vec![]);
+    let has_spectrum = totals.iter().map(misfit).sum::<f64>() < freedom + 5.0 * (2.0 * freedom).sqrt();
+    if have_one_shape || !scale.is_normal() || has_spectrum {
+        let overall = (sum(0) + 0.5) / sum(1);
+        return Ok(if is_one_of_several && overall.is_normal() { vec![overall; planes.end] } else { vec![] });
     }
+    let [unit, unmeasured] = if is_one_of_several { [1.0, scale] } else { [scale, 1.0] };
     // Half a count keeps a plane that has none from losing its pixels.
     let weight = |&[counts, acceptance]: &[f64; 2]| {
-        if acceptance > 0.0 { (counts + 0.5) / acceptance / scale } else { 1.0 }
+        if acceptance > 0.0 { (counts + 0.5) / acceptance / unit } else { unmeasured }
     };
     Ok(std::iter::repeat_n(1.0, planes.start).chain(totals.iter().map(weight)).collect())
 }

@@ -37,6 +37,8 @@ pub fn with_diagnosis(fault: String, sample: &[Measurement], is_shifted: bool) -
 pub fn too_wide_alarm(share: f64, sample: &[Measurement]) -> String {
     let cause = if Sample(sample).has_too_many_zeros() {
         ZEROS
+    } else if Sample(sample).has_model() {
+        "a model that is too low there, or else wide emission"
     } else {
         "a wrong alpha there, or else wide emission"
     };
@@ -52,6 +54,10 @@ struct Sample<'a>(&'a [Measurement]);
 impl Sample<'_> {
     fn mean(self, term: impl Fn(&Measurement) -> f64) -> f64 {
         self.0.iter().map(term).sum::<f64>() / self.0.len() as f64
+    }
+
+    fn has_model(self) -> bool {
+        self.0.first().is_some_and(|pixel| pixel.has_model())
     }
 
     /// The factor on alpha that would make the mean excess 0.
@@ -72,6 +78,7 @@ impl Sample<'_> {
         // The width of Z_PL that remains after alpha is corrected by `factor`.
         let width_left =
             self.mean(|pixel| stats::z_pl(pixel.n_on, pixel.n_off, factor * pixel.alpha).powi(2)).sqrt();
+        let is_too_wide = width_left > if is_shifted { 1.2 } else { 1.1 };
 
         Some(if factor == 0.0 {
             "the on map has no counts".into()
@@ -79,7 +86,9 @@ impl Sample<'_> {
             ZEROS.into()
         } else if is_shifted && factor_if_swapped.ln().abs() < (factor.ln().abs() / 5.0).min(0.3) {
             "alpha and tau are swapped, or the on and off maps are".into()
-        } else if width_left > if is_shifted { 1.2 } else { 1.1 } {
+        } else if is_too_wide && self.has_model() {
+            "a model of the wrong shape, or counts that are weighted. If its shape is nearly right, use it with `ring`".into()
+        } else if is_too_wide {
             "a poor acceptance, so that alpha is wrong in parts of the map; or counts that are weighted or share their events".into()
         } else if width_left < 0.9 && !is_shifted {
             "the maps are smoothed or scaled, or share their events".into()
@@ -87,7 +96,8 @@ impl Sample<'_> {
             // Enough decimals for two significant digits of the factor's distance from 0 or 1.
             let decimals = (1.0 - (factor - 1.0).abs().min(factor).log10().floor()).clamp(2.0, 21.0) as usize;
             let otherwise = if factor > 1.0 { ". Or else emission over much of the map" } else { "" };
-            format!("a wrong alpha; the counts suggest {factor:.decimals$} times as much{otherwise}")
+            let what = if self.has_model() { "a model of the wrong level" } else { "a wrong alpha" };
+            format!("{what}; the counts suggest {factor:.decimals$} times as much{otherwise}")
         } else {
             return None;
         })

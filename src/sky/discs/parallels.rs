@@ -53,7 +53,14 @@ impl Parallel {
             let is_on_sky = |column: usize| plane.is_on_sky(column as f64, row as f64);
             let middle = (origin.round() as usize).min(width - 1);
             let columns = first_where(0..middle, is_on_sky)..first_where(middle..width, |at| !is_on_sky(at));
-            Some(Self { latitude, cos_latitude: latitude.cos(), columns, origin, turn: TAU * radian / step.abs(), period: IMAGE_PERIOD })
+            Some(Self {
+                latitude,
+                cos_latitude: latitude.cos(),
+                columns,
+                origin,
+                turn: TAU * radian / step.abs(),
+                period: IMAGE_PERIOD,
+            })
         };
         (0..height).map(parallel).collect()
     }

@@ -58,7 +58,6 @@ fn options_that_do_not_fit_are_usage_errors(folder: &Folder) {
     let ring = "--on on.fits --acceptance-on 1 --ring";
     for (arguments, words) in [
         ("--on on.fits --off off.fits --alpha off.fits --radius 1px".into(), "overstates a source"),
-        ("--dataset on.fits --radius 0.1".into(), "--off-pixels"),
         (format!("{PAIR} --radius 0,1"), "positive"),
         (format!("{PAIR} --radius -1"), "positive"),
         (format!("{PAIR} --radius 1e999"), "positive"),

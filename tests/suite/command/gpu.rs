@@ -11,6 +11,7 @@ tests!(Folder:
     image_larger_than_one_dispatch,
     call_larger_than_one_dispatch,
     output_does_not_depend_on_threads,
+    sums_that_stay_on_the_device_reach_the_summary,
     a_lost_device_hands_over_to_the_cpu,
     any_lost_dispatch_is_noticed,
     a_device_that_hangs_hands_over_to_the_cpu,
@@ -39,6 +40,27 @@ fn call_larger_than_one_dispatch(_: &Folder) {
         z
     });
     assert!(gpu.into_iter().zip(cpu).all(|(gpu, cpu)| error(gpu.into(), cpu.into()) < 1e-5));
+}
+
+/// The sources lie at the poles and where the rings start, so that their discs wrap round.
+fn sums_that_stay_on_the_device_reach_the_summary(folder: &Folder) {
+    let mut on = counts(1, 3072, 5);
+    [0, 1504, 2271, 3071].into_iter().for_each(|pixel| on[pixel] += 500.0);
+    for (name, values) in [("on.fits", on), ("off.fits", counts(2, 3072, 21))] {
+        folder.put_fits(name, &[crate::support::image(-32, &[3072], &values).with("ORDERING='RING'")]);
+    }
+    let written = folder.succeed(&format!("{PAIR} --radius 9 --backend cpu --maps n_on,n_off"));
+    let sums = ["N_ON", "N_OFF"].map(|name| written.column(name, "CHANNEL1"));
+    let json = folder.succeed(&format!("{PAIR} --radius 9 --backend gpu")).json;
+    let spots = json["hot_spots"].as_array().unwrap();
+    assert_eq!(spots.len(), 4);
+    for spot in spots {
+        let pixel = spot["pixel"].as_u64().unwrap() as usize;
+        assert_eq!(
+            [&spot["n_on"], &spot["n_off"]],
+            [sums[0][pixel], sums[1][pixel]].map(serde_json::Value::from).each_ref()
+        );
+    }
 }
 
 fn a_lost_device_hands_over_to_the_cpu(folder: &Folder) {

@@ -4,6 +4,7 @@ mod background_check;
 mod backgrounds;
 mod cubes;
 mod damaged;
+mod datasets;
 mod discs;
 mod engine;
 mod false_sources;
@@ -15,6 +16,7 @@ mod images;
 mod intervals;
 mod lost_alphas;
 mod main_job;
+mod models;
 mod mutations;
 mod outputs;
 mod released;
@@ -29,6 +31,8 @@ pub const ON_THE_HOST: &[&[Test<Folder>]] = &[
     engine::TESTS,
     images::TESTS,
     backgrounds::TESTS,
+    models::TESTS,
+    datasets::TESTS,
     cubes::TESTS,
     discs::TESTS,
     hot_spots::TESTS,

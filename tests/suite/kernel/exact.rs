@@ -3,25 +3,30 @@
 use super::{Case, assert_accurate, evaluate, evaluate_pixels};
 use crate::AnyBackend;
 use crate::support::error;
-use skymap::backend::{Pixels, Values};
+use skymap::backend::{MODEL_ALPHA, Pixels, Values};
 use std::collections::BTreeMap;
 
-tests!(AnyBackend: peak_error_in_each_regime, reported_values_with_scalar_alpha);
+tests!(AnyBackend: peak_error_in_each_regime, peak_error_with_a_model, reported_values_with_scalar_alpha);
 
 #[derive(serde::Deserialize)]
 pub struct Row {
     #[serde(alias = "note")]
     pub regime: String,
     n_on: f64,
+    #[serde(default)]
     n_off: f64,
+    #[serde(default)]
     alpha: f64,
+    model: Option<f64>,
     pub z_pl: f64,
     pub z_bi: f64,
 }
 
 impl Row {
     pub fn case(&self) -> Case {
-        [self.n_on, self.n_off, self.alpha]
+        self.model.map_or([self.n_on, self.n_off, self.alpha], |model| {
+            [self.n_on, model / MODEL_ALPHA, MODEL_ALPHA]
+        })
     }
 }
 
@@ -32,9 +37,18 @@ pub fn table(name: &str) -> Vec<Row> {
     rows
 }
 
-/// With `SKYMAP_SHOW_ERRORS` set, prints the figures of docs/accuracy.md.
 fn peak_error_in_each_regime(backend: &AnyBackend) {
-    let rows = table("exact");
+    assert_table(backend, "exact", 10);
+}
+
+/// The table has the true Cash and Poisson values, with no alpha.
+fn peak_error_with_a_model(backend: &AnyBackend) {
+    assert_table(backend, "exact_model", 8);
+}
+
+/// With `SKYMAP_SHOW_ERRORS` set, prints the figures of docs/accuracy.md.
+fn assert_table(backend: &AnyBackend, name: &str, regimes: usize) {
+    let rows = table(name);
     let results = evaluate(backend, &rows.iter().map(Row::case).collect::<Vec<_>>());
     let mut peaks: BTreeMap<&str, [f64; 2]> = BTreeMap::new();
     for (row, found) in rows.iter().zip(results) {
@@ -43,7 +57,7 @@ fn peak_error_in_each_regime(backend: &AnyBackend) {
         *z_pl = z_pl.max(error(found[0].into(), row.z_pl));
         *z_bi = z_bi.max(error(found[1].into(), row.z_bi));
     }
-    assert_eq!(peaks.len(), 10);
+    assert_eq!(peaks.len(), regimes);
     if std::env::var_os("SKYMAP_SHOW_ERRORS").is_some() {
         peaks.iter().for_each(|(regime, [z_pl, z_bi])| {
             println!("{} | {regime} | {z_pl:.1e} | {z_bi:.1e}", backend.device())

@@ -1,6 +1,6 @@
 //! Each fast back end gives each sky the maximum that the reference finds by running the whole job on it.
 
-use super::{map, simulate, skies, with_alpha, with_ring};
+use super::{map, simulate, skies, with_alpha, with_model, with_ring};
 use crate::AnyBackend;
 use crate::support::{Folder, assert_close, counts, empty_primary, image, table};
 use skymap::analysis::{Factor, Job, Planes, Radius, Trials};
@@ -8,7 +8,7 @@ use skymap::backend::Reference;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-tests!(AnyBackend: images, alpha_maps, cubes, rings, whole_skies);
+tests!(AnyBackend: images, alpha_maps, models, cubes, rings, whole_skies);
 
 const NAN: f64 = f64::NAN;
 
@@ -62,6 +62,21 @@ fn images(backend: &AnyBackend) {
             Job { radii: pixels(radii), ..folder.job() },
             count,
         );
+    }
+}
+
+fn models(backend: &AnyBackend) {
+    for (level, radii, model_systematic) in
+        [(3.0, &[][..], 0.0), (20.0, &[1.0, 3.0], 0.1), (1e9, &[4.0], 0.0)]
+    {
+        let (folder, axes) = (Folder::new(), [13, 11, 2]);
+        put_counts(&folder, &axes, 3);
+        let mut model: Vec<_> = alphas(286, 3.0).iter().map(|share| level * share).collect();
+        model.iter_mut().step_by(17).for_each(|mean| *mean = 0.0);
+        let sum_planes = (level > 3.0).then_some(Planes::All);
+        let job =
+            Job { radii: pixels(radii), model_systematic, sum_planes, ..with_model(&folder, &axes, &model) };
+        assert_agrees(&format!("model {level}"), &folder, backend, job, 16);
     }
 }
 

@@ -1,6 +1,6 @@
 //! On empty skies that another library draws, p_post is at most a for a share a of them or fewer.
 
-use super::{map, with_alpha, with_ring};
+use super::{map, with_alpha, with_model, with_ring};
 use crate::support::Folder;
 use rand::prelude::*;
 use rand_distr::Poisson;
@@ -11,6 +11,7 @@ tests!(Folder:
     with_an_alpha_map,
     with_summed_planes,
     with_a_systematic,
+    with_a_model,
     with_a_ring,
     with_a_sparse_ring,
     with_a_ring_and_a_systematic,
@@ -89,6 +90,16 @@ fn with_summed_planes(folder: &Folder) {
 /// The true alpha is the highest that is allowed.
 fn with_a_systematic(folder: &Folder) {
     on_and_off(folder, Job { alpha_systematic: 0.1, ..folder.job() }, &field(1, |_, _, _| 0.22), 50.0);
+}
+
+/// With a systematic, the true model is the highest that is allowed.
+fn with_a_model(folder: &Folder) {
+    for (level, model_systematic) in [(0.05, 0.0), (30.0, 0.05)] {
+        let model = field(1, |x, y, _| level * (0.1 + x * y));
+        let means: Vec<_> = model.iter().map(|mean| mean * (1.0 + model_systematic)).collect();
+        let job = Job { model_systematic, ..with_model(folder, &[SIDE; 2], &model) };
+        assert_calibrated(folder, job, &[("on.fits", &means)], 0.9);
+    }
 }
 
 fn ring_job(folder: &Folder, mean: f64) -> (Job, Vec<f64>) {

@@ -43,7 +43,7 @@ fn hot_spots_get_their_chances(folder: &Folder) {
     let (spots, maxima) = (written.json["hot_spots"].as_array().unwrap(), maxima(folder, "maxima.fits"));
     let table = String::from_utf8(folder.get("spots.csv")).unwrap();
     assert!(table.lines().next().unwrap().ends_with(
-        "z_bi,p_post,z_post,p_post_err,z_post_err,post_is_bound,z_rescaled,p_post_rescaled,flags"
+        "z_bi,p_post,z_post,p_post_err,z_post_err,post_is_bound,z_rescaled,p_post_rescaled,background,flags"
     ));
     for ((spot, local), line) in spots.iter().zip(local_spots.as_array().unwrap()).zip(table.lines().skip(1))
     {

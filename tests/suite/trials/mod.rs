@@ -50,6 +50,12 @@ fn with_ring(folder: &Folder, acceptance: Factor, radii: [f64; 2]) -> Job {
     }
 }
 
+/// on.fits, against this model.
+fn with_model(folder: &Folder, axes: &[usize], model: &[f64]) -> Job {
+    let (on, model) = (MapSpec::parse(folder.path("on.fits")), map(folder, "model.fits", axes, model));
+    Job { counts: Counts::Model { on, model }, ..folder.job() }
+}
+
 fn map(folder: &Folder, name: &str, axes: &[usize], values: &[f64]) -> MapSpec {
     folder.put_image(name, axes, values);
     MapSpec::parse(folder.path(name))
