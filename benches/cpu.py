@@ -12,11 +12,11 @@ from measure import ALPHA, MEANS, Counts, fastest, heading, poisson_pair, progra
 PIXELS = 1 << 20
 
 
-def kernel_times(device: str, on: Counts, off: Counts) -> dict[tuple[str, str, str], float]:
+def kernel_times(background: str, on: Counts, off: Counts) -> dict[tuple[str, str, str], float]:
     """Nanoseconds a pixel by device, form of alpha and statistics, the fastest device first."""
     on.tofile("on.f32")
     off.tofile("off.f32")
-    lines = subprocess.check_output([program("kernel"), device, "on.f32", "off.f32"]).splitlines()
+    lines = subprocess.check_output([program("kernel"), background, "on.f32", "off.f32"]).splitlines()
     return {(r["device"], r["alpha"], r["statistics"]): r["ns"] for r in map(json.loads, lines)}
 
 
@@ -58,7 +58,7 @@ def run() -> None:
         on, off = poisson_pair(mean, PIXELS)
         numba_ns = fastest(partial(compiled, on, off, ALPHA, np.empty_like(on))) * 1e9 / PIXELS
         peers_ns = numba_ns + scipy_ns(on, off)
-        ns = kernel_times("cpu", on, off)
+        ns = kernel_times("off", on, off)
         best = next(iter(ns))[0]
         z_pl, both, varying = ns[best, "scalar", "z_pl"], ns[best, "scalar", "both"], ns[best, "map", "both"]
         row(

@@ -1,11 +1,10 @@
 //! Times a kernel on counts that `benches/run.py` makes, so that the peers get the very same ones.
 //!
-//! `cargo bench --bench kernel -- cpu|views ON OFF`, where ON and OFF hold raw float32, prints one JSON
-//! line for each case.
+//! `cargo bench --bench kernel -- off|model ON OFF`, where ON and OFF hold raw float32, prints one JSON
+//! line for each case. With `model`, OFF is the background model.
 
-use ndarray::aview1;
 use serde_json::json;
-use skymap::backend::{Backend, Cpu, Pixels, Significances, Values};
+use skymap::backend::{Backend, Cpu, MODEL_ALPHA, Pixels, Significances, Values};
 use std::error::Error;
 use std::time::{Duration, Instant};
 
@@ -13,12 +12,17 @@ const ALPHA: f64 = 0.2;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    let [device, on, off] = &arguments[..] else { return Err("run this through benches/run.py".into()) };
-    let (n_on, n_off) = (read_counts(on)?, read_counts(off)?);
+    let [background, on, off] = &arguments[..] else { return Err("run this through benches/run.py".into()) };
+    let (n_on, mut n_off) = (read_counts(on)?, read_counts(off)?);
     let alphas = vec![ALPHA as f32; n_on.len()];
     let (mut z_pl, mut z_bi) = (vec![0.0; n_on.len()], vec![0.0; n_on.len()]);
 
-    for (kind, alpha) in [("scalar", Values::Scalar(ALPHA)), ("map", Values::F32(&alphas))] {
+    let mut cases = vec![("scalar", Values::Scalar(ALPHA)), ("map", Values::F32(&alphas))];
+    if background == "model" {
+        n_off.iter_mut().for_each(|model| *model /= MODEL_ALPHA as f32);
+        cases = vec![("model", Values::Scalar(MODEL_ALPHA))];
+    }
+    for (kind, alpha) in cases {
         let pixels = Pixels { n_on: Values::F32(&n_on), n_off: Values::F32(&n_off), alpha };
         let report = |device: &str, statistics: &str, seconds: f64| {
             let ns_per_pixel = seconds * 1e9 / n_on.len() as f64;
@@ -27,15 +31,6 @@ fn main() -> Result<(), Box<dyn Error>> {
                 json!({"device": device, "alpha": kind, "statistics": statistics, "ns": ns_per_pixel})
             );
         };
-        if device == "views" {
-            let alpha = ndarray::aview0(&ALPHA);
-            report(
-                "views",
-                "z_bi",
-                fastest(|| skymap::z_bi(aview1(&n_on), aview1(&n_off), alpha).map(drop))?,
-            );
-            break;
-        }
         for cpu in Cpu::all() {
             for (statistics, both) in [("z_pl", false), ("both", true)] {
                 let seconds = fastest(|| {

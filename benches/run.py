@@ -21,6 +21,7 @@ def main() -> None:
             "corners",
             "discs",
             "trials",
+            "models",
             "answers",
             "calculator",
             "package",

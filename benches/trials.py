@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from files import write_healpix, write_image
-from measure import ALPHA, fastest, heading, poisson_pair, ratio, row, skymap
+from measure import ALPHA, Command, fastest, heading, poisson_pair, ratio, row, skymap
 
 RADIUS = 5
 # numpy's or CuPy's.
@@ -69,11 +69,11 @@ def script(xp: Any, special: Any, total: Array, alpha: Array, sums: Callable[[Ar
     return batch / fastest(skies, times=20)
 
 
-def skies_a_second(*options: str, alpha: object) -> float:
+def skies_a_second(job: Command) -> float:
     """Without the device's start, which the peer's time lacks too, and with skies for some seconds."""
 
     def seconds(skies: int) -> float:
-        command = skymap("--trials", str(skies), "--json", "--overwrite", *options, alpha=alpha)
+        command = [*job, "--trials", str(skies), "--json", "--overwrite"]
         return float(json.loads(subprocess.check_output(command))["trials"]["seconds"])
 
     # This fills a driver's cache of shaders.
@@ -97,7 +97,7 @@ def compare(peer: str, xp: Any, special: Any, runs: dict[str, list[str]]) -> Non
             write_image("alpha.fits", alpha.astype(np.float32))
         options = ["--radius", f"{RADIUS}px" if side else "1deg", "--off-pixels", "independent"]
         given = "alpha.fits" if alpha.ndim else ALPHA
-        ours = [skies_a_second(*options, *own, alpha=given) for own in runs.values()]
+        ours = [skies_a_second(skymap(*options, *own, alpha=given)) for own in runs.values()]
         if side or xp is np:
             sums = flat_discs(xp) if side else healpix_discs(256, 1)
             theirs = script(xp, special, (on + off).reshape(shape), alpha, sums)

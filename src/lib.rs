@@ -29,6 +29,7 @@ mod dataset;
 mod tiling;
 
 mod job;
+mod regions;
 
 mod maps;
 

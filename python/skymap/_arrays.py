@@ -85,9 +85,6 @@ def refuse_other_objects(name: str, value: Any) -> None:
     first = value[0] if isinstance(value, list | tuple) and value else None
     kind = type(value).__name__ + ("" if first is None else f" of {type(first).__name__}")
     if any(is_a(one, "regions", "Region", "Regions") for one in (value, first)):
-        inside = ", inside=False" if name == "exclusion" else ""
-        raise ValueError(
-            f"{name}= takes a map, not a {kind}. Make one with geom.region_mask(regions{inside})"
-        )
+        raise ValueError(f"{name}= takes a map, not a {kind}. Make one with geom.region_mask(regions)")
     if any(is_a(one, "gammapy.datasets", "Dataset", "Datasets") for one in (value, first)):
         raise ValueError(f"{name}= takes a map, not a {kind}")

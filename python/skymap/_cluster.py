@@ -16,7 +16,9 @@ from ._report import SkymapWarning
 TASKS_PER_THREAD = 4
 # Each task also evaluates the real map, which costs about as much as a hundred skies.
 LEAST_SKIES = 256
-OUTPUTS = dict.fromkeys(["output", "sources", "plot", "save_maxima", "maps", "limit_sigma", "verify"])
+OUTPUTS = dict.fromkeys(
+    ["output", "sources", "plot", "save_maxima", "maps", "limit_sigma", "deficits", "verify"]
+)
 
 
 def simulate(

@@ -12,6 +12,7 @@ from ._arrays import is_a, numbers, unit_of
 from ._astropy import card, coordinates
 from ._datasets import dataset_maps, each_dataset
 from ._memory import MemoryFile
+from ._regions import as_text
 
 COUNTS = ("on", "off", "background", "model")
 ACCEPTANCES = ("acceptance_on", "acceptance_off")
@@ -55,6 +56,9 @@ class Inputs:
                 with contextlib.suppress(ValueError):
                     return float(value)
             return _native.split_map(os.fsdecode(value))
+        if name == "exclusion" and (listed := as_text(value)):
+            self.files[f"<exclusion>.{listed[0]}"] = MemoryFile(listed[1].encode())
+            return f"<exclusion>.{listed[0]}", None, None
         file, hdu = MemoryFile(), None
         if is_a(value, "astropy.io.fits", "HDUList"):
             for part in value:

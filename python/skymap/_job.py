@@ -49,6 +49,7 @@ def significance(
     limit_sigma: float | None = None,
     threshold: float | None = None,
     prominence: float | None = None,
+    deficits: bool = False,
     trials: float | None = None,
     seed: int | None = None,
     first_sky: int | None = None,
@@ -75,6 +76,8 @@ def significance(
     dataset, or on alone
         A MapDatasetOnOff, a MapDataset or a file of one; or several in a list or a Datasets. A MapDataset's
         models count as background.
+    exclusion
+        Also what to exclude, as objects of the regions package, a SkyCoord or an astropy Table.
     wcs, healpix
         For plain arrays: their astropy WCS or header; or if each is a whole HEALPix sky, its ordering.
         With neither, sizes must be in pixels.

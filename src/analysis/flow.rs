@@ -13,7 +13,8 @@ use crate::maps::InputFiles;
 use crate::observer::Control;
 use crate::output_file::Destination;
 use crate::products::{
-    BackgroundChecker, Findings, MAX_MARKS, MapWriter, PeakFinder, Picture, Summary, Verifier, draw,
+    BackgroundChecker, DeficitFinder, Findings, MAX_MARKS, MapWriter, PeakFinder, Picture, Summary, Verifier,
+    draw,
 };
 use crate::trials::Simulation;
 
@@ -27,6 +28,7 @@ pub(super) struct Flow<'a> {
 
 struct Sinks<'a> {
     peaks: PeakFinder<'a>,
+    deficits: Option<DeficitFinder<'a>>,
     background: BackgroundChecker<'a>,
     picture: Option<Picture<'a>>,
     verifier: Option<Verifier<'a>>,
@@ -59,7 +61,7 @@ impl Flow<'_> {
         };
 
         let keep = if outputs.lists_hot_spots() { usize::MAX } else { MAX_MARKS };
-        let mut findings = Findings::new(&estimation, sinks.peaks, sinks.background, keep)?;
+        let mut findings = Findings::new(&estimation, sinks.peaks, sinks.deficits, sinks.background, keep)?;
         let verification = sinks.verifier.map(Verifier::finish);
         // The long work comes last, when little else can fail.
         if let Some(simulation) =
@@ -99,6 +101,7 @@ impl Flow<'_> {
         Ok(Sinks {
             maps: MapWriter::new(estimation, &estimator.maps, float64, provenance, destination)?,
             peaks: PeakFinder::new(estimation, destination)?,
+            deficits: job.deficits.then(|| DeficitFinder::new(estimation, destination)).transpose()?,
             background: BackgroundChecker::new(estimation, destination)?,
             picture: job.plot.as_ref().map(|_| Picture::new(&dataset.geometry, estimator.hypotheses.len())),
             verifier: job.verify.then(|| Verifier::new(estimation)),
@@ -112,6 +115,7 @@ impl Flow<'_> {
 impl Sinks<'_> {
     fn all(&self) -> Vec<&dyn Sink> {
         let mut all: Vec<&dyn Sink> = vec![&self.peaks, &self.background, &self.maps];
+        all.extend(self.deficits.iter().map(|sink| sink as &dyn Sink));
         all.extend(self.picture.iter().map(|sink| sink as &dyn Sink));
         all.extend(self.verifier.iter().map(|sink| sink as &dyn Sink));
         all.extend(self.significances.iter().map(|sink| sink as &dyn Sink));

@@ -53,6 +53,7 @@ pub(crate) fn analyse(
     let outputs = outputs::Outputs::check(job, keep)?;
     let specs = InputSpecs::of(&job.counts, &mut files, control)?;
     let estimator = Estimator::new(job, &specs[0].background)?;
+    job.exclusion.iter().try_for_each(|spec| files.open_text(&spec.path))?;
     files.open(job.paths(), control)?;
     let mut dataset = Dataset::open(job, &specs, &files, estimator.has_sums(), control)?;
     estimator.background.prepare(&mut dataset, control)?;

@@ -4,13 +4,13 @@ use super::input_maps::{InputMaps, OffKind};
 use super::specs::{BackgroundSpecs, InputSpecs};
 use super::validation::check_scalar_alpha;
 use super::{Dataset, survey};
-use crate::Result;
 use crate::backend::MODEL_ALPHA;
-use crate::error::{Context, bad};
+use crate::error::{Context, bad, misuse};
 use crate::fits::Unit;
-use crate::job::{Alpha, Factor, Job, Off};
-use crate::maps::{Geometry, InputFiles, Map, MapSpec, Role};
+use crate::job::{Alpha, Factor, Iteration, Job, Off};
+use crate::maps::{Geometry, InputFiles, Map, MapSpec, Reader, Role};
 use crate::observer::Control;
+use crate::{Result, regions};
 
 impl<'a> Dataset<'a> {
     /// `files` must hold all the job's inputs. With `has_sums`, pixels are ordered in rows, as discs need.
@@ -25,11 +25,22 @@ impl<'a> Dataset<'a> {
         let first = &specs[0].on;
         let on = Map::find(files.get(&first.path)?, first, Role::On, None, control)?;
         let mut sky = CommonSky { geometry: on.geometry.clone(), source: first.clone() };
+        let regions = job.exclusion.as_ref().map(|spec| regions::read(files, spec)).transpose()?.flatten();
+        if job.exclusion_margin.is_some()
+            && regions.is_none()
+            && job.counts.ring().is_none_or(|ring| ring.iteration.is_none())
+        {
+            return Err(misuse!(
+                "`exclude_margin` needs `exclude_above`, or regions or a catalogue as `exclusion`"
+            ));
+        }
         let mut first_on = Some(on);
         let mut find =
             |spec: &MapSpec, role| first_on.take().map_or_else(|| sky.find(files, spec, role, control), Ok);
-        let found =
-            specs.iter().map(|specs| FoundMaps::find(job, specs, &mut find)).collect::<Result<Vec<_>>>()?;
+        let found = specs
+            .iter()
+            .map(|specs| FoundMaps::find(job, specs, regions.is_none(), &mut find))
+            .collect::<Result<Vec<_>>>()?;
 
         job.frame.map_or(Ok(()), |frame| sky.geometry.set_frame(frame)).about(&sky.source)?;
         let stored = sky.geometry;
@@ -41,8 +52,20 @@ impl<'a> Dataset<'a> {
         let (in_rows, surface) = has_sums.then(|| stored.in_rows(control)).transpose()?.unzip();
         let geometry = in_rows.unwrap_or_else(|| stored.clone());
         let summed = summed_planes.as_ref().map(|planes| planes.len());
-        let inputs =
+        let mut inputs: Vec<_> =
             found.into_iter().map(|maps| maps.open(&geometry, summed, control)).collect::<Result<_>>()?;
+        if let Some((spec, regions)) = job.exclusion.as_ref().zip(regions) {
+            let margin = job.exclusion_margin.unwrap_or(Iteration::default_margin(&job.radii));
+            let covered = regions::covered_pixels(&regions, &geometry, margin, control).about(spec)?;
+            if covered.is_empty() {
+                control.observer.warn(&format!(
+                    "{spec}: none of its {} regions covers a pixel, so nothing is excluded",
+                    regions.len()
+                ));
+            }
+            let mask = || Some(Reader::zero_in(spec.clone(), covered.clone(), geometry.plane_pixels()));
+            inputs.iter_mut().for_each(|maps| maps.exclusion = mask());
+        }
         let [geometry, output_geometry] = [geometry, stored]
             .map(|geometry| if summed_planes.is_some() { geometry.without_planes() } else { geometry });
         Ok(Self { inputs, summed_planes, geometry, output_geometry, surface })
@@ -64,6 +87,7 @@ impl<'a> FoundMaps<'a> {
     fn find(
         job: &Job,
         specs: &InputSpecs,
+        exclusion_is_map: bool,
         find: &mut impl FnMut(&MapSpec, Role) -> Result<Map<'a>>,
     ) -> Result<Self> {
         let on = find(&specs.on, Role::On)?;
@@ -108,7 +132,12 @@ impl<'a> FoundMaps<'a> {
                 .chain(&job.mask)
                 .map(|spec| find(spec, Role::Mask))
                 .collect::<Result<_>>()?,
-            exclusion: job.exclusion.as_ref().map(|spec| find(spec, Role::Exclusion)).transpose()?,
+            exclusion: job
+                .exclusion
+                .as_ref()
+                .filter(|_| exclusion_is_map)
+                .map(|spec| find(spec, Role::Exclusion))
+                .transpose()?,
         })
     }
 

@@ -160,7 +160,11 @@ pub struct Iteration {
 
 impl Iteration {
     pub(crate) fn margin_for(self, radii: &[Radius]) -> Radius {
+        self.margin.unwrap_or(Self::default_margin(radii))
+    }
+
+    pub(crate) fn default_margin(radii: &[Radius]) -> Radius {
         let largest = radii.iter().copied().max_by(|one, other| one.value().total_cmp(&other.value()));
-        self.margin.unwrap_or(largest.unwrap_or(Radius::Pixels(1.0)).times(2.0))
+        largest.unwrap_or(Radius::Pixels(1.0)).times(2.0)
     }
 }

@@ -31,8 +31,10 @@ pub struct Job {
     pub frame: Option<Frame>,
     /// The pixels to analyse: non-zero is data, and zero is no data.
     pub mask: Option<MapSpec>,
-    /// The exclusion map: non-zero is usable as background.
+    /// A map in which non-zero is usable as background, or DS9 regions or a catalogue of what is not.
     pub exclusion: Option<MapSpec>,
+    /// How far round each listed position to exclude. By default twice the largest radius, or 2 pixels.
+    pub exclusion_margin: Option<Radius>,
     /// The discs to sum over. Without any, each pixel is its own on region.
     pub radii: Vec<Radius>,
     /// What each off pixel holds. Needed with radii, unless alpha is a number or there is a ring.
@@ -47,6 +49,8 @@ pub struct Job {
     pub threshold: f32,
     /// How far every path from a hot spot to a higher pixel must first drop.
     pub prominence: f32,
+    /// Whether to list the places that are as far below the background, too.
+    pub deficits: bool,
     /// The upper limit is where -2 ln L has risen by the square of this.
     pub limit_sigma: f64,
     /// Null skies, for significances after trials.
@@ -97,6 +101,7 @@ impl Job {
             frame: None,
             mask: None,
             exclusion: None,
+            exclusion_margin: None,
             radii: vec![],
             off_pixels: None,
             sum_planes: None,
@@ -104,6 +109,7 @@ impl Job {
             model_systematic: 0.0,
             threshold: Self::THRESHOLD,
             prominence: Self::PROMINENCE,
+            deficits: false,
             limit_sigma: Self::LIMIT_SIGMA,
             trials: None,
             sources: vec![],
@@ -126,6 +132,7 @@ impl Job {
             .copied()
             .chain(ring.into_iter().flat_map(|ring| [ring.inner, ring.outer]))
             .chain(margin)
+            .chain(self.exclusion_margin)
     }
 
     /// The files of the input maps, each once, as they were typed.

@@ -92,8 +92,9 @@ pub(crate) struct Options {
     #[arg(long, value_name = "R_IN,R_OUT", value_parser = ring, help_heading = DISCS)]
     pub ring: Option<[Radius; 2]>,
 
-    /// Leave the pixels where this map is 0 out of rings and of the background check, as in gammapy
-    #[arg(long, value_name = "MAP", value_parser = map(), help_heading = DISCS)]
+    /// What to leave out of rings and of the background check: the pixels where a map is 0, as in gammapy; DS9
+    /// regions (.reg); or a catalogue (.csv, .ecsv or FITS)
+    #[arg(long, value_name = "FILE", value_parser = map(), help_heading = DISCS)]
     pub exclusion: Option<MapSpec>,
 
     /// With --ring, also exclude pixels whose Z_Bi exceeds this (at least 3), and repeat until stable.
@@ -101,7 +102,7 @@ pub(crate) struct Options {
     #[arg(long, value_name = "Z", allow_negative_numbers = true, help_heading = DISCS)]
     pub exclude_above: Option<f32>,
 
-    /// With --exclude-above, how far round each significant pixel to exclude
+    /// How far round each catalogue entry, or with --exclude-above each significant pixel, to exclude
     /// [default: twice the largest radius, or 2px]
     #[arg(long, value_name = "R", help_heading = DISCS)]
     pub exclude_margin: Option<Radius>,
@@ -153,6 +154,10 @@ pub(crate) struct Options {
     /// How far Z_Bi must drop on every path from a hot spot to a higher pixel
     #[arg(long, value_name = "Z", default_value_t = Job::PROMINENCE, allow_negative_numbers = true, help_heading = "Output")]
     pub prominence: f32,
+
+    /// Also list the places that are as far below the background
+    #[arg(long, help_heading = "Output")]
+    pub deficits: bool,
 
     /// Draw the map, its hot spots and the distribution of Z
     #[arg(long, value_name = "FILE.png", help_heading = "Output")]
@@ -253,10 +258,6 @@ impl Options {
         let (counts, maps) = (self.counts()?, self.maps.concat());
         let needs = [
             (self.exclude_above.is_some() && self.ring.is_none(), "`exclude_above` works only with `ring`"),
-            (
-                self.exclude_margin.is_some() && self.exclude_above.is_none(),
-                "`exclude_margin` needs `exclude_above`",
-            ),
             (self.energy.is_some() && self.sum_planes.is_some(), "`energy` cannot be used with `sum_planes`"),
             (self.seed.is_some() && self.trials.is_none(), "`seed` needs `trials`"),
             (self.first_sky.is_some() && self.trials.is_none(), "`first_sky` needs `trials`"),
@@ -283,6 +284,7 @@ impl Options {
             frame: self.frame,
             mask: self.mask,
             exclusion: self.exclusion,
+            exclusion_margin: self.exclude_margin,
             radii: self.radius,
             off_pixels: self.off_pixels,
             sum_planes: self.sum_planes.or(self.energy),
@@ -290,6 +292,7 @@ impl Options {
             model_systematic: self.model_systematic.unwrap_or(0.0),
             threshold: self.threshold,
             prominence: self.prominence,
+            deficits: self.deficits,
             limit_sigma: self.limit_sigma.unwrap_or(Job::LIMIT_SIGMA),
             sources: self.sources,
             plot: self.plot,

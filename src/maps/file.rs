@@ -7,6 +7,8 @@ use crate::fits::{Card, FitsFile, Hdu, NewHdu};
 use crate::observer::Control;
 use crate::operand::Operand;
 use crate::parallel::try_map;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 /// The values of an image that is in the caller's memory.
@@ -44,30 +46,64 @@ impl<'a> MapFile<'a> {
 
 /// A job's open files, keyed by the paths in its map specs.
 #[derive(Default)]
-pub struct InputFiles<'a>(Vec<(PathBuf, MapFile<'a>)>);
+pub struct InputFiles<'a> {
+    maps: Vec<(PathBuf, MapFile<'a>)>,
+    /// Regions and catalogues.
+    texts: Vec<(PathBuf, String)>,
+}
+
+const MAX_TEXT_BYTES: u64 = 1 << 28;
 
 impl<'a> InputFiles<'a> {
+    /// Whether a file of regions or sources with this name is text.
+    pub fn is_text(path: &Path) -> bool {
+        let is = |wanted| path.extension().is_some_and(|end| end.eq_ignore_ascii_case(wanted));
+        ["reg", "csv", "tsv", "ecsv"].into_iter().any(is)
+    }
+
     pub fn insert(&mut self, name: impl Into<PathBuf>, file: MapFile<'a>) {
-        self.0.push((name.into(), file));
+        self.maps.push((name.into(), file));
+    }
+
+    pub fn insert_text(&mut self, name: impl Into<PathBuf>, bytes: &[u8]) {
+        self.texts.push((name.into(), encoding_rs::UTF_8.decode(bytes).0.into()));
+    }
+
+    pub fn text(&self, path: &Path) -> Option<&str> {
+        self.texts.iter().find(|(name, _)| name == path).map(|(_, text)| text.as_str())
+    }
+
+    /// Reads the file if it is text and not here yet.
+    pub(crate) fn open_text(&mut self, path: &Path) -> Result<()> {
+        if Self::is_text(path) && self.text(path).is_none() {
+            let mut bytes = vec![];
+            File::open(path)
+                .and_then(|file| file.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes))
+                .about(path.display())?;
+            (bytes.len() as u64 <= MAX_TEXT_BYTES)
+                .ok_or_else(|| bad!("{}: it exceeds the limit of 256 MiB", path.display()))?;
+            self.insert_text(path, &bytes);
+        }
+        Ok(())
     }
 
     /// Opens the paths that are not yet open, in parallel because opening unpacks compressed files.
     pub(crate) fn open(&mut self, mut paths: Vec<&Path>, control: Control) -> Result<()> {
-        paths.retain(|path| self.get(path).is_err());
+        paths.retain(|path| self.get(path).is_err() && self.text(path).is_none());
         let open = |path: &Path| {
             Ok((path.into(), MapFile::new(FitsFile::open(path, control).about(path.display())?)))
         };
-        try_map(paths.into_iter(), control.threads, open).map(|opened| self.0.extend(opened))
+        try_map(paths.into_iter(), control.threads, open).map(|opened| self.maps.extend(opened))
     }
 
     pub fn get(&self, path: &Path) -> Result<&MapFile<'a>> {
-        let found = self.0.iter().find(|(name, _)| name == path);
+        let found = self.maps.iter().find(|(name, _)| name == path);
         found.map(|(_, file)| file).ok_or_else(|| bad!("{}: it is not open", path.display()))
     }
 
     /// Fails if a file has changed since it was opened, as the values read could mix two versions.
     pub fn require_unchanged(&self) -> Result<()> {
-        let changed = self.0.iter().find(|(_, file)| file.fits.has_changed());
+        let changed = self.maps.iter().find(|(_, file)| file.fits.has_changed());
         changed.map_or(Ok(()), |(path, _)| {
             Err(bad!("{}: the file changed while it was being read", path.display()))
         })

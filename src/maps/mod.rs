@@ -22,6 +22,6 @@ pub use geometry::{Geometry, Location};
 pub use map::Map;
 pub use reader::Reader;
 pub use reorder::Reorder;
-pub use select::Role;
+pub use select::{Role, is_map};
 pub use spec::MapSpec;
 pub use writer::{Layer, Writer};

@@ -15,7 +15,7 @@ impl Geometry {
     }
 
     /// `None` if the frame or the projection is not known.
-    fn frame(&self) -> Option<&str> {
+    pub fn frame(&self) -> Option<&str> {
         match &self.sky {
             Sky::Image { wcs, .. } => wcs.as_ref().filter(|wcs| wcs.chart().is_some()).map(|wcs| wcs.frame()),
             Sky::Healpix(grid) => grid.frame(),

@@ -7,6 +7,7 @@ use crate::error::Context;
 use crate::fits::{Array, Sample};
 use crate::sky::{Healpix, Ordering};
 use crate::storage::Storage;
+use std::ops::Range;
 use std::sync::Arc;
 
 pub struct Reader<'a> {
@@ -21,6 +22,8 @@ pub(super) enum Source<'a> {
     /// A HEALPix table whose rows are the job's pixels, with a column for each plane.
     Columns(Arc<dyn Storage>, Vec<Array>),
     Lookup(Box<Lookup>),
+    /// 0 in these ranges of pixels, which are in order, and 1 elsewhere.
+    ZeroIn(Vec<Range<usize>>),
     Memory {
         image: &'a ArrayImage<'a>,
         /// The encoding from the array's header, used for its precision and its no-data markers.
@@ -31,11 +34,17 @@ pub(super) enum Source<'a> {
 }
 
 impl Reader<'_> {
+    /// A mask of one plane.
+    pub fn zero_in(spec: MapSpec, ranges: Vec<Range<usize>>, plane_pixels: usize) -> Self {
+        Self { spec, planes: 1, plane_pixels, source: Source::ZeroIn(ranges) }
+    }
+
     /// Whether f32 holds every value exactly.
     pub fn fits_f32(&self) -> bool {
         match &self.source {
             Source::Image(_, array) | Source::Memory { header: array, .. } => array.fits_f32(),
             Source::Columns(_, columns) => columns.iter().all(Array::fits_f32),
+            Source::ZeroIn(_) => true,
             Source::Lookup(lookup) => lookup.table.columns.iter().all(Array::fits_f32),
         }
     }
@@ -60,6 +69,15 @@ impl Reader<'_> {
                 Array::read(&columns[block.planes.clone()], &**file, block.pixels.clone(), raw, out)
             }
             Source::Lookup(lookup) => lookup.read(block, raw, out),
+            Source::ZeroIn(ranges) => {
+                let Range { start, end } = block.pixels;
+                out.fill(T::one());
+                let later = &ranges[ranges.partition_point(|range| range.end <= start)..];
+                for range in later.iter().take_while(|range| range.start < end) {
+                    out[range.start.max(start) - start..range.end.min(end) - start].fill(T::zero());
+                }
+                Ok(())
+            }
             Source::Memory { image: ArrayImage { values, shape }, header, reorder: None } => {
                 block.image_ranges(self.plane_pixels).try_for_each(|range| {
                     let part = out.split_off_mut(..range.len()).unwrap_or_default();

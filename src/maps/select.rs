@@ -83,8 +83,11 @@ pub(super) fn list(names: impl ExactSizeIterator<Item = String>) -> String {
     names.take(SHOWN).chain(more).collect::<Vec<_>>().join(", ")
 }
 
+pub fn is_map(hdu: &Hdu) -> bool {
+    hdu.is_image() || is_healpix(hdu)
+}
+
 pub(super) fn select_hdu<'a>(file: &'a FitsFile, wanted: Option<&str>, role: Role) -> Result<&'a Hdu> {
-    let is_map = |hdu: &Hdu| hdu.is_image() || is_healpix(hdu);
     let maps: Vec<&Hdu> = file.hdus.iter().filter(|hdu| is_map(hdu)).collect();
     let listed =
         |hdus: &[&Hdu]| list(hdus.iter().map(|hdu| format!("[{}] {}", hdu.number, hdu.name()).trim().into()));

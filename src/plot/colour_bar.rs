@@ -8,13 +8,23 @@ const KNEE: f32 = 3.0;
 pub struct Scale {
     /// The lowest and highest Z on the scale.
     ends: [f32; 2],
+    shade: fn(f64) -> Colour,
 }
 
 impl Scale {
     /// A scale that spans the values and at least Z = -4 to 7, so that pure noise does not look like sources.
     pub fn new(values: &[f32]) -> Self {
+        let ends = [values.iter().copied().fold(-4.0, f32::min), values.iter().copied().fold(7.0, f32::max)];
+        Self { ends, shade: |fraction| opaque(colorous::INFERNO.eval_continuous(fraction)) }
+    }
+
+    /// The same, but symmetric about white at 0, so that a deficit stands out as much as an excess.
+    pub fn diverging(values: &[f32]) -> Self {
+        let [low, high] = Self::new(values).ends;
+        let end = high.max(-low);
         Self {
-            ends: [values.iter().copied().fold(-4.0, f32::min), values.iter().copied().fold(7.0, f32::max)],
+            ends: [-end, end],
+            shade: |fraction| opaque(colorous::RED_BLUE.eval_continuous(1.0 - fraction)),
         }
     }
 
@@ -24,7 +34,7 @@ impl Scale {
     }
 
     pub fn colour(&self, z: f32) -> Colour {
-        shade(self.fraction(z))
+        (self.shade)(self.fraction(z))
     }
 
     pub fn draw(&self, canvas: &mut Canvas, bar: Panel, label: &str) {
@@ -46,7 +56,7 @@ impl Scale {
                 ticks.push((self.fraction(z), words));
             }
         }
-        draw_bar(canvas, bar, shade, ticks, label);
+        draw_bar(canvas, bar, self.shade, ticks, label);
     }
 }
 
@@ -72,7 +82,6 @@ pub fn draw_bar(
     );
 }
 
-fn shade(fraction: f64) -> Colour {
-    let colour = colorous::INFERNO.eval_continuous(fraction);
+fn opaque(colour: colorous::Color) -> Colour {
     [colour.r, colour.g, colour.b, 255]
 }

@@ -25,6 +25,10 @@ pub struct SkyFigure<'a> {
     pub cells: [usize; 2],
     /// Row by row from the bottom, with NaN for no data.
     pub values: Vec<f32>,
+    /// The significance's name, for the colour bar.
+    pub statistic: &'a str,
+    /// Whether deficits matter as much as excesses.
+    pub is_residual: bool,
     pub coordinates: Coordinates<'a>,
     pub is_sky: bool,
     pub axes: [&'a str; 2],
@@ -66,9 +70,9 @@ impl SkyFigure<'_> {
             canvas.text(words, [30.0, y], canvas.fitted(words, style, side.right() - 30.0));
         }
 
-        let scale = Scale::new(&self.values);
+        let scale = if self.is_residual { Scale::diverging(&self.values) } else { Scale::new(&self.values) };
         let has_holes = self.draw_map(&mut canvas, map, &scale);
-        scale.draw(&mut canvas, bar, "Local significance, Li & Ma (σ)");
+        scale.draw(&mut canvas, bar, &format!("Local significance, {} (σ)", self.statistic));
         let mut upper = side;
         if let Some(maxima) = &self.maxima {
             upper.height = ((side.height - 96.0) / 2.0).round();

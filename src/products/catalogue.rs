@@ -118,7 +118,7 @@ impl Format {
     }
 }
 
-/// The hot spots that were kept, strongest first.
+/// The hot spots that were kept, strongest first, and then the deficits, deepest first.
 pub struct Catalogue<'a> {
     findings: &'a Findings,
     columns: Vec<Column<'a>>,
@@ -130,7 +130,11 @@ impl<'a> Catalogue<'a> {
     }
 
     fn peaks(&self) -> impl ExactSizeIterator<Item = Peak> {
-        self.findings.hot_spots.iter().map(|spot| self.findings.describe(spot))
+        let Findings { hot_spots, deficits, .. } = self.findings;
+        (0..hot_spots.len() + deficits.len()).map(|row| match hot_spots.get(row) {
+            Some(spot) => self.findings.describe(spot),
+            None => self.findings.describe_deficit(&deficits[row - hot_spots.len()]),
+        })
     }
 
     /// Each column's name, unit and values.

@@ -88,6 +88,8 @@ pub fn draw<'a>(
         drawn: view.drawn,
         cells: view.cells,
         values: picture.values(hypothesis),
+        statistic: likelihood,
+        is_residual: estimator.background.is_model() || summary.deficits.is_some(),
         coordinates: &|place| view.coordinates(place),
         is_sky: view.frame().is_some(),
         axes: view.axis_names().each_ref().map(String::as_str),

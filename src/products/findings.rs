@@ -1,6 +1,7 @@
 //! From what the sinks have gathered to hot spots, flags, alarms and the summary.
 
 use super::background_check::{Gathered, Moments, check_background, holes_alarm, off_pixels_alarm};
+use super::deficits::{self, DeficitFinder};
 use super::flags::Inspector;
 use super::peaks::{PeakPixel, PeakSearch, Tally};
 use super::{
@@ -34,6 +35,10 @@ pub struct Findings {
     hot_spot_count: usize,
     /// Strongest first.
     pub hot_spots: Vec<PeakPixel>,
+    /// `None` unless deficits were looked for.
+    deficit_count: Option<usize>,
+    /// Deepest first. Their `z_bi` is their depth.
+    pub deficits: Vec<PeakPixel>,
     /// The flags of the hot spots and of each hypothesis's highest pixel, keyed by pixel and hypothesis.
     flags: FxHashMap<(usize, u32), Flags>,
     has_whole_counts: bool,
@@ -46,14 +51,20 @@ impl Findings {
     pub fn new(
         estimation: &Estimation,
         peaks: PeakFinder,
+        deficits: Option<DeficitFinder>,
         checker: BackgroundChecker,
         keep: usize,
     ) -> Result<Self> {
         let (estimator, geometry, reader) =
             (estimation.estimator, &estimation.dataset.geometry, estimation.reader());
         let (tally, search) = (peaks.tally(), PeakSearch::new(&peaks.map, reader.control));
-        let (hot_spot_count, hot_spots) =
-            search.hot_spots(estimator.threshold, estimator.prominence, keep.max(JUDGED))?;
+        let find = |search: &PeakSearch| {
+            search.hot_spots(estimator.threshold, estimator.prominence, keep.max(JUDGED))
+        };
+        let (hot_spot_count, hot_spots) = find(&search)?;
+        let deficits = deficits.map(|finder| find(&PeakSearch::new(&finder.depths.map, reader.control)));
+        let (deficit_count, deficits) = deficits.transpose()?.unzip();
+        let deficits = deficits.unwrap_or_default();
 
         let radii: Vec<_> =
             estimator.hypotheses.iter().map(|hypothesis| geometry.in_pixels(hypothesis.radius())).collect();
@@ -61,7 +72,13 @@ impl Findings {
         let source_mask =
             nominal.source_mask(reader, radii.iter().copied().fold(0.0, f64::max), tally.valid_pixels)?;
         let inspector = Inspector::new(estimator, reader, &source_mask);
-        let spots: Vec<_> = hot_spots.iter().chain(tally.highest.iter().flatten()).copied().collect();
+        let spots: Vec<_> = hot_spots
+            .iter()
+            .chain(tally.highest.iter().flatten())
+            .chain(&deficits)
+            .chain(&tally.lowest)
+            .copied()
+            .collect();
         let flags =
             spots.iter().map(|spot| (spot.index, spot.hypothesis)).zip(inspector.flags(&spots)?).collect();
 
@@ -100,6 +117,8 @@ impl Findings {
             checks: moments.into_iter().zip(radii).map(check).collect::<Result<_>>()?,
             hot_spot_count,
             hot_spots,
+            deficit_count,
+            deficits,
             flags,
             has_whole_counts,
             trials: None,
@@ -176,6 +195,14 @@ impl Findings {
             threshold: estimator.threshold,
             hot_spot_count: self.hot_spot_count,
             hot_spots: self.hot_spots.iter().take(LISTED).map(|spot| self.describe(spot)).collect(),
+            lowest: self.tally.lowest.map(|spot| {
+                let z_bi = deficits::depth(spot.measurement, estimator.alpha_systematic);
+                self.describe_deficit(&PeakPixel { z_bi, ..spot })
+            }),
+            deficit_count: self.deficit_count,
+            deficits: self
+                .deficit_count
+                .map(|_| self.deficits.iter().take(LISTED).map(|spot| self.describe_deficit(spot)).collect()),
             null: self.checks[0].clone(),
             radii: estimator.radii.iter().enumerate().map(at_radius).collect(),
             off_pixels: estimator.off_pixels(),
@@ -190,6 +217,13 @@ impl Findings {
             maxima: None,
             seconds: 0.0,
         }
+    }
+
+    /// Null skies are searched for their maxima alone, so a deficit has no significance after trials.
+    pub fn describe_deficit(&self, spot: &PeakPixel) -> Peak {
+        let z_bi = -spot.z_bi;
+        let z_rescaled = self.checks[spot.hypothesis as usize].rescale_deficit(z_bi);
+        Peak { z_bi, z_rescaled, post: None, p_post_rescaled: None, ..self.describe(spot) }
     }
 
     pub fn describe(&self, spot: &PeakPixel) -> Peak {

@@ -4,6 +4,7 @@
 
 mod background_check;
 mod catalogue;
+mod deficits;
 mod derived;
 mod figure;
 mod findings;
@@ -20,6 +21,7 @@ pub use background_check::{BackgroundCheck, BackgroundChecker};
 pub use catalogue::{Catalogue, Format};
 #[cfg(feature = "python")]
 pub use catalogue::{Cells, LOCAL};
+pub use deficits::DeficitFinder;
 pub use figure::{MAX_MARKS, draw};
 pub use findings::Findings;
 pub use flags::{Flag, Flags};

@@ -16,7 +16,19 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         self.write_method(f)?;
         self.write_peak(f)?;
-        self.write_hot_spots(f)?;
+        self.write_spots(
+            f,
+            "hot spots",
+            self.hot_spot_count,
+            &self.hot_spots,
+            &format!("{} or more", self.threshold),
+        )?;
+        if let Some(lowest) = &self.lowest {
+            writeln!(f, "lowest      Z_PL {:.2} (local) at {}", lowest.z_pl, self.place(lowest))?;
+        }
+        if let Some((count, deficits)) = self.deficit_count.zip(self.deficits.as_ref()) {
+            self.write_spots(f, "deficits", count, deficits, &format!("{} or less", -self.threshold))?;
+        }
         self.write_trials(f)?;
         if self.radii.len() > 1 {
             self.radii.iter().try_for_each(|at| write_check(f, &format!("at {}, ", at.radius), &at.null))?;
@@ -139,14 +151,17 @@ impl Summary {
         check.is_off.then(|| format!("z_rescaled {:.2}{}", peak.z_rescaled, after_trials.unwrap_or_default()))
     }
 
-    fn write_hot_spots(&self, f: &mut Formatter) -> fmt::Result {
-        let strongest = if self.hot_spot_count > SHOWN { "; the strongest:" } else { "" };
-        writeln!(
-            f,
-            "hot spots   {} with a local Z_Bi of {} or more{strongest}",
-            self.hot_spot_count, self.threshold
-        )?;
-        for (rank, spot) in (1..=SHOWN).zip(&self.hot_spots) {
+    fn write_spots(
+        &self,
+        f: &mut Formatter,
+        title: &str,
+        count: usize,
+        spots: &[Peak],
+        level: &str,
+    ) -> fmt::Result {
+        let strongest = if count > SHOWN { "; the strongest:" } else { "" };
+        writeln!(f, "{title:12}{count} with a local Z_Bi of {level}{strongest}")?;
+        for (rank, spot) in (1..=SHOWN).zip(spots) {
             let Position { ra, dec, .. } = spot.position;
             let sky = if ra.is_finite() { format!("RA {ra:8.4}, Dec {dec:8.4}  ") } else { String::new() };
             let flags = (!spot.flags.is_empty()).then(|| format!("flags {}", spot.flags));

@@ -43,6 +43,14 @@ pub struct Summary {
     pub hot_spot_count: usize,
     /// The ten strongest hot spots.
     pub hot_spots: Vec<Peak>,
+    /// The lowest Z_PL at any radius, as a deficit: its `z_bi` is the normal quantile of the chance of so few counts.
+    pub lowest: Option<Peak>,
+    /// How many deficits there are, if they were looked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deficit_count: Option<usize>,
+    /// The ten deepest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deficits: Option<Vec<Peak>>,
     /// The background check, at the first radius.
     pub null: BackgroundCheck,
     /// The results at each radius; empty without discs.

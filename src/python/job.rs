@@ -136,6 +136,7 @@ impl Keywords<'_> {
             sources: paths("sources")?,
             threshold: z("threshold")?.unwrap_or(Job::THRESHOLD),
             prominence: z("prominence")?.unwrap_or(Job::PROMINENCE),
+            deficits: self.flag("deficits")?,
             plot: self.path("plot")?,
             backend: self.choice("backend")?.unwrap_or_default(),
             threads: self.get("threads", "a whole number from 1", NonZeroUsize::new)?,
@@ -160,6 +161,10 @@ pub fn analyse(
     let operands: Vec<_> = arrays.iter().map(|array| array.operand(false)).collect();
     let (mut operands, mut inputs) = (operands.iter(), InputFiles::default());
     for (name, MemoryFile { stored, images }) in &files {
+        if InputFiles::is_text(name) {
+            inputs.insert_text(name, stored.as_bytes());
+            continue;
+        }
         let mut open = || {
             let memory = Arc::new(Memory::default());
             memory.write_all_at(stored.as_bytes(), 0)?;

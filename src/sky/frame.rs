@@ -2,9 +2,9 @@
 
 use super::wcs::Direction;
 
-pub(super) const ICRS: &str = "ICRS";
-pub(super) const GALACTIC: &str = "Galactic";
-pub(super) const ECLIPTIC: &str = "ecliptic";
+pub const ICRS: &str = "ICRS";
+pub const GALACTIC: &str = "Galactic";
+pub const ECLIPTIC: &str = "ecliptic";
 pub(super) const SUPERGALACTIC: &str = "supergalactic";
 
 /// The frames that a user may give to a map that states none.
@@ -84,21 +84,7 @@ impl Position {
 
     /// The position of a unit vector given in `frame`. `None` if the frame is unknown or the vector is NaN.
     pub(crate) fn new(frame: &str, direction: Direction) -> Option<Self> {
-        let icrs = match frame {
-            ICRS => direction,
-            GALACTIC => GALACTIC_TO_ICRS.apply(direction),
-            ECLIPTIC => ECLIPTIC_TO_ICRS.apply(direction),
-            SUPERGALACTIC => GALACTIC_TO_ICRS.apply(SUPERGALACTIC_TO_GALACTIC.apply(direction)),
-            other => {
-                let (system, year) = other.split_once(" at equinox ")?;
-                let precessed = |to| Some(Rotation::precession(year.parse().ok()?, to).apply(direction));
-                match system {
-                    "FK5" => precessed(2000.0)?,
-                    "FK4" | "FK4-NO-E" => GALACTIC_TO_ICRS.apply(B1950_TO_GALACTIC.apply(precessed(1950.0)?)),
-                    _ => return None,
-                }
-            }
-        };
+        let icrs = in_icrs(frame, direction)?;
         let [[ra, dec], [glon, glat]] = [icrs, GALACTIC_TO_ICRS.inverse().apply(icrs)].map(degrees);
         ra.is_finite().then_some(Self { ra, dec, glon, glat })
     }
@@ -107,4 +93,23 @@ impl Position {
 /// The longitude, from 0 to 360, and the latitude.
 pub(super) fn degrees([x, y, z]: Direction) -> [f64; 2] {
     [(y.atan2(x).to_degrees() + 360.0) % 360.0, z.atan2(x.hypot(y)).to_degrees()]
+}
+
+/// `None` if the frame is unknown.
+pub fn in_icrs(frame: &str, direction: Direction) -> Option<Direction> {
+    Some(match frame {
+        ICRS => direction,
+        GALACTIC => GALACTIC_TO_ICRS.apply(direction),
+        ECLIPTIC => ECLIPTIC_TO_ICRS.apply(direction),
+        SUPERGALACTIC => GALACTIC_TO_ICRS.apply(SUPERGALACTIC_TO_GALACTIC.apply(direction)),
+        other => {
+            let (system, year) = other.split_once(" at equinox ")?;
+            let precessed = |to| Some(Rotation::precession(year.parse().ok()?, to).apply(direction));
+            match system {
+                "FK5" => precessed(2000.0)?,
+                "FK4" | "FK4-NO-E" => GALACTIC_TO_ICRS.apply(B1950_TO_GALACTIC.apply(precessed(1950.0)?)),
+                _ => return None,
+            }
+        }
+    })
 }

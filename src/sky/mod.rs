@@ -16,7 +16,7 @@ mod wcs;
 
 pub use adjacency::Adjacency;
 pub use discs::{Discs, Edge, Footprint, Patch, Reach, Run, Surface};
-pub use frame::{Frame, Position};
+pub use frame::{ECLIPTIC, Frame, GALACTIC, ICRS, Position, in_icrs};
 pub use healpix::{Healpix, Ordering};
 pub use pixel_list::{Piece, PixelList};
 pub use radius::Radius;

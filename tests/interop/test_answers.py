@@ -64,7 +64,7 @@ def test_a_wrong_alpha_fails(skymap, maps, radius, alpha, cause):
 def test_tables(skymap, maps, name):
     skymap(*job(maps, "crab dataset"), "--radius", "0.1,0.2", "--sources", name)
     (crab,) = table = Table.read(name)
-    assert table.colnames == ["x", "y", *COLUMNS, "z_rescaled", "flags"]
+    assert table.colnames == ["x", "y", *COLUMNS, "z_rescaled", "background", "e_min", "e_max", "flags"]
     assert (crab["ra"], crab["dec"]) == pytest.approx((83.62, 22.02), abs=0.005)
     assert all(crab[key] == pytest.approx(skymap.summary["peak"][key]) for key in table.colnames[:-1])
     assert name.endswith(".csv") or [table[key].unit for key in COLUMNS[:5]] == ["deg"] * 5

@@ -39,7 +39,7 @@ def test_cash_maps(skymap, maps, backend, names, pixels):
         getattr(stacked, name).data = sum(getattr(one, name).data * one.mask_safe.data for one in datasets)
     stacked = MapDataset(counts=stacked.counts, background=stacked.background)
     expected, has_data = gammapy_maps(stacked, pixels), np.isfinite(z_pl)
-    assert has_data.mean() > 0.9
+    assert np.array_equal(has_data, stacked.background.data.sum(axis=0) > 1e-12)
     # gammapy's sums come from an FFT in float32, whose noise shows where there are no counts.
     counted = has_data & (n_on > 0)
     assert_close(z_pl[counted], expected["sqrt_ts"].data[0][counted], 1e-4)

@@ -158,7 +158,7 @@ def test_other_gammapy_objects_are_named():
         ({"on": ON, "model": MapDataset.create(geom)}, "model= takes a map, not a MapDataset"),
         ({"dataset": geom}, "MapDataset or MapDatasetOnOff, not a WcsGeom"),
         ({"dataset": Datasets()}, "dataset= is empty"),
-        ({"on": ON, "off": OFF, "alpha": 0.2, "exclusion": region}, "exclusion= .* not a CircleSkyRegion"),
+        ({"on": ON, "off": OFF, "alpha": 0.2, "mask": region}, "mask= .* not a CircleSkyRegion"),
         ({"on": ON, "off": OFF, "alpha": 0.2, "mask": [region]}, "mask= .* list of CircleSkyRegion"),
     ]:
         with pytest.raises(ValueError, match=words):

@@ -112,8 +112,16 @@ impl BackgroundCheck {
     /// Corrects `z` to a background with the expected mean and width. Never raises it: a background that came
     /// out low or narrow is no reason to claim more.
     pub(super) fn rescale(&self, z: f32) -> f32 {
-        let rescaled = self.expected_mean + (z - self.mean) * (self.expected_std / self.std).min(1.0);
-        if rescaled > z { z } else { rescaled }
+        if self.corrected(z) > z { z } else { self.corrected(z) }
+    }
+
+    /// The same for a deficit, which is never made deeper.
+    pub(super) fn rescale_deficit(&self, z: f32) -> f32 {
+        if self.corrected(z) < z { z } else { self.corrected(z) }
+    }
+
+    fn corrected(&self, z: f32) -> f32 {
+        self.expected_mean + (z - self.mean) * (self.expected_std / self.std).min(1.0)
     }
 
     /// Replaces any earlier alarm. On a cube, `plane` is the one at fault.

@@ -63,6 +63,8 @@ pub struct Tally {
     pub valid_pixels: usize,
     /// The highest pixel under each hypothesis.
     pub highest: Vec<Option<PeakPixel>>,
+    /// The lowest Z_PL under any hypothesis.
+    pub lowest: Option<PeakPixel>,
 }
 
 impl<'a> PeakFinder<'a> {
@@ -74,6 +76,7 @@ impl<'a> PeakFinder<'a> {
     pub fn tally(&self) -> Tally {
         self.tallies.drain().fold(Tally::default(), |mut all, part| {
             all.valid_pixels += part.valid_pixels;
+            all.offer_lowest(part.lowest);
             part.highest.into_iter().enumerate().for_each(|(hypothesis, pixel)| all.offer(hypothesis, pixel));
             all
         })
@@ -92,13 +95,26 @@ impl Sink for PeakFinder<'_> {
 impl Tally {
     fn add(&mut self, strip: &Strip) {
         for (hypothesis, evaluated) in strip.by_hypothesis.iter().enumerate() {
-            let (valid, highest) = scan(evaluated.z_bi);
+            let Extremes { valid, highest, lowest } = scan(evaluated.z_bi, evaluated.z_pl);
             self.valid_pixels += if hypothesis == 0 { valid } else { 0 };
             let best = self.highest.get(hypothesis).copied().flatten();
             let may_win = highest > f32::NEG_INFINITY && best.is_none_or(|best| highest >= best.z_bi);
             let index = may_win.then(|| evaluated.z_bi.iter().position(|&z| z == highest)).flatten();
             self.offer(hypothesis, index.map(|index| PeakPixel::new(strip, hypothesis, index)));
+
+            let may_win = self.lowest.is_none_or(|best| (lowest, strip.first) <= (best.z_pl, best.index));
+            let index = may_win.then(|| evaluated.z_pl.iter().position(|&z| z == lowest)).flatten();
+            self.offer_lowest(index.map(|index| PeakPixel::new(strip, hypothesis, index)));
         }
+    }
+
+    fn offer_lowest(&mut self, pixel: Option<PeakPixel>) {
+        let key = |pixel: &PeakPixel| (pixel.z_pl, pixel.index, pixel.hypothesis);
+        self.lowest = self
+            .lowest
+            .into_iter()
+            .chain(pixel)
+            .reduce(|best, other| if key(&other) < key(&best) { other } else { best });
     }
 
     fn offer(&mut self, hypothesis: usize, pixel: Option<PeakPixel>) {
@@ -107,15 +123,24 @@ impl Tally {
     }
 }
 
-/// How many values are not NaN, and the highest.
-fn scan(z_bi: &[f32]) -> (usize, f32) {
-    let (groups, rest) = z_bi.as_chunks();
+/// The number of Z_Bi that are not NaN, the highest Z_Bi and the lowest Z_PL.
+struct Extremes {
+    valid: usize,
+    highest: f32,
+    lowest: f32,
+}
+
+fn scan(z_bi: &[f32], z_pl: &[f32]) -> Extremes {
+    let ((bi_groups, bi_rest), (pl_groups, pl_rest)) = (z_bi.as_chunks(), z_pl.as_chunks());
     dispatch!(Level::new(), simd => {
-        let mut highest = f32x16::splat(simd, rest.iter().copied().fold(f32::NEG_INFINITY, f32::max));
-        for z_bi in groups {
-            let z_bi = f32x16::load_array_ref(simd, z_bi);
+        let mut highest = f32x16::splat(simd, bi_rest.iter().copied().fold(f32::NEG_INFINITY, f32::max));
+        let mut lowest = f32x16::splat(simd, pl_rest.iter().copied().fold(f32::INFINITY, f32::min));
+        for (z_bi, z_pl) in bi_groups.iter().zip(pl_groups) {
+            let (z_bi, z_pl) = (f32x16::load_array_ref(simd, z_bi), f32x16::load_array_ref(simd, z_pl));
             highest = z_bi.simd_gt(highest).select(z_bi, highest);
+            lowest = z_pl.simd_lt(lowest).select(z_pl, lowest);
         }
-        (z_bi.iter().map(|z| u32::from(!z.is_nan())).fold(0, u32::wrapping_add) as usize, highest.reduce_max())
+        let valid = z_bi.iter().map(|z| u32::from(!z.is_nan())).fold(0, u32::wrapping_add) as usize;
+        Extremes { valid, highest: highest.reduce_max(), lowest: lowest.reduce_min() }
     })
 }

@@ -5,6 +5,7 @@ mod backgrounds;
 mod cubes;
 mod damaged;
 mod datasets;
+mod deficits;
 mod discs;
 mod engine;
 mod false_sources;
@@ -33,6 +34,7 @@ pub const ON_THE_HOST: &[&[Test<Folder>]] = &[
     backgrounds::TESTS,
     models::TESTS,
     datasets::TESTS,
+    deficits::TESTS,
     cubes::TESTS,
     discs::TESTS,
     hot_spots::TESTS,
