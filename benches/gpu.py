@@ -4,10 +4,9 @@ import json
 import subprocess
 import sys
 
+import trials
 from files import write_healpix
 from measure import ALPHA, Counts, fastest, heading, poisson_pair, program, race, ratio, row, skymap
-
-import trials
 
 # Those of the self-test.
 PIXELS = 1 << 25

@@ -6,11 +6,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import trials
 from cpu import PIXELS, kernel_times
 from files import write_image
 from measure import Command, Counts, cat, fastest, heading, peak_mib, program, race, ratio, row
-
-import trials
 
 
 def sky(mean: float, pixels: int) -> tuple[Counts, Counts]:
