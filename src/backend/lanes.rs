@@ -60,18 +60,23 @@ pub(crate) fn load<S: Simd>(simd: S, values: Values, start: usize) -> (Lanes<S>,
 }
 
 /// The pixels after a run's last whole group of lanes, filled up with no data.
-pub(crate) struct Remainder([[f64; LANES]; 3]);
+pub(crate) struct Remainder {
+    values: [[f64; LANES]; 3],
+    /// It stays a scalar, so that these pixels take the same path as the others.
+    scalar_alpha: Option<f64>,
+}
 
 impl Remainder {
     pub fn new(pixels: Pixels, len: usize) -> Self {
         let start = len - len % LANES;
-        Self([pixels.n_on, pixels.n_off, pixels.alpha].map(|values| {
+        let values = [pixels.n_on, pixels.n_off, pixels.alpha].map(|values| {
             std::array::from_fn(|lane| if start + lane < len { values.get(start + lane) } else { f64::NAN })
-        }))
+        });
+        Self { values, scalar_alpha: pixels.scalar_alpha() }
     }
 
     pub fn pixels(&self) -> Pixels<'_> {
-        let [n_on, n_off, alpha] = self.0.each_ref().map(|values| Values::F64(values));
-        Pixels { n_on, n_off, alpha }
+        let [n_on, n_off, alpha] = self.values.each_ref().map(|values| Values::F64(values));
+        Pixels { n_on, n_off, alpha: self.scalar_alpha.map_or(alpha, Values::Scalar) }
     }
 }

@@ -74,6 +74,11 @@ pub struct Pixels<'a> {
 }
 
 impl Pixels<'_> {
+    /// alpha, if a table of small whole counts could serve. A model is no count.
+    pub(crate) fn table_alpha(self) -> Option<f64> {
+        self.scalar_alpha().filter(|_| !self.has_model())
+    }
+
     pub(crate) fn has_model(self) -> bool {
         self.scalar_alpha() == Some(MODEL_ALPHA)
     }

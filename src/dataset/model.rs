@@ -17,14 +17,18 @@ const NOISE: Range<f64> = -1e-6..MIN_MODEL;
 
 /// Each of `shared_by` planes gets an equal share.
 pub(super) fn as_off_counts<T: Sample>(model: &mut [T], shared_by: usize) -> &[T] {
-    let [least, most, scale] =
-        [NOISE.start, NOISE.end, 1.0 / MODEL_ALPHA / shared_by as f64].map(T::from_f64);
-    // Beyond the limit of counts, but low enough that scaling cannot make it infinite, which would be no data.
-    let cap = T::from_f64(1e17);
-    dispatch!(Level::new(), _ => for value in model.iter_mut() {
-        let capped = if (value.abs() > cap) & value.is_finite() { cap.copysign(*value) } else { *value };
-        *value = if (capped >= least) & (capped < most) { T::zero() } else { capped * scale };
-    });
+    #[inline(always)]
+    fn scale<T: Sample>(model: &mut [T], factor: T) {
+        // The cap is beyond the limit of counts, but cannot scale to infinity, which would be no data.
+        let [least, most, cap] = [NOISE.start, NOISE.end, 1e17].map(T::from_f64);
+        for value in model {
+            let own = *value;
+            let capped = if (own > cap) & (own < T::infinity()) { cap } else { own };
+            let capped = if (own < -cap) & (own > T::neg_infinity()) { -cap } else { capped };
+            *value = if (own >= least) & (own < most) { T::zero() } else { capped * factor };
+        }
+    }
+    dispatch!(Level::new(), _ => scale(model, T::from_f64(1.0 / MODEL_ALPHA / shared_by as f64)));
     model
 }
 

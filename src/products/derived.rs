@@ -24,7 +24,7 @@ pub struct Derived {
 
 impl Derived {
     pub fn fill(&mut self, pixels: Pixels, len: usize) {
-        let grid = pixels.scalar_alpha().map(Grid::new);
+        let grid = pixels.table_alpha().map(Grid::new);
         if self.known.as_ref().map(|(known, _)| *known) != grid {
             self.known = grid.map(|grid| (grid, Default::default()));
         }

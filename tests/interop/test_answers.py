@@ -71,7 +71,7 @@ def test_tables(skymap, maps, name):
 
     skymap(*job(maps, "null_alpha0.2"), "--radius", 0.1, "--sources", name)
     empty = Table.read(name)
-    assert (len(empty), empty.colnames) == (0, table.colnames)
+    assert (len(empty), empty.colnames) == (0, [name for name in table.colnames if name[:2] != "e_"])
 
 
 @pytest.mark.parametrize("radius", [[], ["--radius", "5px"]])

@@ -44,6 +44,17 @@ pub(super) fn ln_likelihood_ratio<S: Simd>(split: Split<S>) -> Lanes<S> {
     }
 }
 
+/// The same for a model, whose second term is below f32's rounding.
+#[inline(always)]
+pub(super) fn ln_cash_ratio<S: Simd>(Split { a, b, p, residual, .. }: Split<S>) -> Lanes<S> {
+    let mean = (a + b) * p;
+    if residual.abs().simd_ge(mean * UNREDUCED_BELOW).any_true() {
+        deviance(a, mean, residual)
+    } else {
+        unreduced_deviance(a, mean, residual)
+    }
+}
+
 #[inline(always)]
 pub(super) fn signed_root<S: Simd>(ln_ratio: Lanes<S>, residual: Lanes<S>) -> Lanes<S> {
     let root = (ln_ratio + ln_ratio).sqrt().copysign(residual);

@@ -83,7 +83,7 @@ impl Backend for Cpu {
     fn evaluate(&self, pixels: Pixels, mut out: Significances) -> Result<()> {
         let len = out.len();
         let tabulate = |grid: Pixels, out: Significances| self.run(grid, None, out);
-        let table = pixels.scalar_alpha().and_then(|alpha| self.tables.get(alpha, len, tabulate));
+        let table = pixels.table_alpha().and_then(|alpha| self.tables.get(alpha, len, tabulate));
         self.run(pixels, table.as_deref(), out.slice(0..len));
 
         let left = len % LANES;

@@ -2,7 +2,7 @@
 //!
 //! A branch is skipped only when no lane wants it, so a pixel's bits never depend on its neighbours.
 
-use super::likelihood::{Split, ln_likelihood_ratio, signed_root};
+use super::likelihood::{Split, ln_cash_ratio, ln_likelihood_ratio, signed_root};
 use super::queue::TailQueue;
 use super::series::z_from_series;
 use super::table::Table;
@@ -33,7 +33,7 @@ pub(super) fn significance<S: Simd>(simd: S, pixels: Pixels, table: Option<&Tabl
         start = range.end;
         let out = out.slice(range.clone());
         chunk.load(simd, pixels.slice(range), out.len() / LANES);
-        chunk.z_pl(simd, out.z_pl.as_chunks_mut().0);
+        chunk.z_pl(simd, pixels.has_model(), out.z_pl.as_chunks_mut().0);
         if let Some(z_bi) = out.z_bi {
             chunk.z_bi(simd, out.z_pl.as_chunks().0, z_bi.as_chunks_mut().0);
         }
@@ -69,9 +69,13 @@ impl<S: Simd> Chunk<S> {
     }
 
     #[inline(always)]
-    fn z_pl(&mut self, simd: S, out: &mut [[f32; LANES]]) {
+    fn z_pl(&mut self, simd: S, has_model: bool, out: &mut [[f32; LANES]]) {
         for group in 0..out.len().min(CHUNK) {
-            self.ln_ratios[group] = ln_likelihood_ratio(self.splits[group]);
+            self.ln_ratios[group] = if has_model {
+                ln_cash_ratio(self.splits[group])
+            } else {
+                ln_likelihood_ratio(self.splits[group])
+            };
         }
         for (group, out) in (0..CHUNK).zip(out) {
             let z = signed_root(self.ln_ratios[group], self.splits[group].residual);

@@ -44,7 +44,7 @@ impl Batch {
 
     /// Uploads, computes and downloads in one submission. The inputs stay on the device.
     pub fn evaluate(&mut self, device: &Device, pixels: Pixels, out: Significances) -> Result<()> {
-        let grid = pixels.scalar_alpha().map(Grid::new);
+        let grid = pixels.table_alpha().map(Grid::new);
         if let Some(grid) = grid.filter(|&grid| self.grid != Some(grid)) {
             let mut submission = grid.with_pixels(|pairs| self.upload(device, pairs, GRID_PIXELS, None))?;
             self.dispatch(&mut submission);

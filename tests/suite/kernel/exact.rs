@@ -1,6 +1,6 @@
 //! Tables of exact values.
 
-use super::{Case, assert_accurate, evaluate, evaluate_pixels};
+use super::{Case, assert_accurate, evaluate_pixels, with_pixels};
 use crate::AnyBackend;
 use crate::support::error;
 use skymap::backend::{MODEL_ALPHA, Pixels, Values};
@@ -49,7 +49,12 @@ fn peak_error_with_a_model(backend: &AnyBackend) {
 /// With `SKYMAP_SHOW_ERRORS` set, prints the figures of docs/accuracy.md.
 fn assert_table(backend: &AnyBackend, name: &str, regimes: usize) {
     let rows = table(name);
-    let results = evaluate(backend, &rows.iter().map(Row::case).collect::<Vec<_>>());
+    let cases: Vec<_> = rows.iter().map(Row::case).collect();
+    // A job gives a model's alpha as a scalar.
+    let alpha = rows[0].model.map(|_| Values::Scalar(MODEL_ALPHA));
+    let results = with_pixels(&cases, |pixels| {
+        evaluate_pixels(backend, Pixels { alpha: alpha.unwrap_or(pixels.alpha), ..pixels }, cases.len())
+    });
     let mut peaks: BTreeMap<&str, [f64; 2]> = BTreeMap::new();
     for (row, found) in rows.iter().zip(results) {
         assert_accurate(row.case(), found, [row.z_pl, row.z_bi]);
@@ -60,7 +65,7 @@ fn assert_table(backend: &AnyBackend, name: &str, regimes: usize) {
     assert_eq!(peaks.len(), regimes);
     if std::env::var_os("SKYMAP_SHOW_ERRORS").is_some() {
         peaks.iter().for_each(|(regime, [z_pl, z_bi])| {
-            println!("{} | {regime} | {z_pl:.1e} | {z_bi:.1e}", backend.device())
+            println!("{} | {name} | {regime} | {z_pl:.1e} | {z_bi:.1e}", backend.device())
         });
     }
 }
