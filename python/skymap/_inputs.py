@@ -139,7 +139,8 @@ def is_dataset(maps: dict[str, Any], has_ring: bool) -> bool:
     first = on[0] if type(on) in (list, tuple) and on else on
     is_file = is_path(first) or is_a(first, "astropy.io.fits", "HDUList")
     is_alone = all(maps[name] is None for name in (*COUNTS[1:], *FACTORS))
-    return is_a(first, "gammapy.datasets", "Dataset", "Datasets") or (is_alone and is_file and not has_ring)
+    is_dataset_file = is_file and (first is not on or (is_alone and not has_ring))
+    return is_dataset_file or is_a(first, "gammapy.datasets", "Dataset", "Datasets")
 
 
 def energies(value: Any) -> Any:
@@ -147,7 +148,7 @@ def energies(value: Any) -> Any:
     if value is None or isinstance(value, str):
         return value
     try:
-        low, high = ("" if end is None or np.isinf(end) else f"{end.to_value('TeV')}TeV" for end in value)
+        low, high = ("" if end is None else f"{end.to_value('TeV')}TeV" for end in value)
     except (AttributeError, TypeError, ValueError):
         raise ValueError(f"energy= must be two energies with units, not {value!r}") from None
     return f"{low}:{high}"

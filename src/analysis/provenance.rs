@@ -68,14 +68,11 @@ pub(super) fn provenance(
     cards.extend(dataset.summed_planes.as_ref().map(|planes| {
         Card::word("SUMPLANE", &format!("{}-{}", planes.start + 1, planes.end), "--sum-planes")
     }));
-    cards.extend(
-        (job.alpha_systematic > 0.0)
-            .then(|| Card::real("ALPHASYS", job.alpha_systematic, "--alpha-systematic")),
-    );
-    cards.extend(
-        (job.model_systematic > 0.0)
-            .then(|| Card::real("MODELSYS", job.model_systematic, "--model-systematic")),
-    );
+    if estimator.alpha_systematic > 0.0 {
+        let [keyword, option] =
+            if is_model { ["MODELSYS", "--model-systematic"] } else { ["ALPHASYS", "--alpha-systematic"] };
+        cards.push(Card::real(keyword, estimator.alpha_systematic, option));
+    }
     if let Some(Planes::Energies(_)) = job.sum_planes {
         let edges =
             dataset.spans().into_iter().flat_map(|span| [("E_MIN", span.e_min), ("E_MAX", span.e_max)]);

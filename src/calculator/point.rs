@@ -98,7 +98,8 @@ pub fn point(n_on: f64, background: Background, recipes: &[Recipe], limit_sigma:
             .map(|recipe| (recipe, recipe.z(n_on, n_off, alpha)))
             .collect(),
         excess,
-        errors: [-1.0, 1.0].map(distance),
+        // With no counts on a model, the mean is at its bound of 0 already.
+        errors: [if measurement.has_model() && n_on == 0.0 { 0.0 } else { distance(-1.0) }, distance(1.0)],
         upper_limit: excess + distance(limit_sigma),
         limit_sigma,
     })

@@ -55,13 +55,18 @@ pub enum OffKind {
 #[derive(Default)]
 pub struct ReadBuffers {
     raw: Vec<u8>,
-    on: Vec<f64>,
+    pub on: OnBuffers,
     off: Vec<f64>,
     alpha: Vec<f64>,
     acceptance: Vec<f64>,
     spare: Vec<f64>,
+}
+
+/// The on counts of the latest block, and what masking them has shown.
+#[derive(Default)]
+pub struct OnBuffers {
+    counts: Vec<f64>,
     usable: Vec<bool>,
-    /// In the latest block.
     pub counts_without_model: f64,
 }
 
@@ -84,7 +89,7 @@ impl InputMaps<'_> {
     }
 
     pub fn read<'a>(&self, block: &Block, buffers: &'a mut ReadBuffers) -> Result<Summands<'a>> {
-        let ReadBuffers { raw, on, off, alpha, acceptance, spare, usable, counts_without_model } = buffers;
+        let ReadBuffers { raw, on, off, alpha, acceptance, spare } = buffers;
         let (acceptance, alpha) = self.read_alpha(block, raw, acceptance, alpha)?;
         let n_off = match (&self.off, self.off_kind) {
             (None, _) => Values::Scalar(0.0),
@@ -107,22 +112,12 @@ impl InputMaps<'_> {
             }
             (Some(counts), OffKind::Counts) => read_values(counts, block, raw, off)?,
         };
-        let n_on = if self.on.fits_f32() {
-            Values::F32(self.read_masked_on(
-                block,
-                [n_off, alpha],
-                (raw, on, spare),
-                usable,
-                counts_without_model,
-            )?)
+        let (n_on, usable) = if self.on.fits_f32() {
+            let (counts, usable) = self.read_masked_on(block, [n_off, alpha], raw, spare, on)?;
+            (Values::F32(counts), usable)
         } else {
-            Values::F64(self.read_masked_on(
-                block,
-                [n_off, alpha],
-                (raw, on, spare),
-                usable,
-                counts_without_model,
-            )?)
+            let (counts, usable) = self.read_masked_on(block, [n_off, alpha], raw, spare, on)?;
+            (Values::F64(counts), usable)
         };
 
         let pixels = Pixels { n_on, n_off, alpha };
@@ -207,10 +202,10 @@ impl InputMaps<'_> {
         &self,
         block: &Block,
         [n_off, alpha]: [Values; 2],
-        (raw, on, spare): (&mut Vec<u8>, &'a mut Vec<f64>, &mut Vec<f64>),
-        usable: &mut Vec<bool>,
-        counts_without_model: &mut f64,
-    ) -> Result<&'a [T]> {
+        raw: &mut Vec<u8>,
+        spare: &mut Vec<f64>,
+        OnBuffers { counts: on, usable, counts_without_model }: &'a mut OnBuffers,
+    ) -> Result<(&'a [T], &'a [bool])> {
         let counts = read_as::<T>(&self.on, block, raw, on)?;
         self.geometry.blank_off_sky(block, counts);
         if self.off.is_some() && may_lack_off_exposure(alpha) {
@@ -235,7 +230,7 @@ impl InputMaps<'_> {
                 self.has_counts_without_model.store(true, Relaxed);
             }
         }
-        Ok(counts)
+        Ok((counts, usable))
     }
 
     /// Names the file behind a fault, and the value as that file has it.

@@ -1,6 +1,7 @@
 //! A job's maps on one sky. They are read block by block as n_on, n_off and alpha, whatever form they came in.
 
 mod columns;
+mod excluded_regions;
 mod input_maps;
 mod model;
 mod open;

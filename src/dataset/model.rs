@@ -62,7 +62,7 @@ impl Dataset<'_> {
             let count = |block: Block| {
                 let mut buffers = ReadBuffers::default();
                 inputs.read(&block, &mut buffers)?;
-                control.proceed().map(|()| buffers.counts_without_model)
+                control.proceed().map(|()| buffers.on.counts_without_model)
             };
             total += try_map(blocks, control.threads, count)?.iter().sum::<f64>();
         }

@@ -1,16 +1,18 @@
 //! Opening a job's maps and making sure that they belong together.
 
+use super::excluded_regions::ExcludedRegions;
 use super::input_maps::{InputMaps, OffKind};
 use super::specs::{BackgroundSpecs, InputSpecs};
 use super::validation::check_scalar_alpha;
 use super::{Dataset, survey};
+use crate::Result;
 use crate::backend::MODEL_ALPHA;
-use crate::error::{Context, bad, misuse};
+use crate::error::{Context, bad};
 use crate::fits::Unit;
-use crate::job::{Alpha, Factor, Iteration, Job, Off};
-use crate::maps::{Geometry, InputFiles, Map, MapSpec, Reader, Role};
+use crate::job::{Alpha, Factor, Job, Off};
+use crate::maps::{Geometry, InputFiles, Map, MapSpec, Role};
 use crate::observer::Control;
-use crate::{Result, regions};
+use std::ops::Range;
 
 impl<'a> Dataset<'a> {
     /// `files` must hold all the job's inputs. With `has_sums`, pixels are ordered in rows, as discs need.
@@ -25,15 +27,8 @@ impl<'a> Dataset<'a> {
         let first = &specs[0].on;
         let on = Map::find(files.get(&first.path)?, first, Role::On, None, control)?;
         let mut sky = CommonSky { geometry: on.geometry.clone(), source: first.clone() };
-        let regions = job.exclusion.as_ref().map(|spec| regions::read(files, spec)).transpose()?.flatten();
-        if job.exclusion_margin.is_some()
-            && regions.is_none()
-            && job.counts.ring().is_none_or(|ring| ring.iteration.is_none())
-        {
-            return Err(misuse!(
-                "`exclude_margin` needs `exclude_above`, or regions or a catalogue as `exclusion`"
-            ));
-        }
+        let regions = ExcludedRegions::read(job, files, &on)?;
+        // The first map that is asked for has been found already.
         let mut first_on = Some(on);
         let mut find =
             |spec: &MapSpec, role| first_on.take().map_or_else(|| sky.find(files, spec, role, control), Ok);
@@ -51,20 +46,13 @@ impl<'a> Dataset<'a> {
             .transpose()?;
         let (in_rows, surface) = has_sums.then(|| stored.in_rows(control)).transpose()?.unzip();
         let geometry = in_rows.unwrap_or_else(|| stored.clone());
-        let summed = summed_planes.as_ref().map(|planes| planes.len());
-        let mut inputs: Vec<_> =
-            found.into_iter().map(|maps| maps.open(&geometry, summed, control)).collect::<Result<_>>()?;
-        if let Some((spec, regions)) = job.exclusion.as_ref().zip(regions) {
-            let margin = job.exclusion_margin.unwrap_or(Iteration::default_margin(&job.radii));
-            let covered = regions::covered_pixels(&regions, &geometry, margin, control).about(spec)?;
-            if covered.is_empty() {
-                control.observer.warn(&format!(
-                    "{spec}: none of its {} regions covers a pixel, so nothing is excluded",
-                    regions.len()
-                ));
-            }
-            let mask = || Some(Reader::zero_in(spec.clone(), covered.clone(), geometry.plane_pixels()));
-            inputs.iter_mut().for_each(|maps| maps.exclusion = mask());
+        let mut inputs: Vec<_> = found
+            .into_iter()
+            .map(|maps| maps.open(&geometry, summed_planes.clone(), control))
+            .collect::<Result<_>>()?;
+        if let Some(regions) = regions {
+            let mask = regions.masks(&geometry, control)?;
+            inputs.iter_mut().for_each(|maps| maps.exclusion = Some(mask()));
         }
         let [geometry, output_geometry] = [geometry, stored]
             .map(|geometry| if summed_planes.is_some() { geometry.without_planes() } else { geometry });
@@ -141,15 +129,26 @@ impl<'a> FoundMaps<'a> {
         })
     }
 
-    /// `summed` is the number of planes that are added up, if any are.
-    fn open(self, geometry: &Geometry, summed: Option<usize>, control: Control) -> Result<InputMaps<'a>> {
+    /// `summed` has the planes that are added up, if any are.
+    fn open(
+        self,
+        geometry: &Geometry,
+        summed: Option<Range<usize>>,
+        control: Control,
+    ) -> Result<InputMaps<'a>> {
         let off_kind = match &self.off {
             Some((Role::Model, model)) if model.geometry.planes() < geometry.planes() => {
                 let spec = &model.spec;
                 let planes = summed.ok_or_else(|| {
                     bad!("{spec}: the model has one plane and the counts have {}. If it is for their sum, give `sum_planes` or `energy`", geometry.planes())
                 })?;
-                OffKind::Model { shared_by: planes }
+                let (ours, theirs) = (geometry.span(planes.clone()), model.geometry.span(0..1));
+                if ours.has_other_energies_than(theirs) {
+                    return Err(bad!(
+                        "{spec}: the model is for {theirs}, but the planes that are added up cover {ours}"
+                    ));
+                }
+                OffKind::Model { shared_by: planes.len() }
             }
             Some((Role::Model, _)) => OffKind::Model { shared_by: 1 },
             Some((Role::Background, _)) => OffKind::Background,

@@ -16,8 +16,10 @@ use std::ops::Range;
 /// Values read at a time.
 const PART: usize = 1 << 15;
 
-/// A plane's edge may lie this far outside a range of energies, since users round the edges that they type.
-const ENERGY_SLACK: f64 = 0.01;
+/// Users round the edges that they type, so a plane may stick out of their range by this share of its energy, but by
+/// no more than this share of its width.
+const SLACK_OF_ENERGY: f64 = 0.01;
+const SLACK_OF_WIDTH: f64 = 0.1;
 
 impl Planes {
     /// The range of planes, counted from 0. Fails if the cube `on` lacks any of them.
@@ -50,8 +52,12 @@ fn within([low, high]: [f64; 2], geometry: &Geometry, observer: &dyn Observer) -
     let edges: Vec<_> = (0..geometry.planes()).map(edges).collect::<Option<_>>().ok_or_else(|| {
         bad!("`energy` needs a table of the planes' energies, and it has none; give `sum_planes`")
     })?;
-    let (below, above) = (1.0 - ENERGY_SLACK, 1.0 + ENERGY_SLACK);
-    let is_inside = |&(from, to): &(f64, f64)| from >= below * low && to <= above * high;
+    let narrowed = |&(from, to): &(f64, f64)| {
+        let slack = |edge: f64| (SLACK_OF_ENERGY * edge).min(SLACK_OF_WIDTH * (to - from));
+        (from + slack(from), to - slack(to))
+    };
+    let edges: Vec<_> = edges.iter().map(narrowed).collect();
+    let is_inside = |&(from, to): &(f64, f64)| from >= low && to <= high;
     let (Some(first), Some(last)) = (edges.iter().position(is_inside), edges.iter().rposition(is_inside))
     else {
         return Err(bad!(
@@ -63,7 +69,7 @@ fn within([low, high]: [f64; 2], geometry: &Geometry, observer: &dyn Observer) -
     if !edges[first..last].iter().all(is_inside) {
         return Err(bad!("the planes within `energy` are not consecutive"));
     }
-    if edges.iter().any(|edges @ &(from, to)| !is_inside(edges) && to > above * low && from < below * high) {
+    if edges.iter().any(|edges @ &(from, to)| !is_inside(edges) && to > low && from < high) {
         let used = geometry.span(first..last + 1);
         observer.warn(&format!(
             "`energy` cuts through a plane, which is left out; the planes of {used} are used"

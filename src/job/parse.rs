@@ -55,13 +55,10 @@ pub(crate) fn parse_planes(typed: &str) -> Result<Planes, &'static str> {
 
 pub(crate) fn parse_energies(typed: &str) -> Result<Planes, &'static str> {
     let in_tev = |text: &str, if_empty: f64| {
-        let number = text.trim().trim_end_matches(char::is_alphabetic);
-        let scale = Unit::parse(&text.trim()[number.len()..]).ratio(&Unit::parse("TeV"));
-        if text.trim().is_empty() {
-            Some(if_empty)
-        } else {
-            Some(number.trim().parse::<f64>().ok()? * scale?)
-        }
+        let text = text.trim();
+        let number = if text.starts_with("inf") { "inf" } else { text.trim_end_matches(char::is_alphabetic) };
+        let scale = Unit::parse(&text[number.len()..]).ratio(&Unit::parse("TeV"));
+        if text.is_empty() { Some(if_empty) } else { Some(number.trim().parse::<f64>().ok()? * scale?) }
     };
     let ends =
         typed.split_once(':').and_then(|(low, high)| in_tev(low, 0.0).zip(in_tev(high, f64::INFINITY)));

@@ -43,6 +43,14 @@ pub struct PlaneSpan {
     pub t_stop: Option<f64>,
 }
 
+impl PlaneSpan {
+    /// False if either's are not known.
+    pub(crate) fn has_other_energies_than(self, other: Self) -> bool {
+        let pairs = [self.e_min.zip(other.e_min), self.e_max.zip(other.e_max)];
+        pairs.into_iter().flatten().any(|(ours, theirs)| (ours - theirs).abs() > 1e-4 * ours)
+    }
+}
+
 impl std::fmt::Display for PlaneSpan {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let four_digits = |energy: f64| format!("{energy:.3e}").parse().unwrap_or(energy);

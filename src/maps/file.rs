@@ -58,7 +58,7 @@ impl<'a> InputFiles<'a> {
     /// Whether a file of regions or sources with this name is text.
     pub fn is_text(path: &Path) -> bool {
         let is = |wanted| path.extension().is_some_and(|end| end.eq_ignore_ascii_case(wanted));
-        ["reg", "csv", "tsv", "ecsv"].into_iter().any(is)
+        ["reg", "ds9", "csv", "tsv", "ecsv"].into_iter().any(is)
     }
 
     pub fn insert(&mut self, name: impl Into<PathBuf>, file: MapFile<'a>) {

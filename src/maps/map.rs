@@ -73,6 +73,21 @@ impl<'a> Map<'a> {
         Ok(Self { spec: spec.clone(), geometry, unit, file, hdu, array: map_file.array(hdu), table })
     }
 
+    /// Whether IRAF's cards give it "physical" coordinates that differ from its own pixels.
+    pub(crate) fn has_physical_pixels(&self) -> bool {
+        let plain = [
+            ("LTV1", 0.0),
+            ("LTV2", 0.0),
+            ("LTM1_1", 1.0),
+            ("LTM2_2", 1.0),
+            ("LTM1_2", 0.0),
+            ("LTM2_1", 0.0),
+        ];
+        plain.into_iter().any(|(keyword, value)| {
+            self.hdu.header.real(keyword).ok().flatten().is_some_and(|own| own != value)
+        })
+    }
+
     /// Warns if the HDU's checksums are wrong.
     pub(crate) fn test_checksums(&self, control: Control) -> Result<()> {
         if let Some(keyword) = self.file.wrong_checksum(self.hdu, control).about(&self.spec)? {

@@ -55,6 +55,8 @@ pub fn draw<'a>(
         let global = global.replace("<=", "≤").replace(">=", "≥").replace("+-", "±");
         let (count, threshold) = (summary.hot_spot_count, summary.threshold);
         let spots = format!("{count} hot spot{} of {threshold}σ or more", if count == 1 { "" } else { "s" });
+        let spots =
+            spots + &summary.deficit_count.map_or_default(|count| format!(", and {count} as far below"));
         format!(
             "Peak {:.1}σ local by the {exact} test, {:.1}σ by {likelihood}; global {global}; {spots}",
             peak.z_bi, peak.z_pl

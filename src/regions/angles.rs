@@ -8,8 +8,11 @@ pub(super) fn number(text: &str) -> Result<f64> {
     text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or_else(|| bad!("'{text}' is no number"))
 }
 
-/// In degrees, from `83.63`, `83.63d`, `05h34m32s`, `22d00m52s` or `22:00:52`. Colons may mean hours.
-fn coordinate(text: &str, colons_mean_hours: bool) -> Result<f64> {
+/// In degrees, from `83.63`, `83.63d`, `1.46r`, `05h34m32s`, `22d00m52s` or `22:00:52`. Colons may mean hours.
+pub(super) fn coordinate(text: &str, colons_mean_hours: bool) -> Result<f64> {
+    if let Some(radians) = text.strip_suffix('r') {
+        return number(radians).map(f64::to_degrees);
+    }
     let parts: Vec<_> = text.split([':', 'h', 'd', 'm', 's', ' ']).filter(|part| !part.is_empty()).collect();
     if !(1..=3).contains(&parts.len()) {
         return number(text);
@@ -17,7 +20,17 @@ fn coordinate(text: &str, colons_mean_hours: bool) -> Result<f64> {
     let is_hours = text.contains('h') || (colons_mean_hours && parts.len() > 1 && !text.contains('d'));
     let mut degrees = 0.0;
     for (part, share) in parts.into_iter().zip([1.0, 60.0, 3600.0]) {
-        degrees += number(part).or_else(|_| number(text))?.abs() / share;
+        let value = number(part).or_else(|_| number(text))?.abs();
+        let most = if share > 1.0 {
+            60.0
+        } else if is_hours {
+            24.0
+        } else {
+            f64::INFINITY
+        };
+        (value <= most)
+            .ok_or_else(|| bad!("'{text}' has more than 24 hours, or more than 60 minutes or seconds"))?;
+        degrees += value / share;
     }
     Ok(degrees * if is_hours { 15.0 } else { 1.0 } * if text.starts_with('-') { -1.0 } else { 1.0 })
 }
@@ -63,7 +76,7 @@ mod tests {
         }
         assert_eq!(position(["05:30:00", "0"], false).unwrap(), [5.5, 0.0]);
         assert!(
-            [["1", "91"], ["", "0"], ["1,5", "0"], ["nan", "0"]]
+            [["1", "91"], ["", "0"], ["1,5", "0"], ["83:48:00", "0"], ["1", "22:72:00"], ["nan", "0"]]
                 .iter()
                 .all(|&typed| position(typed, true).is_err())
         );

@@ -19,6 +19,7 @@ const POSITIONS: [(&str, [&[&str]; 2]); 2] = [
 /// Names of a source's extent, with the factor that makes a radius of it. `size` is a Gaussian's sigma.
 const EXTENTS: [(&str, f64); 4] =
     [("radius", 1.0), ("searchradius", 1.0), ("modelsemimajor", 1.0), ("size", 2.0)];
+const DEGREES: [&str; 5] = ["deg", "degree", "degrees", "°", "d:m:s"];
 const NO_POSITIONS: &str = "columns named ra and dec, RAJ2000 and DEJ2000, or glon and glat";
 
 /// Which of a table's columns are read, and what each must be multiplied by to give degrees.
@@ -26,6 +27,8 @@ struct Layout {
     frame: &'static str,
     position: [(usize, f64); 2],
     extent: Option<(usize, f64)>,
+    /// Whether a sexagesimal longitude is in hours.
+    has_hours: bool,
 }
 
 impl Layout {
@@ -37,7 +40,8 @@ impl Layout {
         let in_degrees = |(column, factor): (usize, f64)| {
             let (name, unit) = columns[column];
             let degrees = match &*unit.trim().to_lowercase() {
-                "" | "deg" | "degree" | "degrees" | "°" => 1.0,
+                "" | "j2000" | "icrs" | "h:m:s" => 1.0,
+                unit if DEGREES.contains(&unit) => 1.0,
                 "arcmin" => 1.0 / 60.0,
                 "arcsec" => 1.0 / 3600.0,
                 "rad" => 1_f64.to_degrees(),
@@ -51,7 +55,9 @@ impl Layout {
         // skymap's own tables give a disc in pixels if the job did, which says nothing on another map.
         let extent = EXTENTS.iter().find_map(|&(name, factor)| Some((find(&[name])?, factor)));
         let extent = extent.filter(|&(column, _)| columns[column].1 != "pix").map(in_degrees).transpose()?;
+        let has_hours = frame == ICRS && !DEGREES.contains(&&*columns[longitude].1.trim().to_lowercase());
         Ok(Some(Self {
+            has_hours,
             frame,
             position: [in_degrees((longitude, 1.0))?, in_degrees((latitude, 1.0))?],
             extent,
@@ -103,51 +109,60 @@ pub(super) fn from_fits(file: &FitsFile, wanted: Option<&str>) -> Result<Option<
 }
 
 pub(super) fn parse(text: &str) -> Result<Vec<Region>> {
+    // Below the header, `#1` may be a source's name. Comments become empty lines, which keeps the numbering.
+    let mut is_above_header = true;
+    let without_comments = text.lines().map(|line| {
+        is_above_header &= line.starts_with('#') || line.trim().is_empty();
+        let is_comment =
+            line.strip_prefix('#').is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '#']));
+        if is_above_header || is_comment { "" } else { line }
+    });
+    let body = without_comments.collect::<Vec<_>>().join("\n");
     for delimiter in *b",\t;| " {
         let mut reader = csv::ReaderBuilder::new();
-        reader
-            .has_headers(false)
-            .flexible(true)
-            .delimiter(delimiter)
-            .comment(Some(b'#'))
-            .trim(csv::Trim::All);
-        let mut rows = reader
-            .from_reader(text.as_bytes())
-            .into_records()
-            .map(|row| row.map_err(|cause| bad!("{cause}")));
+        reader.has_headers(false).flexible(true).delimiter(delimiter).trim(csv::Trim::All);
+        let rows = reader.from_reader(body.as_bytes()).into_records();
         // Runs of spaces line up columns. But ECSV has one space between cells, and quotes an empty one.
         let is_aligned = delimiter == b' ' && !text.starts_with("# %ECSV");
-        let Some(header) = rows.next().transpose()? else { break };
-        let names: Vec<_> = header.iter().filter(|name| !is_aligned || !name.is_empty()).collect();
-        let columns: Vec<_> = names.iter().map(|name| name_and_unit(name, text)).collect();
+        let cells = |row: csv::Result<csv::StringRecord>| {
+            let row = row.map_err(|cause| bad!("{cause}"))?;
+            let cells = row.iter().filter(|cell| !is_aligned || !cell.is_empty()).map(String::from);
+            Ok((row.position().map_or_default(csv::Position::line), cells.collect::<Vec<_>>()))
+        };
+        // A row of dashes underlines the header.
+        let has_text =
+            |(_, cells): &(u64, Vec<String>)| cells.iter().any(|cell| !cell.trim_matches('-').is_empty());
+        let mut rows =
+            rows.map(cells).filter(|row: &Result<_>| row.as_ref().map_or(true, has_text)).peekable();
+        let Some((_, names)) = rows.next().transpose()? else { break };
+        let mut columns: Vec<_> = names.iter().map(|name| name_and_unit(name, text)).collect();
+        // VizieR gives the units in a row of their own.
+        let is_units = |cells: &[String]| cells.iter().any(|cell| ["deg", "h:m:s"].contains(&cell.as_str()));
+        let units = rows.next_if(|row| row.as_ref().is_ok_and(|(_, cells)| is_units(cells))).transpose()?;
+        let units = units.iter().flat_map(|(_, units)| units);
+        columns.iter_mut().zip(units).for_each(|(column, unit)| column.1 = unit);
         let Some(layout) = Layout::new(&columns)? else { continue };
-        let mut regions = vec![];
-        for row in rows {
-            let row = row?;
-            let cells: Vec<_> = row.iter().filter(|cell| !is_aligned || !cell.is_empty()).collect();
-            if cells.iter().any(|cell| !cell.is_empty()) {
-                let line = row.position().map_or_default(csv::Position::line);
-                regions.push(source(&layout, &cells, names.len()).about(format_args!("line {line}"))?);
-            }
-        }
-        return Ok(regions);
+        let source = |(line, cells): (u64, Vec<_>)| {
+            source(&layout, &cells, names.len()).about(format_args!("line {line}"))
+        };
+        return rows.map(|row| source(row?)).collect();
     }
     Err(bad!("it has no {NO_POSITIONS}"))
 }
 
-fn source(layout: &Layout, cells: &[&str], width: usize) -> Result<Region> {
+fn source(layout: &Layout, cells: &[String], width: usize) -> Result<Region> {
     // A comma inside a number adds a cell, and moves the later ones to other columns.
     if cells.len() != width {
         return Err(bad!("it has {} cells, and the header has {width}", cells.len()));
     }
     let [(x, x_factor), (y, y_factor)] = layout.position;
-    let centre = match (number(cells[x]), number(cells[y])) {
+    let centre = match (number(&cells[x]), number(&cells[y])) {
         (Ok(longitude), Ok(latitude)) => on_sphere([longitude * x_factor, latitude * y_factor])?,
-        _ => position([cells[x], cells[y]], layout.frame == ICRS)?,
+        _ => position([&cells[x], &cells[y]], layout.has_hours)?,
     };
     let extent = layout
         .extent
-        .map(|(column, _)| cells[column])
+        .map(|(column, _)| &*cells[column])
         .filter(|cell| !["", "--", "nan"].contains(&&*cell.to_lowercase()));
     Ok(layout.source(centre, extent.map_or(Ok(f64::NAN), number)?))
 }

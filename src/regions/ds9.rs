@@ -1,6 +1,6 @@
 //! DS9's region files.
 
-use super::angles::{number, position, size};
+use super::angles::{coordinate, number, position, size};
 use super::{Region, Shape};
 use crate::Result;
 use crate::error::{Context, bad};
@@ -10,39 +10,58 @@ use crate::sky::{ECLIPTIC, GALACTIC, ICRS, Radius};
 const ANNOTATIONS: [&str; 8] =
     ["global", "text", "line", "vector", "ruler", "compass", "projection", "segment"];
 
-pub(super) fn parse(text: &str) -> Result<Vec<Region>> {
-    // Until a frame is named, DS9 takes pixels.
-    let (mut regions, mut frame) = (vec![], None);
+/// What earlier statements have set.
+struct Settings {
+    frame: Option<&'static str>,
+    /// Whether pixels are DS9's "physical" ones, which they are until a frame is named.
+    is_physical: bool,
+    is_negated: bool,
+}
+
+pub(super) fn parse(text: &str, has_physical_pixels: bool) -> Result<Vec<Region>> {
+    let (mut regions, mut settings) =
+        (vec![], Settings { frame: None, is_physical: true, is_negated: false });
     for (number, line) in (1..).zip(text.to_lowercase().replace("\r\n", "\n").split(['\n', '\r'])) {
-        let (statements, properties) = line.split_once('#').unwrap_or((line, ""));
-        let is_negated = !statements.trim().is_empty() && properties.replace(' ', "").contains("include=0");
-        for statement in statements.split(';') {
-            regions.extend(read(statement, is_negated, &mut frame).about(format_args!("line {number}"))?);
+        // Labels in braces may hold any character.
+        let line: String = line.split(['{', '}']).step_by(2).collect();
+        let negates = line
+            .split([' ', '\t', '#', ';'])
+            .find_map(|word| Some(["0", "false"].contains(&word.strip_prefix("include=")?)));
+        if line.trim_start().starts_with("global") {
+            settings.is_negated = negates.unwrap_or(settings.is_negated);
+        }
+        for statement in line.split('#').next().unwrap_or_default().split(';') {
+            let read = read(statement, &mut settings).and_then(|region| match region {
+                Some(_) if negates.unwrap_or(settings.is_negated) || statement.trim_start().starts_with('-') => {
+                    Err(bad!("a negated region is ambiguous here; list what to exclude with no minus sign and no include=0"))
+                }
+                Some(_) if settings.is_physical && has_physical_pixels => {
+                    Err(bad!("the map's physical coordinates are not its pixels; save the regions in image or sky coordinates"))
+                }
+                region => Ok(region),
+            });
+            regions.extend(read.about(format_args!("line {number}"))?);
         }
     }
     Ok(regions)
 }
 
-fn read(statement: &str, is_negated: bool, frame: &mut Option<&'static str>) -> Result<Option<Region>> {
+fn read(statement: &str, settings: &mut Settings) -> Result<Option<Region>> {
     let is_separator = |character: char| character.is_whitespace() || "(),|".contains(character);
     let words: Vec<_> = statement.split(is_separator).filter(|word| !word.is_empty()).collect();
     // A point may start with its symbol, as in `cross point`.
     let start = usize::from(words.get(1) == Some(&"point"));
     let Some((&name, values)) = words[start..].split_first() else { return Ok(None) };
-    *frame = match name {
+    settings.frame = match name {
         "image" | "physical" => None,
         "icrs" | "fk5" | "j2000" => Some(ICRS),
         "fk4" | "b1950" => Some("FK4 at equinox 1950"),
         "galactic" => Some(GALACTIC),
         "ecliptic" => Some(ECLIPTIC),
         _ if ANNOTATIONS.contains(&name) => return Ok(None),
-        _ if is_negated || words[0].starts_with('-') => {
-            return Err(bad!(
-                "a negated region is ambiguous here; list the regions to exclude without a minus sign"
-            ));
-        }
-        _ => return region(name.trim_start_matches('+'), values, *frame).map(Some),
+        _ => return region(name.trim_start_matches(['+', '-']), values, settings.frame).map(Some),
     };
+    settings.is_physical = name == "physical";
     Ok(None)
 }
 
@@ -53,10 +72,10 @@ fn region(name: &str, values: &[&str], frame: Option<&'static str>) -> Result<Re
         None => Ok([number(x)? - 1.0, number(y)? - 1.0]),
     };
     let size = |text| size(text, frame.is_some());
-    let angle = |rest: &[&str]| rest.first().map_or(Ok(0.0), |text| number(text.trim_end_matches('d')));
+    let angle = |rest: &[&str]| rest.first().map_or(Ok(0.0), |text| coordinate(text, false));
     let unknown = || {
         bad!(
-            "'{name}' with {} values is no circle, annulus, ellipse, box, polygon, point or known frame",
+            "'{name}' with {} values is no known frame, nor a plain circle, annulus, ellipse, box, polygon or point",
             values.len()
         )
     };

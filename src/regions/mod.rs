@@ -34,12 +34,11 @@ enum Shape {
     Polygon(Vec<[f64; 2]>),
 }
 
-/// `None` if the file holds a map instead.
-pub fn read(files: &InputFiles, spec: &MapSpec) -> Result<Option<Vec<Region>>> {
+/// `None` if the file holds a map instead. `has_physical_pixels` says that DS9's are not the image's.
+pub fn read(files: &InputFiles, spec: &MapSpec, has_physical_pixels: bool) -> Result<Option<Vec<Region>>> {
+    let ends_in = |wanted| spec.path.extension().is_some_and(|end| end.eq_ignore_ascii_case(wanted));
     match files.text(&spec.path) {
-        Some(text) if spec.path.extension().is_some_and(|end| end.eq_ignore_ascii_case("reg")) => {
-            ds9::parse(text).map(Some)
-        }
+        Some(text) if ends_in("reg") || ends_in("ds9") => ds9::parse(text, has_physical_pixels).map(Some),
         Some(text) => catalogue::parse(text).map(Some),
         None => catalogue::from_fits(&files.get(&spec.path)?.fits, spec.hdu.as_deref()),
     }

@@ -71,6 +71,9 @@ def test_datasets_in_python(skymap, maps):
         significance([datasets[0]] * 2)
     with pytest.raises(ValueError, match="energy= must be two energies"):
         significance(datasets, energy=(1, 10))
+    assert significance(datasets, energy=[100, np.inf] * u.TeV).summary["e_min"] == pytest.approx(100)
+    with pytest.raises(ValueError, match="the lower and the higher energy"):
+        significance(datasets, energy=[np.inf, 10] * u.TeV)
 
 
 def test_attached_models_count_as_background(maps):

@@ -7,7 +7,7 @@ import healpy as hp
 import numpy as np
 import pytest
 import regions
-from astropy.coordinates import SkyCoord
+from astropy.coordinates import FK5, SkyCoord
 from astropy.io import fits
 from astropy.table import Table
 from gammapy.maps import Map, WcsGeom
@@ -62,7 +62,11 @@ def test_shapes(skymap, shape, frame):
     [
         ("a.reg", 'fk5; circle(05:34:31.2,+22:00:36,1080") # text={a;b}\r\n# text(1,1) text={x}'),
         ("a.reg", "global color=red\nJ2000\ncircle 5h34m31.2s 22d00m36s 18'\nline(1,1,2,2)"),
-        ("a.reg", "icrs\ncross point(83.63,22.01)"),
+        ("a.reg", "icrs\ncross point(83.63,22.01) # text={include=0}"),
+        ("a.ds9", f"icrs\ntext(1,1) {{a;b}}\ncircle({CRAB.ra.rad}r,{CRAB.dec.rad}r,0.3d)"),
+        ("a.csv", "name,RA (J2000),Dec (J2000)\n# A note\n#1,83.63,22.01"),
+        ("a.csv", "ra (deg),dec (deg)\n83:37:48,22:00:36"),
+        ("a.tsv", '#RESOURCE=x\n\nRAJ2000\tDEJ2000\n"h:m:s"\t"d:m:s"\n---\t---\n05 34 31.2\t+22 00 36\n'),
         ("a.csv", "\ufeffName,RA,Dec\r\nCrab,83.63,22.01\r\n,,\r\n"),
         ("a.csv", "# My list\nname;RA (deg);Dec [deg];radius (arcmin)\nCrab;83.63;22.01;\n"),
         ("a.tsv", "RAJ2000\tDEJ2000\n05 34 31.2\t+22 00 36\n"),
@@ -87,6 +91,10 @@ def test_a_source_has_its_own_extent(skymap, name):
     ("name", "text", "words"),
     [
         ("a.reg", "icrs\n-circle(83,22,1)", "line 2: a negated region"),
+        ("a.reg", "global include=0\nicrs\ncircle(83,22,1)", "line 3: a negated region"),
+        ("a.reg", "icrs\ncircle(83,22,1) # include=False", "line 2: a negated region"),
+        ("a.reg", "physical\ncircle(8,8,2)", "physical coordinates are not its pixels"),
+        ("a.csv", "ra,dec\n83:37:48,22:00:36", "more than 24 hours"),
         ("a.reg", "icrs\npanda(83,22,0,360,4,1,2,1)", "'panda' with 8 values"),
         ("a.reg", "icrs\ncircle(83,92,1)", "no place on the sky"),
         ("a.csv", "ra,dec\n83,63,22,01", "line 2: it has 4 cells"),
@@ -97,6 +105,7 @@ def test_a_source_has_its_own_extent(skymap, name):
 def test_bad_files(skymap, name, text, words):
     Path(name).write_text(text)
     Map.from_geom(GEOM, data=1.0).write("on.fits")
+    fits.setval("on.fits", "LTM1_1", value=0.25)
     result = skymap.run(*RING, "--exclusion", name)
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert f"{name}: " in result.stderr
@@ -135,7 +144,15 @@ def test_python_objects():
     other = near(CRAB, 0.8)
     first, second = (regions.CircleSkyRegion(place, 0.3 * u.deg) for place in [CRAB, other.galactic])
     expected = np.minimum(PLACES.separation(CRAB).deg, PLACES.separation(other).deg) < 0.3
-    for given in [[first, second], regions.Regions([first, second]), first | second, SkyCoord([CRAB, other])]:
+    places = SkyCoord([CRAB, other])
+    shapes = [[first, second], regions.Regions([first, second]), first | second]
+    for given in [*shapes, places, [CRAB, other], Table({"place": places})]:
         assert_same_pixels(mask(given), expected)
-    with pytest.raises(ValueError, match="join regions only"):
-        mask(first & second)
+    assert not mask([]).any()
+    for given, words in [
+        (first & second, "join regions only"),
+        (first.copy(meta=regions.RegionMeta(include=False)), "negated"),
+        (first.copy(center=CRAB.transform_to(FK5(equinox="J1975"))), "equinox"),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            mask(given)

@@ -49,7 +49,8 @@ pub fn find(
         |&[counts, acceptance]: &[f64; 2]| (counts - scale * acceptance).powi(2) / (scale * acceptance + 1.0);
     let freedom = totals.len() as f64;
     let has_spectrum = totals.iter().map(misfit).sum::<f64>() < freedom + 5.0 * (2.0 * freedom).sqrt();
-    if have_one_shape || !scale.is_normal() || has_spectrum {
+    // Planes of one shape still need their own weights where each is added to other datasets' planes.
+    if (have_one_shape && !is_one_of_several) || !scale.is_normal() || has_spectrum {
         let overall = (sum(0) + 0.5) / sum(1);
         return Ok(if is_one_of_several && overall.is_normal() { vec![overall; planes.end] } else { vec![] });
     }

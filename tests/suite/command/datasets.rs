@@ -9,6 +9,8 @@ tests!(Folder:
     a_ring_scales_each_dataset_to_its_counts,
     datasets_that_do_not_belong_together_are_refused,
     energies_pick_planes,
+    narrow_planes_are_picked_exactly,
+    a_model_of_one_plane_must_have_the_summed_energies,
     hot_spots_give_their_planes_energies_and_times,
 );
 
@@ -61,23 +63,29 @@ fn on_off_datasets_keep_their_background_and_its_variance(folder: &Folder) {
     assert_close(&several[1], &[6.5, 8.0], 1e-6);
 }
 
-/// The second covers half the map, and its background is ten times too low.
+/// The second covers half the map, and its background is ten times too low, with the wrong spectrum.
 fn a_ring_scales_each_dataset_to_its_counts(folder: &Folder) {
-    let half: Vec<_> = (0..3600).map(|index| f64::from(index % 60 < 30)).collect();
-    for (seed, name, level, mask) in [(1, "a.fits", 200.0, &[1.0; 3600][..]), (2, "b.fits", 20.0, &half)] {
-        let counts = poisson(seed, 3600, |_| 200.0);
+    let half: Vec<_> = (0..7200).map(|index| f64::from(index % 60 < 30)).collect();
+    for (seed, name, means, level, mask) in
+        [(1, "a.fits", [200.0; 2], 200.0, &[1.0; 7200][..]), (2, "b.fits", [280.0, 120.0], 20.0, &half)]
+    {
+        let counts = poisson(seed, 7200, |index| means[index / 3600]);
         put_dataset(
             folder,
             name,
-            &[60, 60],
-            &[("COUNTS", &counts), ("BACKGROUND", &[level; 3600]), ("MASK_SAFE", mask)],
+            &[60, 60, 2],
+            &[("COUNTS", &counts), ("BACKGROUND", &[level; 7200]), ("MASK_SAFE", mask)],
         );
     }
-    let json = folder.succeed("--dataset a.fits b.fits --ring 4px,8px --radius 2px --trials 64").json;
-    assert!(
-        json["hot_spot_count"] == 0 && json["null"]["alarm"].is_null() && json["test"] == "on_off",
-        "{json}"
-    );
+    for planes in ["", "--sum-planes"] {
+        let json = folder
+            .succeed(&format!("--dataset a.fits b.fits --ring 4px,8px --radius 2px --trials 64 {planes}"))
+            .json;
+        assert!(
+            json["hot_spot_count"] == 0 && json["null"]["alarm"].is_null() && json["test"] == "on_off",
+            "{json}"
+        );
+    }
 }
 
 fn datasets_that_do_not_belong_together_are_refused(folder: &Folder) {
@@ -131,6 +139,28 @@ fn energies_pick_planes(folder: &Folder) {
         "--on model.fits --model model.fits --energy 1TeV: --overwrite",
         &["table of the planes' energies"],
     );
+}
+
+fn narrow_planes_are_picked_exactly(folder: &Folder) {
+    let edges = [1000.0, 1002.0, 1004.0, 1006.0];
+    put_cube(
+        folder,
+        table(3, &[("E_MIN", 'D', &edges[..3]), ("E_MAX", 'D', &edges[1..])])
+            .with("TUNIT1='GeV'; TUNIT2='GeV'"),
+    );
+    let written = folder.succeed("--on on.fits --model model.fits --maps n_on --energy 1002GeV:1004GeV");
+    assert_eq!(written.image("N_ON"), [20.0]);
+}
+
+fn a_model_of_one_plane_must_have_the_summed_energies(folder: &Folder) {
+    put_cube(folder, energy_bands());
+    let band = table(1, &[("E_MIN", 'D', &[0.1]), ("E_MAX", 'D', &[1.0])])
+        .with("TUNIT1='TeV'; TUNIT2='TeV'; EXTNAME='BANDS'");
+    folder.put_fits("model.fits", &[image(-32, &[1, 1, 1], &[18.0]), band]);
+    let job = "--on on.fits --model model.fits";
+    assert_against_model(&folder.succeed(&format!("{job} --energy :1TeV")), &[21.0], &[18.0]);
+    folder
+        .refuse(&format!("{job} --sum-planes --overwrite"), &["is for 0.1 to 1 TeV", "cover 0.1 to 10 TeV"]);
 }
 
 fn hot_spots_give_their_planes_energies_and_times(folder: &Folder) {
