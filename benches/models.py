@@ -64,7 +64,7 @@ def whole_command() -> None:
     heading("Whole command with a model", "Side", "Model", "cat, s", "skymap, s", "skymap / cat", "Peak MiB")
     for side, mean in [(8192, 0.1), (8192, 30), (8192, 1e3), (25905, 30)]:
         write_sky(mean, side)
-        copy, ours = race([cat("on.fits", "model.fits"), skymap()], times=3)
+        copy, ours = race([cat("on.fits", "model.fits"), skymap()], times=7 if side < 10_000 else 3)
         row(side, f"{mean:g}", copy, ours, ratio(ours, copy), peak_mib(skymap()))
 
 

@@ -2,7 +2,6 @@
 //! large GPU.
 
 use super::Shader;
-use crate::backend::constants::WORKGROUP_SIZE;
 use crate::backend::trials::{NullTile, Segment};
 use std::ops::Range;
 
@@ -13,10 +12,10 @@ const WARP: usize = 32;
 const MAX_BATCH_BYTES: usize = 1 << 29;
 pub(super) const MAX_SUBMISSION_SKIES: usize = 1 << 22;
 /// Runs that the threads of one dispatch go through: a fraction of a second on a laptop.
-const MAX_VISITS: usize = 1 << 28;
+const MAX_VISITS: usize = 3 << 27;
 /// Rows are cut into parts until the scan has so many threads, or each row so many parts.
 const SCAN_THREADS: usize = 1 << 18;
-const MAX_ROW_PARTS: usize = WORKGROUP_SIZE as usize;
+const MAX_ROW_PARTS: usize = 128;
 /// One part in so many of a short search goes first. The maxima that it finds dismiss nearly all other discs.
 const FIRST_SEARCH: usize = 8;
 
