@@ -8,6 +8,7 @@ use crate::background::{Background, Exclusion, NullModel};
 use crate::dataset::validation::check_sums;
 use crate::dataset::{BackgroundSpecs, BlockBuffers, BlockReader, Dataset};
 use crate::error::{Context, misuse};
+use crate::flux::Response;
 use crate::job::{Job, OffPixels, Quantity, check_limit_sigma, check_option};
 use crate::lists::distinct;
 use crate::observer::Control;
@@ -99,6 +100,7 @@ impl Estimator {
     pub fn start<'a>(
         &'a self,
         dataset: &'a Dataset,
+        response: Option<&'a Response>,
         backend: &'a dyn Backend,
         control: Control<'a>,
     ) -> Result<Estimation<'a>> {
@@ -124,7 +126,7 @@ impl Estimator {
         let reader = BlockReader { dataset, excluded: &[], control };
         let iterate = |iteration| Exclusion::iterate(iteration, &self.radii, &tiling, reader, backend);
         let exclusion = self.background.iteration().map_or(Ok(Exclusion::default()), iterate)?;
-        Ok(Estimation { estimator: self, dataset, backend, control, tiling, exclusion })
+        Ok(Estimation { estimator: self, dataset, response, backend, control, tiling, exclusion })
     }
 }
 
@@ -132,6 +134,8 @@ impl Estimator {
 pub struct Estimation<'a> {
     pub estimator: &'a Estimator,
     pub dataset: &'a Dataset<'a>,
+    /// `None` if no exposure is known.
+    pub response: Option<&'a Response<'a>>,
     pub backend: &'a dyn Backend,
     pub control: Control<'a>,
     tiling: Tiling<'a>,

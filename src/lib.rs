@@ -24,6 +24,7 @@ mod trials;
 mod estimator;
 
 mod background;
+mod flux;
 
 mod dataset;
 mod tiling;

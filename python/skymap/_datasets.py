@@ -1,5 +1,6 @@
 """The maps that skymap takes from gammapy's datasets."""
 
+import sys
 from typing import Any
 
 from ._arrays import is_a
@@ -39,7 +40,17 @@ def dataset_maps(dataset: Any, has_ring: bool) -> dict[str, Any]:
         maps |= {name: getattr(dataset, name) for name in ["counts_off", "acceptance", "acceptance_off"]}
     else:
         maps["background"] = dataset.npred() if dataset.models else dataset.background
+    maps["exposure"] = dataset.exposure
+    if dataset.exposure is not None:
+        maps |= {name: irf_map(getattr(dataset, name), name) for name in ["edisp", "psf"]}
     for name, value in maps.items():
         if value is not None and not is_a(value, "gammapy.maps", "Map"):
             raise ValueError(f"the dataset's {name} must be a gammapy map, not {type(value).__name__}")
     return {name: value for name, value in maps.items() if value is not None}
+
+
+def irf_map(irf: Any, name: str) -> Any:
+    """Any other form of IRF becomes a map with no axes, which fails a job only if that asks for fluxes."""
+    if irf is None or hasattr(irf, f"{name}_map"):
+        return getattr(irf, f"{name}_map", None)
+    return sys.modules["gammapy.maps"].Map.create(npix=1)

@@ -17,7 +17,7 @@ from ._regions import as_text
 COUNTS = ("on", "off", "background", "model")
 ACCEPTANCES = ("acceptance_on", "acceptance_off")
 FACTORS = ("alpha", "tau", *ACCEPTANCES)
-MAPS = ("dataset", *COUNTS, *FACTORS, "mask", "exclusion")
+MAPS = ("dataset", *COUNTS, *FACTORS, "mask", "exclusion", "exposure")
 
 # A file's name, an HDU and a column.
 Spec = tuple[str, str | None, str | None]

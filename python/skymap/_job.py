@@ -45,6 +45,8 @@ def significance(
     ring: Size = None,
     exclude_above: float | None = None,
     exclude_margin: Size = None,
+    exposure: Map = None,
+    index: float | None = None,
     maps: str | Sequence[str] | None = None,
     limit_sigma: float | None = None,
     threshold: float | None = None,

@@ -4,7 +4,7 @@ import io
 import sys
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ from ._arrays import is_a, numbers, real
 from ._astropy import card, physical
 
 RECORD = 2880
+# The axes whose table is made here, and not by gammapy.
+AXES = ("energy", "energy_true", "rad", "migra")
 
 
 def padded(cards: str, data: bytes = b"") -> bytes:
@@ -57,47 +59,56 @@ class MemoryFile:
         """As gammapy would write it, which takes longer than most jobs."""
         geom, masked = value.geom, isinstance(value.data, np.ma.MaskedArray)
         data = numbers(name, value.data)[0] if masked else value.data
-        if not is_a(value, "gammapy.maps", "WcsNDMap"):
+        is_for_region = is_a(value, "gammapy.maps", "RegionNDMap") and hdu in ("EDISP", "PSF")
+        if not is_for_region and not is_a(value, "gammapy.maps", "WcsNDMap"):
             value = type(value)(geom, data=data, unit=value.unit) if masked else value
             for part in value.to_hdulist() if hdu == "PRIMARY" else value.to_hdulist(hdu=hdu):
                 self.add_hdu(name, part)
             return
         wcs = sys.modules["astropy.wcs"]
-        cards = geom.wcs.wcs.to_header(wcs.WCSHDO_safe | wcs.WCSHDO_P14)
+        cards = "" if is_for_region else geom.wcs.wcs.to_header(wcs.WCSHDO_safe | wcs.WCSHDO_P14)
         cards += card("EXTNAME", hdu) + card("BUNIT", fits_unit(value.unit))
-        if len(geom.axes) == 1 and geom.is_regular and geom.axes[0].name == "energy":
-            self.add_table(energy_bands(geom.axes[0], f"{hdu}_BANDS"))
+        if geom.axes and all(axis.name in AXES for axis in geom.axes) and (is_for_region or geom.is_regular):
+            table, rows = bands_table(tuple(map(axis_values, geom.axes)))
+            self.add_table(padded(table + card("EXTNAME", f"{hdu}_BANDS"), rows))
         elif geom.axes:
             self.add_hdu(name, geom.to_bands_hdu(hdu_bands=f"{hdu}_BANDS"))
         self.add_image(cards, real(name, data), data.shape)
 
 
-def energy_bands(axis: Any, name: str) -> bytes:
-    """gammapy's table of them."""
+class Axis(NamedTuple):
+    name: str
+    edges: tuple[float, ...]
+    centres: tuple[float, ...]
+    unit: str
+    node_type: str
+    interp: str
+
+
+def axis_values(axis: Any) -> Axis:
     edges, centres = tuple(axis.edges.value), tuple(axis.center.value)
-    cards, rows = bands_table(edges, centres, fits_unit(axis.unit), axis.node_type, axis.interp)
-    return padded(cards + card("EXTNAME", name), rows)
+    return Axis(axis.name.upper(), edges, centres, fits_unit(axis.unit), axis.node_type, axis.interp)
 
 
-# A dataset's maps share one axis, and making its table takes as long as a tenth of a small job.
-@lru_cache(maxsize=1)
-def bands_table(
-    edges: tuple[float, ...], centres: tuple[float, ...], unit: str, node_type: str, interp: str
-) -> tuple[str, bytes]:
-    columns = {"CHANNEL": range(len(centres)), "ENERGY": centres, "E_MIN": edges[:-1], "E_MAX": edges[1:]}
-    rows = np.array(list(zip(*columns.values(), strict=True)), ">i8,>f8,>f8,>f8")
-    sizes = {"BITPIX": 8, "NAXIS": 2, "NAXIS1": rows.itemsize, "NAXIS2": len(rows), "PCOUNT": 0, "GCOUNT": 1}
-    cards: list[tuple[str, Any]] = [
-        ("XTENSION", "BINTABLE"),
-        *sizes.items(),
-        ("TFIELDS", len(columns)),
-        ("TTYPE1", "CHANNEL"),
-        ("TFORM1", "K"),
-    ]
-    for number, column in list(enumerate(columns, 1))[1:]:
-        cards += [(f"TTYPE{number}", column), (f"TFORM{number}", "D"), (f"TUNIT{number}", unit)]
-    cards += [("AXCOLS1", "E_MIN,E_MAX" if node_type == "edges" else "ENERGY"), ("INTERP1", interp)]
-    return "".join(card(*pair) for pair in cards), rows.tobytes()
+# A dataset's maps share their axes, and making a table takes as long as a tenth of a small job.
+@lru_cache(maxsize=4)
+def bands_table(axes: tuple[Axis, ...]) -> tuple[str, bytes]:
+    """The cards and the rows of gammapy's table of bands."""
+    bins = np.indices([len(axis.centres) for axis in reversed(axes)]).reshape(len(axes), -1)[::-1]
+    columns: dict[str, Any] = {"CHANNEL": np.arange(bins.shape[1])}
+    cards: list[tuple[str, Any]] = [("TTYPE1", "CHANNEL"), ("TFORM1", "K")]
+    for number, (axis, rows) in enumerate(zip(axes, bins, strict=True), 1):
+        low, high = (f"{'E' if axis.name == 'ENERGY' else axis.name}_{end}" for end in ["MIN", "MAX"])
+        for column, values in {axis.name: axis.centres, low: axis.edges, high: axis.edges[1:]}.items():
+            columns[column] = np.take(values, rows)
+            place = len(columns)
+            cards += [(f"TTYPE{place}", column), (f"TFORM{place}", "D"), (f"TUNIT{place}", axis.unit)]
+        names = f"{low},{high}" if axis.node_type == "edges" else axis.name
+        cards += [(f"AXCOLS{number}", names), (f"INTERP{number}", axis.interp)]
+    table = np.rec.fromarrays(list(columns.values()), np.dtype(">i8" + ",>f8" * (len(columns) - 1)))
+    sizes = {"BITPIX": 8, "NAXIS": 2, "NAXIS1": table.itemsize, "NAXIS2": len(table), "PCOUNT": 0, "GCOUNT": 1}
+    cards = [("XTENSION", "BINTABLE"), *sizes.items(), ("TFIELDS", len(columns)), *cards]
+    return "".join(card(*pair) for pair in cards), table.tobytes()
 
 
 @lru_cache

@@ -8,6 +8,7 @@ use crate::backend::Backend;
 use crate::dataset::Dataset;
 use crate::estimator::{Estimation, Estimator, Sink};
 use crate::fits::Card;
+use crate::flux::Response;
 use crate::job::{Job, Quantity};
 use crate::maps::InputFiles;
 use crate::observer::Control;
@@ -22,6 +23,7 @@ pub(super) struct Flow<'a> {
     pub job: &'a Job,
     pub files: &'a InputFiles<'a>,
     pub dataset: &'a Dataset<'a>,
+    pub response: Option<&'a Response<'a>>,
     pub estimator: &'a Estimator,
     pub outputs: &'a Outputs,
 }
@@ -39,8 +41,8 @@ struct Sinks<'a> {
 
 impl Flow<'_> {
     pub fn run(&self, backend: &dyn Backend, control: Control) -> Result<Results> {
-        let Self { job, files, dataset, estimator, outputs } = *self;
-        let estimation = estimator.start(dataset, backend, control)?;
+        let Self { job, files, dataset, response, estimator, outputs } = *self;
+        let estimation = estimator.start(dataset, response, backend, control)?;
         let simulation = job
             .trials
             .as_ref()

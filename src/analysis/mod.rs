@@ -6,10 +6,11 @@ mod provenance;
 mod race;
 mod results;
 
+pub use crate::flux::FluxMethod;
 pub use crate::job::{Alpha, Counts, Factor, Iteration, Job, Off, OffPixels, Planes, Quantity, Ring, Trials};
 pub use crate::maps::{Location, MapSpec, PlaneSpan};
 pub use crate::products::{
-    AtRadius, BackgroundCheck, Difference, Flag, Flags, GlobalBound, Peak, RingSummary, Summary, Test,
+    AtRadius, BackgroundCheck, Difference, Flag, Flags, Flux, GlobalBound, Peak, RingSummary, Summary, Test,
     Verification,
 };
 pub use crate::sky::{Frame, Position, Radius};
@@ -24,6 +25,8 @@ pub(crate) use {outputs::Outputs, results::Product};
 use crate::backend::{Backend, Choice, Cpu, Gpu};
 use crate::dataset::{Dataset, InputSpecs};
 use crate::estimator::Estimator;
+use crate::flux::Response;
+use crate::lists::distinct;
 use crate::maps::InputFiles;
 use crate::observer::Control;
 use crate::{Error, Observer, Result};
@@ -52,14 +55,25 @@ pub(crate) fn analyse(
     job.trials.as_ref().map_or(Ok(()), Trials::check)?;
     let outputs = outputs::Outputs::check(job, keep)?;
     let specs = InputSpecs::of(&job.counts, &mut files, control)?;
-    let estimator = Estimator::new(job, &specs[0].background)?;
+    let mut estimator = Estimator::new(job, &specs[0].background)?;
     job.exclusion.iter().try_for_each(|spec| files.open_text(&spec.path))?;
     files.open(job.paths(), control)?;
     let mut dataset = Dataset::open(job, &specs, &files, estimator.has_sums(), control)?;
     estimator.background.prepare(&mut dataset, control)?;
+    let response = Response::open(job, &specs, &dataset, &files, control)?;
+    if job.flux_maps_if_known && response.is_some() {
+        estimator.maps = distinct(estimator.maps.into_iter().chain(Quantity::FLUXES));
+    }
     outputs.check_coordinates(&dataset, observer)?;
 
-    let flow = Flow { job, files: &files, dataset: &dataset, estimator: &estimator, outputs: &outputs };
+    let flow = Flow {
+        job,
+        files: &files,
+        dataset: &dataset,
+        response: response.as_ref(),
+        estimator: &estimator,
+        outputs: &outputs,
+    };
     let run =
         |backend: &dyn Backend, observer: &dyn Observer| flow.run(backend, Control { observer, ..control });
     let outcome = match (backend, job.backend) {

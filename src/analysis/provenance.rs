@@ -2,13 +2,14 @@
 
 use crate::estimator::Estimation;
 use crate::fits::Card;
+use crate::flux::FluxMethod;
 use crate::job::{Counts, Factor, Job, Off, Planes};
 use crate::maps::{MapSpec, Role};
 
 /// No date is among them, so the same job gives the same bytes.
 pub(super) fn provenance(
     job: &Job,
-    Estimation { estimator, dataset, backend, exclusion, .. }: &Estimation,
+    Estimation { estimator, dataset, response, backend, exclusion, .. }: &Estimation,
 ) -> Vec<Card> {
     let option = |role: Role| format!("--{role}").replace('_', "-");
     let mut cards = vec![
@@ -73,12 +74,20 @@ pub(super) fn provenance(
             if is_model { ["MODELSYS", "--model-systematic"] } else { ["ALPHASYS", "--alpha-systematic"] };
         cards.push(Card::real(keyword, estimator.alpha_systematic, option));
     }
-    if let Some(Planes::Energies(_)) = job.sum_planes {
+    cards.extend(job.exposure.iter().flat_map(|spec| map(Role::Exposure, spec)));
+    if let Some(FluxMethod { index, dispersion, psf }) = response.map(|response| response.method) {
+        let known = |is_known| if is_known { "dataset" } else { "none" };
+        let without_psf = if psf { "" } else { "fluxes take a source to lie wholly in the disc" };
+        cards.push(Card::real("SP_INDEX", index, "--index: fluxes are for E^-SP_INDEX"));
+        cards.push(Card::word("EDISP", known(dispersion), ""));
+        cards.push(Card::word("PSF", known(psf), without_psf));
+    }
+    if matches!(job.sum_planes, Some(Planes::Energies(_)))
+        || (response.is_some() && dataset.geometry.planes() == 1)
+    {
         let edges =
             dataset.spans().into_iter().flat_map(|span| [("E_MIN", span.e_min), ("E_MAX", span.e_max)]);
-        cards.extend(
-            edges.filter_map(|(keyword, energy)| Some(Card::real(keyword, energy?, "[TeV] --energy"))),
-        );
+        cards.extend(edges.filter_map(|(keyword, energy)| Some(Card::real(keyword, energy?, "[TeV]"))));
     }
     cards.extend(job.verify.then(|| Card::yes("VERIFIED")));
     cards
@@ -96,5 +105,6 @@ fn keyword(role: Role) -> &'static str {
         Role::AcceptanceOff => "ACC_OFF",
         Role::Mask => "MASK_MAP",
         Role::Exclusion => "EXCL_MAP",
+        Role::Exposure => "EXPO_MAP",
     }
 }

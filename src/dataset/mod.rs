@@ -12,7 +12,7 @@ pub mod validation;
 
 pub use columns::Columns;
 pub use input_maps::{InputMaps, OffKind};
-pub use specs::{BackgroundSpecs, InputSpecs};
+pub use specs::{BackgroundSpecs, InputSpecs, ResponseSpecs};
 pub use survey::{OffNoise, OffSample};
 
 use crate::Result;

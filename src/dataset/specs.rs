@@ -13,6 +13,15 @@ pub struct InputSpecs {
     pub on: MapSpec,
     pub background: BackgroundSpecs,
     pub masks: Vec<MapSpec>,
+    pub response: ResponseSpecs,
+}
+
+/// What fluxes are found with.
+#[derive(Default)]
+pub struct ResponseSpecs {
+    pub exposure: Option<MapSpec>,
+    pub dispersion: Option<MapSpec>,
+    pub psf: Option<MapSpec>,
 }
 
 pub enum BackgroundSpecs {
@@ -54,7 +63,8 @@ impl InputSpecs {
     }
 
     fn add(counts: &Counts, files: &InputFiles, all: &mut Vec<Self>) -> Result<()> {
-        let unmasked = |on, background| Self { on, background, masks: vec![] };
+        let unmasked =
+            |on, background| Self { on, background, masks: vec![], response: ResponseSpecs::default() };
         all.push(match counts.clone() {
             Counts::Several(each) => return each.iter().try_for_each(|counts| Self::add(counts, files, all)),
             Counts::Maps { on, off, alpha } => unmasked(on, BackgroundSpecs::Off(off, alpha)),
@@ -96,7 +106,14 @@ impl InputSpecs {
             (None, None, Some(_)) => return Err(lacks("COUNTS_OFF")),
             (None, None, None) => return Err(lacks("COUNTS_OFF or BACKGROUND")),
         };
-        Ok(Self { on, background, masks: ["MASK_SAFE", "MASK_FIT"].into_iter().filter_map(part).collect() })
+        let response =
+            ResponseSpecs { exposure: part("EXPOSURE"), dispersion: part("EDISP"), psf: part("PSF") };
+        Ok(Self {
+            on,
+            background,
+            masks: ["MASK_SAFE", "MASK_FIT"].into_iter().filter_map(part).collect(),
+            response,
+        })
     }
 
     fn is_same_counts(&self, other: &Self) -> bool {

@@ -1,9 +1,11 @@
-//! Just enough of FITS units to convert exposures and energies, and to tell a rate from counts.
+//! Just enough of FITS units to convert exposures, energies and angles, and to tell a rate from counts.
 
 use std::collections::BTreeMap;
 
+const DEGREE: f64 = std::f64::consts::PI / 180.0;
+
 /// Each unit's name, size and base unit. Any other word is a base unit of its own.
-const KNOWN: [(&str, f64, &str); 14] = [
+const KNOWN: [(&str, f64, &str); 17] = [
     ("min", 60.0, "s"),
     ("h", 3600.0, "s"),
     ("d", 86_400.0, "s"),
@@ -18,6 +20,9 @@ const KNOWN: [(&str, f64, &str); 14] = [
     ("tev", 1e12, "ev"),
     ("pev", 1e15, "ev"),
     ("erg", 6.241_509_074e11, "ev"),
+    ("deg", DEGREE, "rad"),
+    ("arcmin", DEGREE / 60.0, "rad"),
+    ("arcsec", DEGREE / 3600.0, "rad"),
 ];
 
 #[derive(Clone, Debug)]
@@ -50,6 +55,7 @@ impl Unit {
                 let power = i32::from(power) * if position == 0 { 1 } else { -1 };
                 // Ignore case, as headers often do, except that `Ms` (megasecond) is not `ms`.
                 let name = if name == "Ms" { name.into() } else { name.to_lowercase() };
+                let (name, power) = if name == "sr" { ("rad".into(), 2 * power) } else { (name, power) };
                 let (size, base) = KNOWN
                     .iter()
                     .find(|known| known.0 == name)
@@ -64,9 +70,9 @@ impl Unit {
 
     /// False if the unit has a scale factor, or involves time, length, energy or angle. Any other may mean counts.
     pub fn may_be_counts(&self) -> bool {
-        const PHYSICAL: [&str; 17] = [
-            "s", "sec", "second", "seconds", "minute", "hr", "hour", "day", "hz", "cps", "m", "ev", "sr",
-            "deg", "degree", "arcmin", "arcsec",
+        const PHYSICAL: [&str; 14] = [
+            "s", "sec", "second", "seconds", "minute", "hr", "hour", "day", "hz", "cps", "m", "ev", "rad",
+            "degree",
         ];
         self.scale == 1.0 && !self.powers.keys().any(|base| PHYSICAL.contains(&base.as_str()))
     }

@@ -45,6 +45,10 @@ pub struct Job {
     pub alpha_systematic: f64,
     /// The same for a background model.
     pub model_systematic: f64,
+    /// For fluxes: the effective area times the live time. It takes the place of a dataset's own.
+    pub exposure: Option<MapSpec>,
+    /// For fluxes: the spectrum is E to the minus this, by default 2.
+    pub index: Option<f64>,
     /// The Z_Bi that a hot spot must reach.
     pub threshold: f32,
     /// How far every path from a hot spot to a higher pixel must first drop.
@@ -61,6 +65,8 @@ pub struct Job {
     pub plot: Option<PathBuf>,
     /// The maps to write, in order.
     pub maps: Vec<Quantity>,
+    /// Whether to write the four maps of fluxes too, if an exposure is known.
+    pub flux_maps_if_known: bool,
     /// The FITS file for the maps.
     pub output: PathBuf,
     /// Whether an existing output may be replaced. An input never is.
@@ -92,6 +98,7 @@ impl Job {
     pub(crate) const OUTPUT: &str = "significance.fits";
     pub(crate) const THRESHOLD: f32 = 5.0;
     pub(crate) const PROMINENCE: f32 = 3.0;
+    pub(crate) const INDEX: f64 = 2.0;
     pub(crate) const LIMIT_SIGMA: f64 = 2.0;
 
     /// The command's defaults: Z_PL and Z_Bi into `significance.fits`, on all cores.
@@ -107,6 +114,8 @@ impl Job {
             sum_planes: None,
             alpha_systematic: 0.0,
             model_systematic: 0.0,
+            exposure: None,
+            index: None,
             threshold: Self::THRESHOLD,
             prominence: Self::PROMINENCE,
             deficits: false,
@@ -115,12 +124,18 @@ impl Job {
             sources: vec![],
             plot: None,
             maps: Quantity::SIGNIFICANCES.into(),
+            flux_maps_if_known: false,
             output: Self::OUTPUT.into(),
             overwrite: false,
             backend: Choice::Auto,
             threads: crate::parallel::cores(),
             verify: false,
         }
+    }
+
+    /// False if it would get fluxes only because a dataset has an exposure.
+    pub(crate) fn asks_for_fluxes(&self) -> bool {
+        self.exposure.is_some() || self.index.is_some() || self.maps.iter().copied().any(Quantity::is_flux)
     }
 
     /// The radii of the job's discs, ring and exclusion margin.
@@ -138,7 +153,9 @@ impl Job {
     /// The files of the input maps, each once, as they were typed.
     pub(crate) fn paths(&self) -> Vec<&Path> {
         let mut paths = self.counts.paths();
-        paths.extend(self.mask.iter().chain(&self.exclusion).map(|map| map.path.as_path()));
+        paths.extend(
+            self.mask.iter().chain(&self.exclusion).chain(&self.exposure).map(|map| map.path.as_path()),
+        );
         distinct(paths)
     }
 

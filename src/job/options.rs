@@ -11,6 +11,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 const DISCS: &str = "Discs and rings";
+const FLUXES: &str = "Fluxes";
 const TRIALS: &str = "Significance after trials";
 
 #[derive(clap::Args)]
@@ -107,6 +108,14 @@ pub(crate) struct Options {
     #[arg(long, value_name = "R", help_heading = DISCS)]
     pub exclude_margin: Option<Radius>,
 
+    /// The effective area times the live time, on the counts' pixels. A dataset has its own
+    #[arg(long, value_name = "MAP", value_parser = map(), help_heading = FLUXES)]
+    pub exposure: Option<MapSpec>,
+
+    /// Fluxes are for a spectrum E^-G [default: 2]
+    #[arg(long, value_name = "G", allow_negative_numbers = true, help_heading = FLUXES)]
+    pub index: Option<f64>,
+
     /// Simulate N source-free skies, such as 10000 or 35e6, for each hot spot's post-trials p_post and z_post
     #[arg(long, value_name = "N", value_parser = whole, allow_negative_numbers = true, help_heading = TRIALS)]
     pub trials: Option<u64>,
@@ -135,11 +144,11 @@ pub(crate) struct Options {
     #[arg(long, help_heading = "Output")]
     pub overwrite: bool,
 
-    /// The maps to write, separated by commas
+    /// The maps to write, separated by commas. With no exposure, all leaves out the fluxes
     #[arg(long, value_name = "LIST", value_parser = lists::some_of::<Quantity>(), value_delimiter = ',', ignore_case = true, default_value = "z_pl,z_bi", help_heading = "Output")]
     pub maps: Vec<&'static [Quantity]>,
 
-    /// The confidence level of the upper_limit map, in sigma [default: 2]
+    /// The confidence level of upper_limit and flux_ul, in sigma [default: 2]
     #[arg(long, value_name = "N", allow_negative_numbers = true, help_heading = "Output")]
     pub limit_sigma: Option<f64>,
 
@@ -255,15 +264,23 @@ impl Options {
 
     /// Fails if options do not go together, or if one would have no effect.
     pub fn into_job(mut self) -> Result<Job> {
-        let (counts, maps) = (self.counts()?, self.maps.concat());
+        let may_have_fluxes = self.exposure.is_some() || !self.dataset.is_empty();
+        // The word `all` stands for more maps than the default does.
+        let is_all = |named: &[Quantity]| named.len() > Quantity::SIGNIFICANCES.len();
+        let certain = |named: &&'static [Quantity]| {
+            named.iter().filter(|map| !(is_all(named) && map.is_flux())).copied().collect::<Vec<_>>()
+        };
+        let (counts, maps): (_, Vec<_>) = (self.counts()?, self.maps.iter().flat_map(certain).collect());
         let needs = [
             (self.exclude_above.is_some() && self.ring.is_none(), "`exclude_above` works only with `ring`"),
             (self.energy.is_some() && self.sum_planes.is_some(), "`energy` cannot be used with `sum_planes`"),
             (self.seed.is_some() && self.trials.is_none(), "`seed` needs `trials`"),
             (self.first_sky.is_some() && self.trials.is_none(), "`first_sky` needs `trials`"),
             (
-                self.limit_sigma.is_some() && !maps.contains(&Quantity::UpperLimit),
-                "`limit_sigma` has no effect unless `maps` has upper_limit",
+                self.limit_sigma.is_some()
+                    && !may_have_fluxes
+                    && !maps.iter().copied().any(Quantity::is_limit),
+                "`limit_sigma` has no effect unless `maps` has upper_limit or flux_ul",
             ),
         ];
         needs
@@ -290,6 +307,8 @@ impl Options {
             sum_planes: self.sum_planes.or(self.energy),
             alpha_systematic: self.alpha_systematic.unwrap_or(0.0),
             model_systematic: self.model_systematic.unwrap_or(0.0),
+            exposure: self.exposure,
+            index: self.index,
             threshold: self.threshold,
             prominence: self.prominence,
             deficits: self.deficits,
@@ -297,6 +316,7 @@ impl Options {
             sources: self.sources,
             plot: self.plot,
             maps,
+            flux_maps_if_known: self.maps.iter().any(|named| is_all(named)),
             output: self.output,
             overwrite: self.overwrite,
             backend: self.backend,

@@ -26,10 +26,27 @@ pub enum Quantity {
     ErrHi,
     /// The upper limit on the signal
     UpperLimit,
+    /// The excess as a flux, in cm-2 s-1. With no exposure, this and the next three are in counts
+    Flux,
+    /// The error on the flux
+    FluxErr,
+    /// The upper limit on the flux
+    FluxUl,
+    /// The flux whose expected counts give a Z_PL of 5
+    Sensitivity,
 }
 
 impl Quantity {
     pub(crate) const SIGNIFICANCES: [Self; 2] = [Self::ZPl, Self::ZBi];
+    pub(crate) const FLUXES: [Self; 4] = [Self::Flux, Self::FluxErr, Self::FluxUl, Self::Sensitivity];
+
+    pub(crate) fn is_flux(self) -> bool {
+        Self::FLUXES.contains(&self)
+    }
+
+    pub(crate) fn is_limit(self) -> bool {
+        matches!(self, Self::UpperLimit | Self::FluxUl)
+    }
 
     /// Whether it is written as float64 where float32 would round it.
     pub(crate) fn is_count(self) -> bool {
@@ -38,7 +55,7 @@ impl Quantity {
 
     /// Whether it is an error or a limit.
     pub fn is_interval(self) -> bool {
-        matches!(self, Self::ErrLo | Self::ErrHi | Self::UpperLimit)
+        matches!(self, Self::ErrLo | Self::ErrHi | Self::FluxErr) || self.is_limit()
     }
 
     /// Whether it comes from the back end, and not straight from the pixel's inputs.

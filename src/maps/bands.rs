@@ -84,16 +84,8 @@ impl Bands {
             bands.wcs_axis = Some((Unit::parse(&header.text("CUNIT3").unwrap_or_default()), [first, step]));
         }
 
-        let usual = [format!("{}_BANDS", map.name()), "BANDS".into(), "EBOUNDS".into(), "ENERGIES".into()];
-        let names = header.text("BANDSHDU").into_iter().chain(usual);
-        for hdu in names.filter_map(|name| file.named(&name).find(|hdu| hdu.is_table())) {
-            let rows = hdu.header.size("NAXIS2", None)?;
-            if planes.map_or((1..=MAX_PLANES).contains(&rows), |planes| planes == rows) {
-                bands
-                    .read_table(file, hdu, map.is_image())
-                    .about(format_args!("its table {}", hdu.name()))?;
-                break;
-            }
+        if let Some(hdu) = table_of_bands(file, map, planes)? {
+            bands.read_table(file, hdu, map.is_image()).about(format_args!("its table {}", hdu.name()))?;
         }
         Ok(bands)
     }
@@ -203,6 +195,23 @@ impl Bands {
         self.times = self.times.take().or_else(|| other.times.clone());
         self.wcs_axis = self.wcs_axis.take().or_else(|| other.wcs_axis.clone());
     }
+}
+
+/// The table that describes a map's planes. It must have `planes` rows, if that is given.
+pub(super) fn table_of_bands<'a>(
+    file: &'a FitsFile,
+    map: &Hdu,
+    planes: Option<usize>,
+) -> Result<Option<&'a Hdu>> {
+    let usual = [format!("{}_BANDS", map.name()), "BANDS".into(), "EBOUNDS".into(), "ENERGIES".into()];
+    let names = map.header.text("BANDSHDU").into_iter().chain(usual);
+    for hdu in names.filter_map(|name| file.named(&name).find(|hdu| hdu.is_table())) {
+        let rows = hdu.header.size("NAXIS2", None)?;
+        if planes.map_or((1..=MAX_PLANES).contains(&rows), |planes| planes == rows) {
+            return Ok(Some(hdu));
+        }
+    }
+    Ok(None)
 }
 
 /// What an axis measures, judged from `CTYPE3` or a table's column names. `None` if the name does not tell.

@@ -6,7 +6,7 @@ use super::healpix_table::{HealpixTable, Request, healpix_image};
 use super::lookup::Lookup;
 use super::reader::{Reader, Source};
 use super::select::{Role, select_hdu};
-use super::{ArrayImage, MapFile, MapSpec};
+use super::{ArrayImage, Axis, MapFile, MapSpec};
 use crate::Result;
 use crate::error::{Context, bad};
 use crate::fits::{FitsFile, Hdu, Mapped, TiledImage, Unit};
@@ -71,6 +71,15 @@ impl<'a> Map<'a> {
             ));
         }
         Ok(Self { spec: spec.clone(), geometry, unit, file, hdu, array: map_file.array(hdu), table })
+    }
+
+    /// Empty if its file does not describe its planes, or if it has none.
+    pub(crate) fn axes(&self) -> Result<Vec<Axis>> {
+        if self.geometry.plane_axes.is_empty() {
+            Ok(vec![])
+        } else {
+            Axis::all(self.file, self.hdu, self.geometry.planes())
+        }
     }
 
     /// Whether IRAF's cards give it "physical" coordinates that differ from its own pixels.

@@ -1,5 +1,6 @@
 //! Maps in FITS files or in arrays: finding them, lining up their pixels, and writing new ones like them.
 
+mod axes;
 mod bands;
 mod block;
 mod file;
@@ -15,6 +16,7 @@ mod select;
 mod spec;
 mod writer;
 
+pub use axes::{Axis, AxisKind};
 pub use bands::PlaneSpan;
 pub use block::Block;
 pub use file::{ArrayImage, InputFiles, MapFile};

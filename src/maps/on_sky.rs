@@ -5,7 +5,7 @@ use super::{Block, Geometry};
 use crate::fits::Sample;
 use crate::observer::Control;
 use crate::parallel::chunks;
-use crate::sky::{Adjacency, Frame, Position, Radius, Surface, View};
+use crate::sky::{Adjacency, Frame, Plane, Position, Radius, Surface, View, measurable};
 use crate::{Error, Result};
 use std::ops::Range;
 
@@ -61,6 +61,12 @@ impl Geometry {
             }
             Sky::Healpix(grid) => grid.direction(grid.numbers(index..index + 1)[0]),
         }
+    }
+
+    /// An image's projection, or `None` for HEALPix. Fails, saying why, if angles cannot be measured on it.
+    pub fn plane(&self) -> Result<Option<Plane>> {
+        let Sky::Image { axes, wcs } = &self.sky else { return Ok(None) };
+        measurable(wcs.as_deref(), image_shape(axes)).map(Some)
     }
 
     fn pixel_degrees(&self) -> f64 {

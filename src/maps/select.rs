@@ -20,6 +20,7 @@ pub enum Role {
     AcceptanceOff,
     Mask,
     Exclusion,
+    Exposure,
 }
 
 impl Role {
@@ -37,6 +38,7 @@ impl Role {
             Self::Mask => &["MASK", "MASK_SAFE"],
             // Not ctools' EXCLUSION, which has the reverse sense.
             Self::Exclusion => &["EXCLUSION_MASK"],
+            Self::Exposure => &["EXPOSURE", "HPXEXPOSURES"],
         }
     }
 
@@ -52,7 +54,7 @@ impl Role {
             Self::Alpha => Some(Self::Tau),
             Self::Tau => Some(Self::Alpha),
             Self::AcceptanceOn => Some(Self::AcceptanceOff),
-            Self::AcceptanceOff | Self::Mask | Self::Exclusion => None,
+            Self::AcceptanceOff | Self::Mask | Self::Exclusion | Self::Exposure => None,
         }
     }
 

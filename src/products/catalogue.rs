@@ -5,6 +5,7 @@ use crate::Result;
 use crate::dataset::Dataset;
 use crate::error::{bad, misuse};
 use crate::fits::{Card, NewHdu, Table, write_file};
+use crate::flux::FLUX_UNIT;
 use crate::maps::Geometry;
 use crate::sky::Radius;
 use crate::trials::Post;
@@ -197,7 +198,7 @@ impl<'a> Catalogue<'a> {
     }
 }
 
-fn columns(Findings { estimator, geometry, trials, spans, .. }: &Findings) -> Vec<Column<'_>> {
+fn columns(Findings { estimator, geometry, trials, spans, flux_method, .. }: &Findings) -> Vec<Column<'_>> {
     let plain = |name, value| Column { name, unit: "", value };
     let double =
         |name, unit, value: fn(&Peak) -> f64| Column { name, unit, value: Value::Double(Box::new(value)) };
@@ -257,6 +258,15 @@ fn columns(Findings { estimator, geometry, trials, spans, .. }: &Findings) -> Ve
             .map(|_| double("p_post_rescaled", "", |peak| peak.p_post_rescaled.unwrap_or(f64::NAN))),
     );
     columns.push(double("background", "", |peak| peak.background));
+    if flux_method.is_some() {
+        let flux = |name, value| Column { name, unit: FLUX_UNIT, value: Value::Single(value) };
+        columns.extend([
+            flux("flux", |peak| peak.flux.map_or(f32::NAN, |known| known.flux)),
+            flux("flux_err", |peak| peak.flux.map_or(f32::NAN, |known| known.flux_err)),
+            flux("flux_ul", |peak| peak.flux.map_or(f32::NAN, |known| known.flux_ul)),
+            flux("sensitivity", |peak| peak.flux.map_or(f32::NAN, |known| known.sensitivity)),
+        ]);
+    }
     if spans.first().is_some_and(|span| span.e_min.is_some()) {
         columns.push(double("e_min", "TeV", |peak| peak.span.e_min.unwrap_or(f64::NAN)));
         columns.push(double("e_max", "TeV", |peak| peak.span.e_max.unwrap_or(f64::NAN)));

@@ -10,16 +10,26 @@ use crate::parallel::chunks;
 use crate::stats::{self, CHUNK};
 use fearless_simd::{Level, dispatch};
 
-/// The upper limit's index among the three profile distances, after the lower and the upper error.
-const LIMIT: usize = 2;
+/// The Z_PL that a source at the sensitivity is expected to have.
+const SENSITIVITY_SIGMA: f64 = 5.0;
+/// The upper error on a disc with no counts, where the usual formula gives 0.
+const LEAST_ERROR: f64 = 0.5;
+
+/// The quantities that take an iteration.
+#[derive(Clone, Copy)]
+enum Solved {
+    LowerError,
+    UpperError,
+    UpperLimit,
+    Sensitivity,
+}
 
 /// One thread's copy of a block's sums.
 #[derive(Default)]
 pub struct Derived {
     columns: Columns,
-    /// With a single alpha, a cache of the distances to the two errors and the limit for small whole counts.
-    /// An entry is 0 until it is first needed.
-    known: Option<(Grid, [Vec<f64>; 3])>,
+    /// With a single alpha, a cache of each [`Solved`] quantity for small whole counts. An entry is 0 until it is first needed.
+    known: Option<(Grid, [Vec<f64>; 4])>,
 }
 
 impl Derived {
@@ -31,25 +41,40 @@ impl Derived {
         self.columns.fill(pixels, len);
     }
 
-    /// Fills `out` with any quantity but Z_PL and Z_Bi. Returns true if `T` is known to hold it exactly.
+    /// Fills `out` with any quantity but Z_PL and Z_Bi, and a flux in counts. Returns true if `T` is known to hold it exactly.
     pub fn derive<T: Sample>(&mut self, quantity: Quantity, estimator: &Estimator, out: &mut [T]) -> bool {
         dispatch!(Level::new(), _ => match quantity {
-            Quantity::Excess => self.each(out, |pixel| stats::excess(pixel.n_on, pixel.n_off, pixel.alpha)),
+            Quantity::Excess | Quantity::Flux => self.each(out, |pixel| stats::excess(pixel.n_on, pixel.n_off, pixel.alpha)),
             Quantity::Background => self.each(out, Measurement::background),
             Quantity::NOn => self.each(out, |pixel| pixel.n_on),
             Quantity::NOff => self.each(out, |pixel| pixel.shown().n_off),
             Quantity::Alpha => self.each(out, |pixel| pixel.shown().alpha),
-            Quantity::ErrLo => self.profile(out, 0, -1.0, estimator.alpha_systematic),
-            Quantity::ErrHi => self.profile(out, 1, 1.0, estimator.alpha_systematic),
-            Quantity::UpperLimit => self.profile(out, LIMIT, estimator.limit_sigma, estimator.alpha_systematic),
+            Quantity::FluxErr => self.each(out, |pixel| {
+                let variance = pixel.n_on + pixel.alpha * pixel.background();
+                variance.sqrt().max(LEAST_ERROR) + estimator.alpha_systematic * pixel.background()
+            }),
+            Quantity::ErrLo => self.solve(out, Solved::LowerError, estimator),
+            Quantity::ErrHi => self.solve(out, Solved::UpperError, estimator),
+            Quantity::UpperLimit | Quantity::FluxUl => self.solve(out, Solved::UpperLimit, estimator),
+            Quantity::Sensitivity => self.solve(out, Solved::Sensitivity, estimator),
             Quantity::ZPl | Quantity::ZBi => self.each(out, |_| f64::NAN),
         })
     }
 
-    /// An error or the upper limit, by profile likelihood. With a systematic the likelihood is flat over the
-    /// allowed alphas, so an upper bound uses the lowest alpha and a lower bound the highest.
+    /// With a systematic the likelihood is flat over the allowed alphas. So an upper bound uses the lowest alpha,
+    /// and a lower bound or a detection the highest.
     #[inline(always)]
-    fn profile<T: Sample>(&mut self, out: &mut [T], which: usize, sigmas: f64, systematic: f64) -> bool {
+    fn solve<T: Sample>(&mut self, out: &mut [T], which: Solved, estimator: &Estimator) -> bool {
+        let sigmas = match which {
+            Solved::LowerError | Solved::Sensitivity => -1.0,
+            Solved::UpperError => 1.0,
+            Solved::UpperLimit => estimator.limit_sigma,
+        };
+        let solver = |chunk| match which {
+            Solved::Sensitivity => stats::excesses_for(chunk, SENSITIVITY_SIGMA),
+            _ => stats::profile_distances(chunk, sigmas),
+        };
+        let systematic = estimator.alpha_systematic;
         let factor = 1.0 - systematic.copysign(sigmas);
         // The excess at the shifted alpha less the nominal one, as a share of the shifted background.
         let shift = systematic / factor;
@@ -61,13 +86,16 @@ impl Derived {
                     pixel.map_or([f64::NAN; 3], |pixel| [pixel.n_on, pixel.n_off, factor * pixel.alpha]);
             }
             let distances = match &mut self.known {
-                Some((grid, known)) => remembered(*grid, &mut known[which], &chunk, sigmas),
-                None => stats::profile_distances(chunk, sigmas),
+                Some((grid, known)) => remembered(*grid, &mut known[which as usize], &chunk, solver),
+                None => solver(chunk),
             };
             for (index, (out, distance)) in out.iter_mut().zip(distances).enumerate() {
                 let [n_on, n_off, alpha] = [chunk[0][index], chunk[1][index], chunk[2][index]];
-                let start =
-                    if which == LIMIT { stats::excess(n_on, n_off, alpha) } else { shift * alpha * n_off };
+                let start = if let Solved::UpperLimit = which {
+                    stats::excess(n_on, n_off, alpha)
+                } else {
+                    shift * alpha * n_off
+                };
                 *out = T::from_f64(start + distance);
             }
         }
@@ -86,9 +114,14 @@ impl Derived {
     }
 }
 
-/// [`stats::profile_distances`] with a cache in `known`. The results are identical.
+/// `solver` with a cache in `known`. The results are identical.
 #[inline(always)]
-fn remembered(grid: Grid, known: &mut Vec<f64>, chunk: &[[f64; CHUNK]; 3], sigmas: f64) -> [f64; CHUNK] {
+fn remembered(
+    grid: Grid,
+    known: &mut Vec<f64>,
+    chunk: &[[f64; CHUNK]; 3],
+    solver: impl Fn([[f64; CHUNK]; 3]) -> [f64; CHUNK],
+) -> [f64; CHUNK] {
     // Two entries follow the grid: NaN for no data, and a permanent 0 for counts outside the grid.
     const NO_DATA: usize = GRID_PIXELS;
     if known.is_empty() {
@@ -105,7 +138,7 @@ fn remembered(grid: Grid, known: &mut Vec<f64>, chunk: &[[f64; CHUNK]; 3], sigma
         distances[index] = known[places[index]];
     }
     if distances.contains(&0.0) {
-        distances = stats::profile_distances(*chunk, sigmas);
+        distances = solver(*chunk);
         let pairs = places.into_iter().zip(distances).filter(|&(place, _)| place < NO_DATA);
         pairs.for_each(|(place, distance)| known[place] = distance);
     }

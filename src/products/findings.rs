@@ -3,14 +3,16 @@
 use super::background_check::{Gathered, Moments, check_background, holes_alarm, off_pixels_alarm};
 use super::deficits::{self, DeficitFinder};
 use super::flags::Inspector;
+use super::fluxes::fluxes;
 use super::peaks::{PeakPixel, PeakSearch, Tally};
 use super::{
-    AtRadius, BackgroundCheck, BackgroundChecker, Flag, Flags, GlobalBound, Peak, PeakFinder, RingSummary,
-    Summary, Test,
+    AtRadius, BackgroundCheck, BackgroundChecker, Flag, Flags, Flux, GlobalBound, Peak, PeakFinder,
+    RingSummary, Summary, Test,
 };
 use crate::backend::{Measurement, is_noise};
 use crate::background::Background;
 use crate::estimator::{Estimation, Estimator};
+use crate::flux::FluxMethod;
 use crate::job::Job;
 use crate::maps::{Geometry, PlaneSpan};
 use crate::trials::{Distribution, Simulated};
@@ -41,6 +43,10 @@ pub struct Findings {
     pub deficits: Vec<PeakPixel>,
     /// The flags of the hot spots and of each hypothesis's highest pixel, keyed by pixel and hypothesis.
     flags: FxHashMap<(usize, u32), Flags>,
+    /// `None` if no exposure is known.
+    pub flux_method: Option<FluxMethod>,
+    /// Keyed like `flags`.
+    fluxes: FxHashMap<(usize, u32), Flux>,
     has_whole_counts: bool,
     /// Set once the null skies have been simulated.
     pub trials: Option<Simulated>,
@@ -120,6 +126,8 @@ impl Findings {
             deficit_count,
             deficits,
             flags,
+            flux_method: estimation.response.map(|response| response.method),
+            fluxes: fluxes(estimation, &spots)?,
             has_whole_counts,
             trials: None,
         };
@@ -207,6 +215,7 @@ impl Findings {
             radii: estimator.radii.iter().enumerate().map(at_radius).collect(),
             off_pixels: estimator.off_pixels(),
             ring: self.ring,
+            fluxes: self.flux_method,
             alpha_systematic: if is_model { 0.0 } else { estimator.alpha_systematic },
             model_systematic: if is_model { estimator.alpha_systematic } else { 0.0 },
             verify: None,
@@ -245,6 +254,7 @@ impl Findings {
             measurement: Measurement { n_on, n_off, alpha }.shown(),
             background: alpha * n_off,
             excess: stats::excess(n_on, n_off, alpha),
+            flux: self.fluxes.get(&(spot.index, spot.hypothesis)).copied(),
             z_pl: spot.z_pl,
             z_bi: spot.z_bi,
             post: distribution.map(|maxima| maxima.post(spot.z_bi)),

@@ -6,6 +6,7 @@ use crate::backend::{Pixels, Values};
 use crate::error::{Context, try_resize};
 use crate::estimator::{Estimation, Estimator, Sink};
 use crate::fits::{Card, FitsFile, Sample};
+use crate::flux::{EffectiveExposure, FLUX_UNIT, Response};
 use crate::job::Quantity;
 use crate::maps::{Block, Geometry, Layer, Map, MapFile, MapSpec, Reader, Reorder, Role, Writer};
 use crate::observer::Control;
@@ -18,6 +19,7 @@ use std::sync::{Arc, OnceLock};
 
 pub struct MapWriter<'a> {
     estimator: &'a Estimator,
+    response: Option<&'a Response<'a>>,
     maps: &'a [Quantity],
     float64: Vec<Quantity>,
     layers: Vec<Layer>,
@@ -34,6 +36,7 @@ pub struct MapWriter<'a> {
 #[derive(Default)]
 struct Buffers {
     derived: Derived,
+    exposure: EffectiveExposure,
     narrow: Vec<f32>,
     wide: Vec<f64>,
     raw: Vec<u8>,
@@ -56,7 +59,8 @@ impl<'a> MapWriter<'a> {
         destination: Destination<'a>,
     ) -> Result<Self> {
         let (estimator, dataset) = (estimation.estimator, estimation.dataset);
-        let layers = layers(estimator, maps, float64);
+        let response = estimation.response.filter(|_| maps.iter().copied().any(Quantity::is_flux));
+        let layers = layers(estimator, maps, float64, response.map_or("count", |_| FLUX_UNIT));
         let staged = if let Destination::File(output) = destination { Some(output.stage()?) } else { None };
         let storage: Arc<dyn Storage> = match &staged {
             Some(staged) => staged.file.clone(),
@@ -71,6 +75,7 @@ impl<'a> MapWriter<'a> {
         let (float64, buffers, needs_float64) = (float64.into(), Pool::default(), OnceLock::new());
         Ok(Self {
             estimator,
+            response,
             maps,
             float64,
             layers,
@@ -119,7 +124,8 @@ impl Sink for MapWriter<'_> {
     fn take(&self, results: &EvaluatedBlock) -> Result<()> {
         let (block, len) = (results.block, results.block.len());
         let places = self.reorder.as_ref().map_or_default(|reorder| reorder.places(block.pixels.clone()));
-        self.buffers.with(|Buffers { derived, narrow, wide, raw }| {
+        self.buffers.with(|Buffers { derived, exposure, narrow, wide, raw }| {
+            self.response.map_or(Ok(()), |response| exposure.fill(response, block))?;
             for (hypothesis, evaluated) in results.by_hypothesis.iter().enumerate() {
                 if self.needs_all_sums() {
                     derived.fill(evaluated.sums.all()?, len);
@@ -138,6 +144,12 @@ impl Sink for MapWriter<'_> {
                             if !derived.derive(quantity, self.estimator, values) && quantity.is_count() {
                                 _ = self.needs_float64.set(quantity);
                                 return Err(Error::Interrupted);
+                            }
+                            if quantity.is_flux() && self.response.is_some() {
+                                values
+                                    .iter_mut()
+                                    .zip(exposure.of(hypothesis))
+                                    .for_each(|(value, exposure)| *value /= exposure);
                             }
                             self.write(layer, block, &places, values, raw)?;
                         }
@@ -158,7 +170,7 @@ impl Sink for MapWriter<'_> {
 }
 
 /// The output's layers: each hypothesis's maps in turn, then the mask if exclusion is iterated.
-fn layers(estimator: &Estimator, maps: &[Quantity], float64: &[Quantity]) -> Vec<Layer> {
+fn layers(estimator: &Estimator, maps: &[Quantity], float64: &[Quantity], flux_unit: &str) -> Vec<Layer> {
     let mut layers = vec![];
     for version in 1..=estimator.hypotheses.len() {
         let cards = estimator.radii.get(version - 1).map_or_default(|&radius| {
@@ -170,9 +182,9 @@ fn layers(estimator: &Estimator, maps: &[Quantity], float64: &[Quantity]) -> Vec
         });
         for &map in maps {
             let mut cards = cards.clone();
+            cards.extend(map.is_flux().then(|| Card::word("BUNIT", flux_unit, "")));
             cards.extend(
-                (map == Quantity::UpperLimit)
-                    .then(|| Card::real("UL_SIGMA", estimator.limit_sigma, "--limit-sigma")),
+                map.is_limit().then(|| Card::real("UL_SIGMA", estimator.limit_sigma, "--limit-sigma")),
             );
             layers.push(Layer { name: map.to_string(), wide: float64.contains(&map), cards });
         }

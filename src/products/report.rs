@@ -1,7 +1,8 @@
 //! The summary as text.
 
-use super::{AtRadius, BackgroundCheck, Peak, RingSummary, Summary, Test};
+use super::{AtRadius, BackgroundCheck, Flux, Peak, RingSummary, Summary, Test};
 use crate::backend::Measurement;
+use crate::flux::{FLUX_UNIT, FluxMethod};
 use crate::job::{OffPixels, Quantity};
 use crate::maps::PlaneSpan;
 use crate::sky::{Position, Radius};
@@ -92,6 +93,13 @@ impl Summary {
                 stable.unwrap_or_default()
             )?;
         }
+        if let Some(FluxMethod { index, psf, .. }) = self.fluxes {
+            let without_psf =
+                if psf { "" } else { "; no PSF is known, so it is taken to lie wholly in the disc" };
+            writeln!(f, "fluxes      of a point source with a spectrum E^-{index}{without_psf}")?;
+        } else if self.maps.iter().copied().any(Quantity::is_flux) {
+            writeln!(f, "fluxes      in counts, since no exposure is known")?;
+        }
         let systematics = [("alpha", self.alpha_systematic), ("the model", self.model_systematic)];
         for (name, fraction) in systematics.into_iter().filter(|&(_, fraction)| fraction > 0.0) {
             let has_intervals = self.maps.iter().copied().any(Quantity::is_interval);
@@ -124,6 +132,15 @@ impl Summary {
                 writeln!(f, "            n_on {n_on}, n_off {n_off}, alpha {alpha}, excess {excess}")?
             }
             Test::Poisson => writeln!(f, "            n_on {n_on}, model {model}, excess {excess}")?,
+        }
+        match peak.flux {
+            Some(Flux { flux, .. }) if flux.is_nan() => {
+                writeln!(f, "            no flux: there is no exposure or no PSF there")?
+            }
+            Some(Flux { flux, flux_err, .. }) => {
+                writeln!(f, "            flux {flux:.2e} +- {flux_err:.1e} {FLUX_UNIT}")?
+            }
+            None => {}
         }
         if let Some(global) = self.global {
             writeln!(f, "            global {global} ({} tests x p_Bi)", global.tests)?;

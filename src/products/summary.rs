@@ -1,7 +1,8 @@
 //! What a job found.
 
-use super::{BackgroundCheck, Flags, Verification};
+use super::{BackgroundCheck, Flags, Flux, Verification};
 use crate::backend::{Kind, Measurement};
+use crate::flux::FluxMethod;
 use crate::job::{OffPixels, Quantity, Spelling};
 use crate::maps::{Location, PlaneSpan};
 use crate::sky::{Position, Radius};
@@ -59,6 +60,9 @@ pub struct Summary {
     pub off_pixels: Option<OffPixels>,
     /// The ring background, if there was one.
     pub ring: Option<RingSummary>,
+    /// How fluxes were found; `None` if no exposure is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fluxes: Option<FluxMethod>,
     /// The fraction to which alpha is known.
     pub alpha_systematic: f64,
     /// The fraction to which the model is known.
@@ -168,6 +172,9 @@ pub struct Peak {
     pub background: f64,
     /// n_on less the background.
     pub excess: f64,
+    /// `None` if no exposure is known.
+    #[serde(flatten)]
+    pub flux: Option<Flux>,
     /// Li & Ma's significance.
     pub z_pl: f32,
     /// The binomial significance.

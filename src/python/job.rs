@@ -124,6 +124,8 @@ impl Keywords<'_> {
                     <[_; 1]>::try_from(radii(sizes)?).ok()
                 })?
                 .map(|[margin]| margin),
+            exposure: map("exposure")?,
+            index: self.number("index")?,
             trials: self.whole("trials")?,
             seed: self.whole("seed")?,
             first_sky: self.whole("first_sky")?,

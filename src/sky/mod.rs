@@ -15,15 +15,15 @@ mod view;
 mod wcs;
 
 pub use adjacency::Adjacency;
-pub use discs::{Discs, Edge, Footprint, Patch, Reach, Run, Surface};
+pub use discs::{Discs, Edge, Footprint, Patch, Reach, Run, Surface, measurable};
 pub use frame::{ECLIPTIC, Frame, GALACTIC, ICRS, Position, in_icrs};
 pub use healpix::{Healpix, Ordering};
 pub use pixel_list::{Piece, PixelList};
 pub use radius::Radius;
 pub use region::region_pixels;
-pub use rows::{Rows, Window};
+pub use rows::{Rows, STRIP, Window};
 pub use view::View;
-pub use wcs::{Wcs, axis_of_card};
+pub use wcs::{Plane, Wcs, axis_of_card};
 
 use crate::Result;
 use crate::error::bad;

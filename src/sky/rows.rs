@@ -4,7 +4,7 @@ use crate::parallel::chunks;
 use std::ops::Range;
 
 /// Discs on an image are found for this many rows together.
-pub(super) const STRIP: usize = 16;
+pub const STRIP: usize = 16;
 /// Each row has a fixed overhead, so a window's rows are limited even if they are short.
 const MAX_WINDOW_ROWS: usize = 32 * STRIP;
 

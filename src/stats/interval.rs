@@ -86,7 +86,7 @@ fn distances_above<S: Simd>(simd: S, inputs: [[f64; CHUNK]; 3], fall: f64) -> [f
 
 /// `z = y / (2 + y)` and `ln(1 + y) - 2 z` for y >= 0. From these the deviances follow without cancelling.
 #[inline(always)]
-fn ln_1p_parts<S: Simd>(y: f64x8<S>) -> (f64x8<S>, f64x8<S>) {
+pub(super) fn ln_1p_parts<S: Simd>(y: f64x8<S>) -> (f64x8<S>, f64x8<S>) {
     const MANTISSA: u64 = (1 << 52) - 1;
     const TWO_TO_52: f64 = (1_u64 << 52) as f64;
     let root_half = std::f64::consts::FRAC_1_SQRT_2.to_bits();

@@ -10,6 +10,7 @@ mod p_value;
 mod poisson;
 mod quadrature;
 mod recipe;
+mod sensitivity;
 
 pub use binomial::z_bi;
 pub use interval::profile_distance;
@@ -18,6 +19,7 @@ pub use likelihood::z_pl;
 pub use p_value::PValue;
 pub(crate) use poisson::{ln_poisson, z_poisson};
 pub use recipe::Recipe;
+pub(crate) use sensitivity::excesses_for;
 
 /// `n_on - alpha n_off`, rounded once: at high counts the two terms share most of their digits.
 #[inline]

@@ -97,7 +97,7 @@ impl Surface {
 }
 
 /// The image's plane, if its header gives it a size that makes sense.
-fn measurable(wcs: Option<&Wcs>, size: [usize; 2]) -> Result<Plane> {
+pub fn measurable(wcs: Option<&Wcs>, size: [usize; 2]) -> Result<Plane> {
     let plane = wcs.ok_or_else(|| bad!("it has no sky coordinates"))?.plane()?;
     let [[a, b], [c, d]] = plane.steps();
     let ([column, row], area) = ([a.hypot(b), c.hypot(d)], (a * d - b * c).abs());

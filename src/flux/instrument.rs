@@ -1,0 +1,245 @@
+//! What one dataset counts for unit flux: its exposure, dispersion and PSF, folded with the spectrum.
+
+use super::irf::{Dispersion, Irf, Psf};
+use super::spectrum::{Band, covers, interpolated, looked_up, only, power_law, subdivided};
+use crate::Result;
+use crate::dataset::{Dataset, ResponseSpecs};
+use crate::error::{Context, bad};
+use crate::fits::Unit;
+use crate::maps::{Axis, AxisKind, Geometry, InputFiles, Map, MapSpec, PlaneSpan, Reader, Role};
+use crate::observer::Control;
+use crate::sky::Radius;
+use std::ops::Range;
+
+pub(super) struct Instrument<'a> {
+    pub exposure: Reader<'a>,
+    /// From the exposure's unit to cm2 s.
+    scale: f64,
+    pub dispersion: Option<Dispersion>,
+    pub psf: Option<Psf>,
+    layout: Layout,
+    index: f64,
+    /// The planes of the counts, before any are summed.
+    geometry: &'a Geometry,
+    /// The power law's integral that is unit flux, if planes are summed. Otherwise each plane has its own.
+    summed_flux: Option<f64>,
+}
+
+/// How the exposure's planes go with those of the counts.
+enum Layout {
+    ByEnergy(Axis),
+    /// One plane serves all.
+    Shared,
+    PlaneByPlane,
+}
+
+/// One plane's weights at one place on the sky.
+#[derive(Default)]
+pub(super) struct Folded {
+    /// The counts for unit flux are the sum of these planes of the exposure, each times its weight.
+    pub exposure: Vec<(usize, f64)>,
+    /// The share of those counts within each edge of the PSF's table. NaN if the PSF is empty at their energies.
+    pub within: Vec<f64>,
+    psf: Vec<(usize, f64)>,
+}
+
+impl<'a> Instrument<'a> {
+    pub fn open(
+        spec: &MapSpec,
+        specs: &ResponseSpecs,
+        index: f64,
+        dataset: &'a Dataset,
+        files: &'a InputFiles,
+        control: Control,
+    ) -> Result<Self> {
+        let geometry = &dataset.maps().geometry;
+        let map = Map::find(files.get(&spec.path)?, spec, Role::Exposure, Some(geometry), control)?;
+        let same_sky =
+            dataset.output_geometry.without_planes().require_same(&map.geometry.without_planes(), false);
+        same_sky.about(format_args!("{} and {spec} do not match", dataset.maps().on.spec))?;
+        let unit = if map.unit.is_empty() {
+            control.observer.warn(&format!("{spec}: it states no unit, so it is taken to be in cm2 s"));
+            "cm2 s"
+        } else {
+            &map.unit
+        };
+        let scale = Unit::parse(unit).ratio(&Unit::parse("cm2 s"));
+        let scale = scale
+            .ok_or_else(|| bad!("{spec}: its unit is '{unit}', but `exposure` is an area times a time"))?;
+
+        let planes = dataset.summed_planes.clone().unwrap_or(0..geometry.planes());
+        let analysed = energies(geometry.span(planes.clone()));
+        if analysed.is_some() && !planes.clone().all(|plane| plane_flux(geometry, plane, index).is_normal()) {
+            return Err(bad!("{}: each plane must span some energies above 0", dataset.maps().on.spec));
+        }
+        let layout = Layout::of(&map, dataset, planes.clone()).about(spec)?;
+        let need_energies =
+            |irf| analysed.ok_or_else(|| bad!("{irf}: the counts do not say what energies they cover"));
+        let dispersion = specs.dispersion.as_ref();
+        let dispersion =
+            dispersion.map(|irf| Dispersion::read(files, irf, geometry, need_energies(irf)?, control));
+        let psf = specs
+            .psf
+            .as_ref()
+            .map(|irf| need_energies(irf).and_then(|_| Psf::read(files, irf, geometry, control)));
+        let summed_flux = dataset.summed_planes.as_ref().map(|_| match layout {
+            // Planes of other times or phases have their own exposures, which add up.
+            Layout::PlaneByPlane => analysed.map_or(1.0, |range| power_law(range, index)),
+            _ => planes.map(|plane| plane_flux(geometry, plane, index)).sum(),
+        });
+        map.test_checksums(control)?;
+        Ok(Self {
+            exposure: map.into_reader(geometry, control)?,
+            scale,
+            dispersion: dispersion.transpose()?.flatten(),
+            psf: psf.transpose()?.flatten(),
+            layout,
+            index,
+            geometry,
+            summed_flux,
+        })
+    }
+
+    /// The true energies that reach a plane. With a dispersion there is one for each of its bins.
+    pub fn bands(&self, plane: usize) -> Vec<Band> {
+        let own_flux = plane_flux(self.geometry, plane, self.index);
+        let per_flux = self.scale / self.summed_flux.unwrap_or(own_flux);
+        let exposure = |energy| match &self.layout {
+            Layout::ByEnergy(axis) => looked_up(axis, energy),
+            Layout::Shared => only(0),
+            Layout::PlaneByPlane => only(plane),
+        };
+        let Some(edges) = self.energies(plane) else {
+            return vec![Band { flux: own_flux * per_flux, exposure: exposure(f64::NAN), psf: only(0) }];
+        };
+        let band = |bin: [f64; 2], energy: f64| Band {
+            flux: power_law(bin, self.index) * per_flux,
+            exposure: exposure(energy),
+            psf: self.psf.as_ref().map_or(only(0), |psf| {
+                let axis = &psf.irf.axes[1];
+                interpolated(axis, if axis.kind == AxisKind::TrueEnergy { energy } else { middle(edges) })
+            }),
+        };
+        match self.dispersion.as_ref().map(Dispersion::true_energies) {
+            Some(axis) => (0..axis.bins.len()).map(|bin| band(axis.bins[bin], axis.centre(bin))).collect(),
+            None => subdivided(edges).map(|bin| band(bin, middle(bin))).collect(),
+        }
+    }
+
+    fn energies(&self, plane: usize) -> Option<[f64; 2]> {
+        energies(self.geometry.span(plane..plane + 1))
+    }
+
+    fn irfs(&self) -> [Option<&Irf>; 2] {
+        [self.dispersion.as_ref().map(|dispersion| &dispersion.0), self.psf.as_ref().map(|psf| &psf.irf)]
+    }
+
+    /// The cells of the dispersion and of the PSF that serve a pixel.
+    pub fn cells(&self, pixel: usize) -> [usize; 2] {
+        self.irfs().map(|irf| irf.map_or_default(|irf| irf.cell(self.geometry, pixel)))
+    }
+
+    /// The smaller of their cells; `None` if neither varies across the sky.
+    pub fn cell_size(&self) -> Option<Radius> {
+        self.irfs().into_iter().flatten().filter_map(Irf::cell_degrees).reduce(f64::min).map(Radius::Degrees)
+    }
+
+    /// `exposure` gives the local value of a plane of the exposure, to any scale. It weights the PSF's energies.
+    pub fn fold(
+        &self,
+        (plane, bands): (usize, &[Band]),
+        [dispersion_cell, psf_cell]: [usize; 2],
+        exposure: impl Fn(usize) -> f64,
+        out: &mut Folded,
+    ) {
+        let dispersion = self.dispersion.as_ref().zip(self.energies(plane));
+        out.exposure.clear();
+        out.psf.clear();
+        for (bin, band) in bands.iter().enumerate() {
+            let flux =
+                band.flux * dispersion.map_or(1.0, |(irf, edges)| irf.chance(dispersion_cell, bin, edges));
+            if flux > 0.0 {
+                band.exposure
+                    .iter()
+                    .for_each(|&(plane, weight)| add(&mut out.exposure, plane, flux * weight));
+                let counts =
+                    flux * band.exposure.iter().map(|&(plane, weight)| weight * exposure(plane)).sum::<f64>();
+                band.psf.iter().for_each(|&(energy, weight)| add(&mut out.psf, energy, counts * weight));
+            }
+        }
+        let Some(psf) = &self.psf else { return };
+        out.within.clear();
+        out.within.resize(psf.edges.len(), 0.0);
+        let profiles = out.psf.iter().map(|&(energy, counts)| (psf.irf.at(psf_cell, energy), counts));
+        let profiles = profiles.filter(|(profile, _)| profile.last() > Some(&0.0));
+        let total: f64 = profiles.clone().map(|(_, counts)| counts).sum();
+        for (profile, counts) in profiles {
+            let weight = counts / total;
+            out.within[1..]
+                .iter_mut()
+                .zip(profile)
+                .for_each(|(sum, &share)| *sum += weight * f64::from(share));
+        }
+        if total == 0.0 {
+            out.within.fill(f64::NAN);
+        }
+    }
+}
+
+/// Adds to a list whose places come in rising order, or nearly so.
+fn add(weights: &mut Vec<(usize, f64)>, place: usize, weight: f64) {
+    match weights.iter_mut().rev().take(2).find(|(own, _)| *own == place) {
+        Some((_, sum)) => *sum += weight,
+        None if weight > 0.0 => weights.push((place, weight)),
+        None => {}
+    }
+}
+
+fn energies(span: PlaneSpan) -> Option<[f64; 2]> {
+    span.e_min.zip(span.e_max).map(<[_; 2]>::from)
+}
+
+fn middle([low, high]: [f64; 2]) -> f64 {
+    (low * high).sqrt()
+}
+
+/// Planes whose energies are not known count alike.
+fn plane_flux(geometry: &Geometry, plane: usize, index: f64) -> f64 {
+    energies(geometry.span(plane..plane + 1)).map_or(1.0, |edges| power_law(edges, index))
+}
+
+impl Layout {
+    /// `planes` are those of the counts that are used. Fails where a guess could scale the fluxes.
+    fn of(map: &Map, dataset: &Dataset, planes: Range<usize>) -> Result<Self> {
+        let (geometry, is_summed) = (&dataset.maps().geometry, dataset.summed_planes.is_some());
+        let (span, axes) = (geometry.span(planes.clone()), map.axes()?);
+        let has_energies = axes.iter().any(Axis::is_energy);
+        let by_energy = <[_; 1]>::try_from(axes).ok().filter(|_| has_energies).zip(energies(span));
+        let layout = match by_energy {
+            Some(([axis], analysed)) if covers(axis.range(), analysed) => Self::ByEnergy(axis),
+            Some(([axis], _)) => {
+                let [e_min, e_max] = axis.range().map(Some);
+                let covered = PlaneSpan { e_min, e_max, ..PlaneSpan::default() };
+                return Err(bad!("the exposure covers {covered}, but the counts cover {span}"));
+            }
+            None if map.geometry.planes() == 1 => Self::Shared,
+            None if span == PlaneSpan::default()
+                && (map.geometry.planes() != geometry.planes() || (is_summed && planes.len() > 1)) =>
+            {
+                return Err(bad!(
+                    "the exposure has {} planes, and the counts do not say what energies or times they cover",
+                    map.geometry.planes()
+                ));
+            }
+            None => return geometry.require_same(&map.geometry, false).map(|()| Self::PlaneByPlane),
+        };
+        let times = |span: PlaneSpan| [span.t_start, span.t_stop];
+        let all_times = times(geometry.span(0..geometry.planes()));
+        if times(if is_summed { span } else { geometry.span(0..1) }) != all_times {
+            return Err(bad!(
+                "the planes of the counts are at different times, so each needs its own exposure"
+            ));
+        }
+        Ok(layout)
+    }
+}

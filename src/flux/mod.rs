@@ -1,0 +1,147 @@
+//! From counts to fluxes. A source of unit flux at a pixel gives some excess in that pixel's disc: its effective
+//! exposure, in cm2 s. It follows from the exposure, the dispersion, the PSF, and which pixels of the disc have data.
+
+mod data_flags;
+mod effective;
+mod instrument;
+mod irf;
+mod spectrum;
+mod stencil;
+
+pub use effective::EffectiveExposure;
+
+use crate::dataset::{Dataset, InputSpecs};
+use crate::error::{Context, bad, misuse};
+use crate::job::{Job, check_option};
+use crate::maps::{InputFiles, MapSpec};
+use crate::observer::Control;
+use crate::sky::{Discs, Plane, Radius, Rows};
+use crate::{Error, Result};
+use instrument::Instrument;
+
+pub const FLUX_UNIT: &str = "cm-2 s-1";
+
+/// How a job's fluxes were found.
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+pub struct FluxMethod {
+    /// The spectrum is E to the minus this.
+    pub index: f64,
+    /// Whether every dataset has an energy dispersion. Without one, energies are taken as true.
+    pub dispersion: bool,
+    /// Whether every dataset has a PSF. Without one, a source is taken to lie wholly in the disc.
+    pub psf: bool,
+}
+
+/// What a job's datasets count for unit flux.
+pub struct Response<'a> {
+    pub method: FluxMethod,
+    dataset: &'a Dataset<'a>,
+    /// One for each of the dataset's inputs.
+    instruments: Vec<Instrument<'a>>,
+    /// Whether the job asks for fluxes, and does not just get them with a dataset.
+    is_required: bool,
+    /// Whether the inputs' neighbours on the sky matter. If not, a plane is one row.
+    has_rows: bool,
+    rows: Rows,
+    /// `None` for HEALPix, and if there is no PSF.
+    plane: Option<Plane>,
+    /// One for each hypothesis, or with no PSF one for all.
+    discs: Vec<(Radius, Discs)>,
+    control: Control<'a>,
+}
+
+impl<'a> Response<'a> {
+    /// `None` if no exposure is known. A dataset's own, if it is unusable, fails only a job that asks for fluxes.
+    pub fn open(
+        job: &Job,
+        specs: &[InputSpecs],
+        dataset: &'a Dataset,
+        files: &'a InputFiles,
+        control: Control<'a>,
+    ) -> Result<Option<Self>> {
+        let opened = exposures(job, specs).and_then(|exposures| {
+            (!exposures.is_empty())
+                .then(|| Self::new(job, specs, &exposures, dataset, files, control))
+                .transpose()
+        });
+        match opened {
+            Err(Error::Input(cause)) if !job.asks_for_fluxes() => {
+                control.observer.warn(&format!("{cause}. So there are no fluxes"));
+                Ok(None)
+            }
+            other => other,
+        }
+    }
+
+    fn new(
+        job: &Job,
+        specs: &[InputSpecs],
+        exposures: &[&MapSpec],
+        dataset: &'a Dataset,
+        files: &'a InputFiles,
+        control: Control<'a>,
+    ) -> Result<Self> {
+        let (index, geometry) = (job.index.unwrap_or(Job::INDEX), &dataset.geometry);
+        check_option("`index`, the G of a spectrum E^-G,", index, 0.0..10.0, "from 0 to below 10")?;
+        let open = |(specs, exposure): (&InputSpecs, _)| {
+            Instrument::open(exposure, &specs.response, index, dataset, files, control)
+        };
+        let instruments: Vec<_> =
+            specs.iter().zip(exposures.iter().copied()).map(open).collect::<Result<_>>()?;
+        let has_psf = instruments.iter().any(|instrument| instrument.psf.is_some());
+        let plane = if has_psf {
+            geometry.plane().about(format_args!("{}: its PSF cannot be used", dataset.maps().on.spec))?
+        } else {
+            None
+        };
+
+        let needs_rows = has_psf || instruments.iter().any(|instrument| instrument.cell_size().is_some());
+        // HEALPix is read along its rings only in a job with sums.
+        let own_surface =
+            (needs_rows && !geometry.is_healpix()).then(|| geometry.in_rows(control)).transpose()?;
+        let surface = own_surface
+            .as_ref()
+            .map(|(_, surface)| surface)
+            .or(dataset.surface.as_ref().filter(|_| needs_rows));
+        let draw = |radius: Radius| match surface {
+            Some(surface) if radius.value() > 0.0 || !geometry.is_healpix() => {
+                surface.discs(None, radius, control).map(|discs| (radius, discs))
+            }
+            _ => Ok((radius, Discs::CENTRES)),
+        };
+        let radii = if has_psf && !job.radii.is_empty() { &job.radii[..] } else { &[Radius::Pixels(0.0)] };
+        Ok(Self {
+            method: FluxMethod {
+                index,
+                dispersion: instruments.iter().all(|instrument| instrument.dispersion.is_some()),
+                psf: instruments.iter().all(|instrument| instrument.psf.is_some()),
+            },
+            dataset,
+            instruments,
+            is_required: job.asks_for_fluxes(),
+            has_rows: surface.is_some(),
+            rows: surface.map_or(Rows::Even { width: geometry.plane_pixels(), height: 1 }, |surface| {
+                surface.rows.clone()
+            }),
+            plane,
+            discs: radii.iter().copied().map(draw).collect::<Result<_>>()?,
+            control,
+        })
+    }
+}
+
+/// One for each input, or none at all. The job's own takes the place of a dataset's.
+fn exposures<'a>(job: &'a Job, specs: &'a [InputSpecs]) -> Result<Vec<&'a MapSpec>> {
+    let own: Vec<_> = specs.iter().flat_map(|specs| &specs.response.exposure).collect();
+    match (&job.exposure, specs.iter().find(|specs| specs.response.exposure.is_none())) {
+        (Some(exposure), _) if specs.len() == 1 => Ok(vec![exposure]),
+        (Some(_), _) => Err(misuse!("`exposure` cannot be used with several datasets; each needs its own")),
+        (None, Some(lacking)) if !own.is_empty() => {
+            Err(bad!("{}: it has no exposure, though another dataset has", lacking.on.path.display()))
+        }
+        (None, Some(_)) if job.index.is_some() => {
+            Err(misuse!("`index` has no effect without `exposure` or a dataset that has one"))
+        }
+        (None, _) => Ok(own),
+    }
+}
