@@ -68,18 +68,38 @@ def whole_command() -> None:
         row(side, f"{mean:g}", copy, ours, ratio(ours, copy), peak_mib(skymap()))
 
 
-def discs() -> None:
+def dataset(side: int) -> Any:
     from gammapy.datasets import MapDataset
-    from gammapy.estimators import ExcessMapEstimator
+    from gammapy.irf import PSFMap
     from gammapy.maps import Map, MapAxis, WcsGeom
 
-    geom = WcsGeom.create(npix=2048, binsz=0.002, axes=[MapAxis.from_energy_bounds(1, 10, 1, unit="TeV")])
-    on, model = (Map.from_geom(geom, data=values[None]) for values in write_sky(0.4, 2048))
+    geom = WcsGeom.create(npix=side, binsz=0.002, axes=[MapAxis.from_energy_bounds(1, 10, 1, unit="TeV")])
+    on, model = (Map.from_geom(geom, data=values[None]) for values in write_sky(0.4, side))
+    exposure = Map.from_geom(geom.as_energy_true, data=model.data * 1e9, unit="m2 s")
+    rad = MapAxis.from_bounds(0, 0.05, 66, unit="deg", name="rad")
+    psf = PSFMap.from_gauss(exposure.geom.axes[0], rad, 0.006 * rad.unit)
+    return MapDataset(counts=on, background=model, exposure=exposure, psf=psf)
+
+
+def discs() -> None:
+    """gammapy's limits take a millisecond a pixel, so they are timed on 64² and scaled."""
+    from gammapy.estimators import ExcessMapEstimator
+
+    heading("2048² with a 5-pixel disc and a PSF, s", "Maps", "ExcessMapEstimator", "skymap", "lead")
+    small, large = dataset(64), dataset(2048)
+    large.write("dataset.fits", overwrite=True)
     with warnings.catch_warnings(action="ignore"):
-        peer = fastest(partial(ExcessMapEstimator("0.01 deg").run, MapDataset(counts=on, background=model)))
-    [ours] = race([skymap("--radius", "5px")])
-    heading("2048² with a model and a 5-pixel disc, s", "ExcessMapEstimator", "skymap", "lead")
-    row(peer, ours, ratio(peer, ours))
+        fluxes = fastest(partial(ExcessMapEstimator("0.01 deg").run, large))
+        limits = [
+            fastest(partial(ExcessMapEstimator("0.01 deg", selection_optional=more).run, small), times=2)
+            for more in [["ul", "sensitivity"], []]
+        ]
+    peers = {"z_pl,flux,flux_err": fluxes}
+    peers["z_pl,flux,flux_err,flux_ul,sensitivity"] = fluxes + (limits[0] - limits[1]) * (2048 / 64) ** 2
+    for maps, peer in peers.items():
+        options = ["--dataset", "dataset.fits", "--radius", "0.01", "--maps", maps, "-o", "out.fits"]
+        [ours] = race([[program("skymap"), *options]])
+        row(maps, peer, ours, ratio(peer, ours))
 
 
 def numpy_skies(model: Counts) -> float:

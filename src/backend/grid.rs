@@ -1,6 +1,6 @@
 //! The small whole counts whose results are worth tabulating when all pixels share one alpha.
 
-use super::pixels::{Pixels, Values};
+use super::pixels::{MODEL_ALPHA, Pixels, Values};
 
 const INDEX_BITS: u32 = 16;
 pub(crate) const GRID_PIXELS: usize = 1 << INDEX_BITS;
@@ -14,8 +14,11 @@ pub(crate) struct Grid {
 }
 
 impl Grid {
-    /// Shaped like the background, where n_on is near alpha n_off.
+    /// Shaped like the background, where n_on is near alpha n_off. A model has no off counts to tabulate.
     pub fn new(alpha: f64) -> Self {
+        if alpha == MODEL_ALPHA {
+            return Self { alpha, n_on_limit: 1 << INDEX_BITS, n_off_limit: 1 };
+        }
         let n_on_bits = ((f64::from(INDEX_BITS) + alpha.log2()) / 2.0).round() as u32;
         let n_on_bits = n_on_bits.clamp(5, INDEX_BITS - 5);
         Self { alpha, n_on_limit: 1 << n_on_bits, n_off_limit: 1 << (INDEX_BITS - n_on_bits) }

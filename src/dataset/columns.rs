@@ -1,6 +1,7 @@
 //! Pixels as plain f64 arrays, over which simple loops vectorise.
 
-use crate::backend::Pixels;
+use crate::backend::{Measurement, Pixels, is_noise};
+use fearless_simd::{Level, dispatch};
 use std::ops::Range;
 
 /// n_on, n_off and alpha.
@@ -15,10 +16,27 @@ impl Columns {
         }
     }
 
+    /// Sets all three to NaN where there is no data, and noise in the counts to 0.
+    pub fn clean(&mut self) {
+        let [n_on, n_off, alpha] = &mut self.0;
+        dispatch!(Level::new(), _ => for ((n_on, n_off), alpha) in n_on.iter_mut().zip(n_off).zip(alpha) {
+            // Adding this has no branch, so the loop vectorises.
+            let missing = if Measurement::new(*n_on, *n_off, *alpha).is_some() { 0.0 } else { f64::NAN };
+            *n_on = missing + if is_noise(*n_on) { 0.0 } else { *n_on };
+            *n_off = missing + if is_noise(*n_off) { 0.0 } else { *n_off };
+            *alpha += missing;
+        });
+    }
+
+    #[inline(always)]
+    pub fn slices(&self, range: Range<usize>) -> [&[f64]; 3] {
+        let [n_on, n_off, alpha] = &self.0;
+        [&n_on[range.clone()], &n_off[range.clone()], &alpha[range]]
+    }
+
     #[inline(always)]
     pub fn iter(&self, range: Range<usize>) -> impl Iterator<Item = [f64; 3]> {
-        let [n_on, n_off, alpha] = &self.0;
-        let counts = n_on[range.clone()].iter().zip(&n_off[range.clone()]);
-        counts.zip(&alpha[range]).map(|((&n_on, &n_off), &alpha)| [n_on, n_off, alpha])
+        let [n_on, n_off, alpha] = self.slices(range);
+        n_on.iter().zip(n_off).zip(alpha).map(|((&n_on, &n_off), &alpha)| [n_on, n_off, alpha])
     }
 }

@@ -7,7 +7,7 @@ use super::Response;
 use super::data_flags::DataFlags;
 use super::instrument::{Folded, Instrument};
 use super::spectrum::Band;
-use super::stencil::{PixelShares, Stencil};
+use super::stencil::{PixelShares, Stencil, each_uniform};
 use crate::Result;
 use crate::dataset::{BlockBuffers, BlockReader, Columns, InputMaps, OffKind};
 use crate::error::{bad, try_resize};
@@ -21,8 +21,6 @@ use std::ops::Range;
 const PART: usize = 1 << 15;
 /// Planes of the counts whose flags are held at a time.
 const PLANES: usize = 16;
-/// One stencil serves the centres within this angle.
-const STENCIL_SPAN: Radius = Radius::Degrees(2.0);
 /// One PSF and one dispersion serve a square of centres with a side in this range.
 const CELL_SIDES: [usize; 2] = [4, 128];
 
@@ -101,16 +99,15 @@ impl EffectiveExposure {
             reaches.reduce(|one, other| one.join(other)).map_or(window.rows.clone(), |reach| reach.rows);
         inputs.reached = if response.has_rows { rows.pixels(held.clone()) } else { window.pixels.clone() };
         scratch.directions.clear();
-        let footprints: Vec<_> =
-            discs.iter().map(|(radius, discs)| (*radius, discs.within(rows, held.clone()))).collect();
+        let footprints: Vec<_> = discs.iter().map(|(_, discs)| discs.within(rows, held.clone())).collect();
 
         for (maps, instrument) in dataset.inputs.iter().zip(&response.instruments) {
             scratch.by_distance = None;
             for planes in chunks(dataset.summed_planes.clone().unwrap_or(plane..plane + 1), PLANES) {
                 inputs.read(response, maps, instrument, planes, window)?;
-                for ((radius, footprint), sums) in footprints.iter().zip(sums.iter_mut()) {
+                for (footprint, sums) in footprints.iter().zip(sums.iter_mut()) {
                     let term = Term { response, instrument, window, inputs };
-                    footprint.patches(window, &mut |patch| term.add_patch(&patch, *radius, scratch, sums));
+                    footprint.patches(window, &mut |patch| term.add_patch(&patch, scratch, sums));
                 }
             }
         }
@@ -207,35 +204,32 @@ struct Term<'a> {
 }
 
 impl Term<'_> {
-    fn add_patch(&self, patch: &Patch, radius: Radius, scratch: &mut Scratch, sums: &mut [f32]) {
+    fn add_patch(&self, patch: &Patch, scratch: &mut Scratch, sums: &mut [f32]) {
         let (Response { plane, has_rows, dataset, .. }, psf) = (self.response, &self.instrument.psf);
-        let in_pixels = |size| dataset.geometry.in_pixels(size);
         let plane = plane.filter(|_| !patch.runs.iter().any(Run::drifts));
-        // A disc of some angle has one shape in all its patch, so a large one need not be drawn as often.
-        let stencil_side = match (psf, radius) {
-            (None, _) => f64::INFINITY,
-            (_, Radius::Degrees(_)) => in_pixels(STENCIL_SPAN).max(8.0 * in_pixels(radius)),
-            (_, Radius::Pixels(_)) => in_pixels(STENCIL_SPAN),
-        };
         let cell_side = match (has_rows, self.instrument.cell_size()) {
-            (true, Some(size)) => (in_pixels(size) / 2.0).max(CELL_SIDES[0] as f64).min(CELL_SIDES[1] as f64),
+            (true, Some(size)) => {
+                (dataset.geometry.in_pixels(size) / 2.0).max(CELL_SIDES[0] as f64).min(CELL_SIDES[1] as f64)
+            }
             (true, None) => CELL_SIDES[1] as f64,
             (false, None) if psf.is_none() => f64::INFINITY,
             // Consecutive pixels need not be neighbours.
             (false, _) => 1.0,
         };
-        for [columns, rows] in squares([patch.columns.clone(), patch.rows.clone()], stencil_side) {
-            match (psf, &plane) {
-                (Some(psf), Some(plane)) => {
-                    let centre = [&columns, &rows].map(|range| (range.start + range.end - 1) as f64 / 2.0);
-                    scratch.stencil.draw(plane, patch, centre, &psf.edges);
-                }
-                (Some(psf), None) => self.prepare_distances(&psf.edges, scratch),
-                (None, _) => {}
+        let whole = [patch.columns.clone(), patch.rows.clone()];
+        let add = |centres, drifting, scratch: &mut Scratch, sums: &mut [f32]| {
+            squares(centres, cell_side).for_each(|square| self.add_square(square, drifting, scratch, sums));
+        };
+        match (psf, plane) {
+            (None, _) => add(whole, None, scratch, sums),
+            (Some(psf), Some(plane)) => each_uniform(&plane, whole, &mut |centres| {
+                scratch.stencil.draw(&plane, patch, &centres, &psf.edges);
+                add(centres, None, scratch, sums);
+            }),
+            (Some(psf), None) => {
+                self.prepare_distances(&psf.edges, scratch);
+                add(whole, Some(patch), scratch, sums);
             }
-            let drifting = plane.is_none().then_some(patch);
-            squares([columns, rows], cell_side)
-                .for_each(|square| self.add_square(square, drifting, scratch, sums));
         }
     }
 

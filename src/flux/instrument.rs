@@ -117,7 +117,11 @@ impl<'a> Instrument<'a> {
             exposure: exposure(energy),
             psf: self.psf.as_ref().map_or(only(0), |psf| {
                 let axis = &psf.irf.axes[1];
-                interpolated(axis, if axis.kind == AxisKind::TrueEnergy { energy } else { middle(edges) })
+                match (axis.kind, &self.dispersion) {
+                    (AxisKind::TrueEnergy, Some(_)) => interpolated(axis, energy),
+                    (AxisKind::TrueEnergy, None) => looked_up(axis, energy),
+                    _ => interpolated(axis, middle(edges)),
+                }
             }),
         };
         match self.dispersion.as_ref().map(Dispersion::true_energies) {

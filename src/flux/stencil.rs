@@ -9,7 +9,13 @@ use std::f64::consts::{FRAC_PI_8, PI, TAU};
 use std::ops::Range;
 
 type Point = [f64; 2];
+/// Columns and rows.
+pub(super) type Rectangle = [Range<usize>; 2];
 
+/// The part of a pixel over which its sides' directions and lengths are measured.
+const STEP: f64 = 1e-2;
+/// One stencil serves pixels whose sides differ by no more than this share, from end to end.
+const MAX_STRETCH: f64 = 0.01;
 /// Beyond so many pixel sizes from the source, the PSF's density is taken at one point.
 const NEAR_PIXELS: f64 = 3.0;
 /// The steps in one pixel's size of [`PixelShares::by_distance`].
@@ -53,10 +59,10 @@ impl PixelShares {
             corners.array_windows().for_each(|&[from, to]| self.add_side(edges, from, to, area.signum()));
         } else if (distance * area).is_normal() {
             // The mean density in an annulus as wide as the pixel, moved in to allow for its curvature.
-            let (middle, half) = (distance - area.abs() / (24.0 * distance), area.abs().sqrt() / 2.0);
-            let weight = area.abs() / (4.0 * PI * middle * half);
-            self.add(edges, (middle + half).powi(2), weight);
-            self.add(edges, (middle - half).powi(2), -weight);
+            let (radius, half) = (distance - area.abs() / (24.0 * distance), area.abs().sqrt() / 2.0);
+            let weight = area.abs() / (4.0 * PI * radius * half);
+            self.add(edges, (radius + half).powi(2), weight);
+            self.add(edges, (radius - half).powi(2), -weight);
         }
         self.ends.push(self.weights.len());
     }
@@ -93,9 +99,9 @@ pub(super) struct Stencil {
 }
 
 impl Stencil {
-    /// Draws a patch's disc round the place `centre`, in columns and rows. Its runs must not drift.
-    pub fn draw(&mut self, plane: &Plane, patch: &Patch, centre: Point, edges: &[f64]) {
-        const STEP: f64 = 1e-2;
+    /// Draws a patch's disc round the middle of these centres. Its runs must not drift.
+    pub fn draw(&mut self, plane: &Plane, patch: &Patch, centres: &Rectangle, edges: &[f64]) {
+        let centre = middle(centres);
         let direction = |[x, y]: Point| plane.direction(centre[0] + x, centre[1] + y);
         let source = direction([0.0; 2]);
         let [east, north] = tangents(source);
@@ -110,13 +116,50 @@ impl Stencil {
         self.shares.ends.clear();
         for (row, columns) in &self.runs {
             let (x, y) = ((columns.start + columns.end - 1) as f64 / 2.0, *row as f64);
-            let middle = place([x, y]);
+            let here = place([x, y]);
             let sides = [[x + STEP, y], [x, y + STEP]]
                 .map(place)
-                .map(|moved| [0, 1].map(|axis| (moved[axis] - middle[axis]) / STEP));
+                .map(|moved| [0, 1].map(|axis| (moved[axis] - here[axis]) / STEP));
             columns.clone().for_each(|column| self.shares.push(edges, place([column as f64, y]), sides));
         }
     }
+}
+
+/// Halves a rectangle until the pixels in each part have one shape, and visits the parts that are on the sky.
+pub(super) fn each_uniform(plane: &Plane, centres: Rectangle, visit: &mut dyn FnMut(Rectangle)) {
+    let sides = |[x, y]: Point| {
+        let here = plane.direction(x, y);
+        [[x + STEP, y], [x, y + STEP]].map(|[x, y]| {
+            let moved = plane.direction(x, y);
+            length([0, 1, 2].map(|axis| moved[axis] - here[axis]))
+        })
+    };
+    let centre = middle(&centres);
+    let own = sides(centre);
+    let is_uniform = |axis: usize| {
+        [centres[axis].start, centres[axis].end - 1].into_iter().all(|end| {
+            let mut place = centre;
+            place[axis] = end as f64;
+            sides(place).iter().zip(own).all(|(side, own)| (side / own - 1.0).abs() <= MAX_STRETCH / 2.0)
+        })
+    };
+    let uneven = (0..2).filter(|&axis| centres[axis].len() > 1 && !is_uniform(axis));
+    match uneven.max_by_key(|&axis| centres[axis].len()) {
+        Some(axis) => {
+            let Range { start, end } = centres[axis];
+            for half in [start..start.midpoint(end), start.midpoint(end)..end] {
+                let mut part = centres.clone();
+                part[axis] = half;
+                each_uniform(plane, part, visit);
+            }
+        }
+        None if plane.is_on_sky(centre[0], centre[1]) => visit(centres),
+        None => {}
+    }
+}
+
+fn middle(rectangle: &Rectangle) -> Point {
+    rectangle.each_ref().map(|range| (range.start + range.end - 1) as f64 / 2.0)
 }
 
 /// Two unit vectors at right angles to this one and to each other.
@@ -134,6 +177,6 @@ fn cross(one: Point, other: Point) -> f64 {
     one[0] * other[1] - one[1] * other[0]
 }
 
-fn length(point: Point) -> f64 {
+fn length<const N: usize>(point: [f64; N]) -> f64 {
     dot(point, point).sqrt()
 }

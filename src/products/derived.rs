@@ -1,7 +1,7 @@
 //! The maps that follow from n_on, n_off and alpha with no back end: the excess, its errors and the like.
 
 use crate::backend::grid::{GRID_PIXELS, Grid};
-use crate::backend::{Measurement, Pixels};
+use crate::backend::{MODEL_ALPHA, Measurement, Pixels};
 use crate::dataset::Columns;
 use crate::estimator::Estimator;
 use crate::fits::Sample;
@@ -34,11 +34,12 @@ pub struct Derived {
 
 impl Derived {
     pub fn fill(&mut self, pixels: Pixels, len: usize) {
-        let grid = pixels.table_alpha().map(Grid::new);
+        let grid = pixels.scalar_alpha().map(Grid::new);
         if self.known.as_ref().map(|(known, _)| *known) != grid {
             self.known = grid.map(|grid| (grid, Default::default()));
         }
         self.columns.fill(pixels, len);
+        self.columns.clean();
     }
 
     /// Fills `out` with any quantity but Z_PL and Z_Bi, and a flux in counts. Returns true if `T` is known to hold it exactly.
@@ -78,25 +79,28 @@ impl Derived {
         let factor = 1.0 - systematic.copysign(sigmas);
         // The excess at the shifted alpha less the nominal one, as a share of the shifted background.
         let shift = systematic / factor;
+        // Against a model, an upper error or limit depends on n_on alone, and the others on the model itself.
+        let has_model = self.known.as_ref().is_some_and(|(grid, _)| grid.alpha == MODEL_ALPHA);
+        let mut known = self.known.as_mut().filter(|_| !has_model || sigmas > 0.0);
         for (part, out) in chunks(0..out.len(), CHUNK).zip(out.chunks_mut(CHUNK)) {
-            let mut chunk = [[f64::NAN; CHUNK]; 3];
-            for (index, [n_on, n_off, alpha]) in self.columns.iter(part).enumerate().take(CHUNK) {
-                let pixel = Measurement::new(n_on, n_off, alpha);
-                [chunk[0][index], chunk[1][index], chunk[2][index]] =
-                    pixel.map_or([f64::NAN; 3], |pixel| [pixel.n_on, pixel.n_off, factor * pixel.alpha]);
+            let ([n_on, n_off, alpha], mut chunk) = (self.columns.slices(part), [[f64::NAN; CHUNK]; 3]);
+            for index in 0..out.len().min(CHUNK) {
+                chunk[0][index] = n_on[index];
+                chunk[1][index] =
+                    if (alpha[index] == MODEL_ALPHA) & (sigmas > 0.0) { 0.0 } else { n_off[index] };
+                chunk[2][index] = factor * alpha[index];
             }
-            let distances = match &mut self.known {
+            let distances = match &mut known {
                 Some((grid, known)) => remembered(*grid, &mut known[which as usize], &chunk, solver),
                 None => solver(chunk),
             };
-            for (index, (out, distance)) in out.iter_mut().zip(distances).enumerate() {
-                let [n_on, n_off, alpha] = [chunk[0][index], chunk[1][index], chunk[2][index]];
+            for index in 0..out.len().min(CHUNK) {
                 let start = if let Solved::UpperLimit = which {
-                    stats::excess(n_on, n_off, alpha)
+                    stats::excess(n_on[index], n_off[index], chunk[2][index])
                 } else {
-                    shift * alpha * n_off
+                    shift * chunk[2][index] * n_off[index]
                 };
-                *out = T::from_f64(start + distance);
+                out[index] = T::from_f64(start + distances[index]);
             }
         }
         false
@@ -106,7 +110,7 @@ impl Derived {
     fn each<T: Sample>(&self, out: &mut [T], value: impl Fn(Measurement) -> f64) -> bool {
         let mut exact = true;
         for ([n_on, n_off, alpha], out) in self.columns.iter(0..out.len()).zip(out) {
-            let value = Measurement::new(n_on, n_off, alpha).map_or(f64::NAN, &value);
+            let value = value(Measurement { n_on, n_off, alpha });
             *out = T::from_f64(value);
             exact &= value.is_nan() | (out.to_f64() == Some(value));
         }

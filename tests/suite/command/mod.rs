@@ -10,6 +10,7 @@ mod discs;
 mod engine;
 mod false_sources;
 mod flags;
+mod fluxes;
 pub mod gpu;
 mod healpix;
 mod hot_spots;
@@ -34,6 +35,7 @@ pub const ON_THE_HOST: &[&[Test<Folder>]] = &[
     backgrounds::TESTS,
     models::TESTS,
     datasets::TESTS,
+    fluxes::TESTS,
     deficits::TESTS,
     cubes::TESTS,
     discs::TESTS,

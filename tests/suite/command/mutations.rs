@@ -1,14 +1,15 @@
 //! Seeded damage to small files of every form: the job may succeed or refuse, but never crash.
 //! `SKYMAP_MUTATIONS` sets how many are tried on each.
 
+use super::fluxes::dataset_with_irfs;
 use super::healpix::healpix;
 use super::images::put_compressed;
 use crate::support::{Folder, Hdu, TAN, counts, image, table};
 use fitsio::images::ImageType;
 use rand::prelude::*;
-use skymap::analysis::{Job, Planes, Quantity, run};
+use skymap::analysis::{Counts, Job, Planes, Quantity, Radius, run};
 
-tests!(Folder: images_and_tables, compressed_tiles);
+tests!(Folder: images_and_tables, compressed_tiles, datasets_with_irfs);
 
 const VALUES: [&str; 30] = [
     "0",
@@ -71,9 +72,12 @@ fn mutate(bytes: &mut Vec<u8>, random: &mut StdRng) {
 }
 
 fn survive(folder: &Folder, original: &[u8]) {
+    survive_job(folder, original, Job { maps: vec![Quantity::ZBi, Quantity::NOff], ..folder.job() });
+}
+
+fn survive_job(folder: &Folder, original: &[u8], job: Job) {
     let rounds = std::env::var("SKYMAP_MUTATIONS").map_or(400, |rounds| rounds.parse().unwrap());
-    let job =
-        Job { maps: vec![Quantity::ZBi, Quantity::NOff], threads: 1.try_into().unwrap(), ..folder.job() };
+    let job = Job { threads: 1.try_into().unwrap(), ..job };
     let mut refusals = 0;
     for seed in 0..rounds {
         let mut random = StdRng::seed_from_u64(seed);
@@ -138,4 +142,10 @@ fn compressed_tiles(folder: &Folder) {
         put_compressed(folder, how, data_type, &[12, 12], &values);
         survive(folder, &folder.get("map.fz"));
     }
+}
+
+fn datasets_with_irfs(folder: &Folder) {
+    let counts = Counts::Dataset(folder.path("on.fits"));
+    let job = Job { counts, radii: vec![Radius::Pixels(2.0)], maps: vec![Quantity::Flux], ..folder.job() };
+    survive_job(folder, &Hdu::file(&dataset_with_irfs()), job);
 }
