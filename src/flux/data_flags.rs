@@ -1,10 +1,11 @@
 //! Which pixels of a plane have data, and how much of a PSF those hold in each disc.
 
-use super::stencil::{STEPS_IN_PIXEL, Stencil};
+use super::outlines::Outlines;
+use super::stencil::Stencil;
 use crate::backend::{Measurement, Pixels};
 use crate::dataset::Columns;
 use crate::parallel::chunks;
-use crate::sky::{Patch, Rows};
+use crate::sky::Rows;
 use fearless_simd::{Level, dispatch};
 use std::ops::Range;
 
@@ -70,47 +71,30 @@ impl DataFlags {
             let touched = column + run.start..column + run.end + len - 1;
             let (flags, first) = self.in_row(rows, row as isize + offset, touched.clone());
             if flags.len() == touched.len() && !(self.has_gaps && flags.contains(&0)) {
-                in_whole_runs += shares.iter().sum::<f32>();
+                in_whole_runs += shares.iter().copied().fold(0.0, f32::algebraic_add);
             } else if flags.contains(&1) {
                 for (lead, share) in (touched.start - first..).zip(shares) {
-                    let out = out.iter_mut().skip((-lead).max(0) as usize);
+                    let out = out.get_mut((-lead).max(0) as usize..).unwrap_or_default();
                     let flags = flags.get(lead.max(0) as usize..).unwrap_or_default();
-                    out.zip(flags).for_each(|(out, &flag)| *out += share * f32::from(flag));
+                    out.iter_mut().zip(flags).for_each(|(out, &flag)| *out += share * f32::from(flag));
                 }
             }
         });
         out.iter_mut().for_each(|out| *out += in_whole_runs);
     }
 
-    /// For one centre of a patch. `directions` has those of the flagged pixels, in units of a pixel's size, and
-    /// `by_distance` the share of a pixel at each step from the source.
-    pub fn in_disc(
-        &self,
-        rows: &Rows,
-        patch: &Patch,
-        [column, row]: [usize; 2],
-        directions: &[[f64; 3]],
-        by_distance: &[f32],
-    ) -> f32 {
-        let source = directions[rows.start(row) + column - self.first_pixel];
-        let mut total = 0.0;
-        for run in patch.runs {
-            let [start, end] = [run.start, run.end]
-                .map(|edge| column as isize + edge.offset_at(column - patch.columns.start, patch.period));
-            let (flags, first) = self.in_row(rows, row as isize + run.row, start..end);
-            if flags.is_empty() {
-                continue;
-            }
-            let first = rows.start(row.wrapping_add_signed(run.row)) + first as usize - self.first_pixel;
-            for (_, [x, y, z]) in flags.iter().zip(&directions[first..]).filter(|&(&flag, _)| flag == 1) {
-                let squared = (x - source[0]).powi(2) + (y - source[1]).powi(2) + (z - source[2]).powi(2);
-                let steps = (squared as f32).sqrt() * STEPS_IN_PIXEL as f32;
-                let step = steps as u32;
-                if let Some([near, far, ..]) = by_distance.get(step as usize..) {
-                    total += near + (steps - step as f32) * (far - near);
-                }
-            }
+    /// For consecutive centres from `first_pixel`, which are all that `outlines` has drawn.
+    pub fn in_outlines(&self, first_pixel: usize, outlines: &Outlines, shares: &[f32], out: &mut [f32]) {
+        let mut places = &outlines.places[..];
+        out.fill(0.0);
+        for (centre, run) in &outlines.runs {
+            let pixels = places
+                .split_off(..run.len())
+                .unwrap_or_default()
+                .iter()
+                .zip(&self.flags[run.start - self.first_pixel..]);
+            let held = pixels.map(|(&place, &flag)| if flag == 1 { shares[place as usize] } else { 0.0 });
+            out[centre - first_pixel] += held.sum::<f32>();
         }
-        total
     }
 }

@@ -6,14 +6,15 @@
 use super::Response;
 use super::data_flags::DataFlags;
 use super::instrument::{Folded, Instrument};
+use super::outlines::Outlines;
 use super::spectrum::Band;
-use super::stencil::{PixelShares, Stencil, each_uniform};
+use super::stencil::{Rectangle, Stencil, each_uniform};
 use crate::Result;
 use crate::dataset::{BlockBuffers, BlockReader, Columns, InputMaps, OffKind};
 use crate::error::{bad, try_resize};
 use crate::maps::Block;
 use crate::parallel::chunks;
-use crate::sky::{Patch, Radius, Run, STRIP, Window};
+use crate::sky::{Patch, Run, STRIP, Window};
 use fearless_simd::{Level, dispatch};
 use std::ops::Range;
 
@@ -23,6 +24,8 @@ const PART: usize = 1 << 15;
 const PLANES: usize = 16;
 /// One PSF and one dispersion serve a square of centres with a side in this range.
 const CELL_SIDES: [usize; 2] = [4, 128];
+/// The most pixels in all the discs that are outlined together.
+const OUTLINED_PIXELS: f64 = 1e6;
 
 /// One thread's results and memory.
 #[derive(Default)]
@@ -53,14 +56,21 @@ struct Inputs {
 #[derive(Default)]
 struct Scratch {
     stencil: Stencil,
-    /// These two take the stencil's place where discs differ from centre to centre.
-    by_distance: Option<PixelShares>,
-    directions: Vec<[f64; 3]>,
+    outlines: Outlines,
     folded: Folded,
     mean_exposure: Vec<f64>,
     pixel_shares: Vec<f32>,
     disc_shares: Vec<f32>,
     counts: Vec<f32>,
+}
+
+/// Which of the scratch's drawings has the discs.
+#[derive(Clone, Copy)]
+enum Shape {
+    /// None is needed without a PSF.
+    Centre,
+    Stencil,
+    Outlines,
 }
 
 impl EffectiveExposure {
@@ -69,12 +79,13 @@ impl EffectiveExposure {
         &self.by_disc[hypothesis.min(self.by_disc.len() - 1)]
     }
 
-    pub fn fill(&mut self, response: &Response, block: &Block) -> Result<()> {
+    /// If `only` lists some pixels, in rising order, the others may be left out.
+    pub fn fill(&mut self, response: &Response, block: &Block, only: Option<&[usize]>) -> Result<()> {
         self.by_disc.resize_with(response.discs.len(), Vec::new);
         self.by_disc.iter_mut().for_each(Vec::clear);
         for plane in block.planes.clone() {
             for window in response.windows(block.pixels.clone()) {
-                self.sum(response, plane, &window)?;
+                self.sum(response, plane, &window, only)?;
                 let [start, end] = [block.pixels.start, block.pixels.end]
                     .map(|end| end.clamp(window.pixels.start, window.pixels.end) - window.pixels.start);
                 for (out, sums) in self.by_disc.iter_mut().zip(&self.sums) {
@@ -86,7 +97,13 @@ impl EffectiveExposure {
     }
 
     /// Adds up the datasets, and the planes that make `plane`.
-    fn sum(&mut self, response: &Response, plane: usize, window: &Window) -> Result<()> {
+    fn sum(
+        &mut self,
+        response: &Response,
+        plane: usize,
+        window: &Window,
+        only: Option<&[usize]>,
+    ) -> Result<()> {
         let Self { sums, inputs, scratch, .. } = self;
         let Response { dataset, rows, discs, .. } = response;
         sums.resize_with(discs.len(), Vec::new);
@@ -94,19 +111,18 @@ impl EffectiveExposure {
             sums.clear();
             sums.resize(window.pixels.len(), 0.0);
         }
-        let reaches = discs.iter().map(|(_, discs)| discs.reach(window.rows.clone()));
+        let reaches = discs.iter().map(|discs| discs.reach(window.rows.clone()));
         let held =
             reaches.reduce(|one, other| one.join(other)).map_or(window.rows.clone(), |reach| reach.rows);
         inputs.reached = if response.has_rows { rows.pixels(held.clone()) } else { window.pixels.clone() };
-        scratch.directions.clear();
-        let footprints: Vec<_> = discs.iter().map(|(_, discs)| discs.within(rows, held.clone())).collect();
+        let footprints: Vec<_> = discs.iter().map(|discs| discs.within(rows, held.clone())).collect();
 
         for (maps, instrument) in dataset.inputs.iter().zip(&response.instruments) {
-            scratch.by_distance = None;
+            scratch.outlines.start(inputs.reached.clone());
             for planes in chunks(dataset.summed_planes.clone().unwrap_or(plane..plane + 1), PLANES) {
                 inputs.read(response, maps, instrument, planes, window)?;
                 for (footprint, sums) in footprints.iter().zip(sums.iter_mut()) {
-                    let term = Term { response, instrument, window, inputs };
+                    let term = Term { response, instrument, window, inputs, only };
                     footprint.patches(window, &mut |patch| term.add_patch(&patch, scratch, sums));
                 }
             }
@@ -201,9 +217,19 @@ struct Term<'a> {
     instrument: &'a Instrument<'a>,
     window: &'a Window,
     inputs: &'a Inputs,
+    only: Option<&'a [usize]>,
 }
 
 impl Term<'_> {
+    fn is_wanted(&self, [columns, rows]: &Rectangle) -> bool {
+        self.only.is_none_or(|only| {
+            rows.clone().map(|row| self.response.rows.start(row)).any(|start| {
+                let next = only.get(only.partition_point(|&pixel| pixel < start + columns.start));
+                next.is_some_and(|&pixel| pixel < start + columns.end)
+            })
+        })
+    }
+
     fn add_patch(&self, patch: &Patch, scratch: &mut Scratch, sums: &mut [f32]) {
         let (Response { plane, has_rows, dataset, .. }, psf) = (self.response, &self.instrument.psf);
         let plane = plane.filter(|_| !patch.runs.iter().any(Run::drifts));
@@ -211,61 +237,45 @@ impl Term<'_> {
             (true, Some(size)) => {
                 (dataset.geometry.in_pixels(size) / 2.0).max(CELL_SIDES[0] as f64).min(CELL_SIDES[1] as f64)
             }
-            (true, None) => CELL_SIDES[1] as f64,
             (false, None) if psf.is_none() => f64::INFINITY,
+            (_, None) => CELL_SIDES[1] as f64,
             // Consecutive pixels need not be neighbours.
-            (false, _) => 1.0,
+            (false, Some(_)) => 1.0,
         };
         let whole = [patch.columns.clone(), patch.rows.clone()];
-        let add = |centres, drifting, scratch: &mut Scratch, sums: &mut [f32]| {
-            squares(centres, cell_side).for_each(|square| self.add_square(square, drifting, scratch, sums));
-        };
+        let squares = |centres, side| squares(centres, side).filter(|square| self.is_wanted(square));
         match (psf, plane) {
-            (None, _) => add(whole, None, scratch, sums),
+            _ if !self.is_wanted(&whole) => {}
+            (None, _) => squares(whole, cell_side)
+                .for_each(|square| self.add_square(square, Shape::Centre, scratch, sums)),
             (Some(psf), Some(plane)) => each_uniform(&plane, whole, &mut |centres| {
-                scratch.stencil.draw(&plane, patch, &centres, &psf.edges);
-                add(centres, None, scratch, sums);
+                scratch.stencil.draw(&plane, patch, &centres, psf);
+                squares(centres, cell_side)
+                    .for_each(|square| self.add_square(square, Shape::Stencil, scratch, sums));
             }),
             (Some(psf), None) => {
-                self.prepare_distances(&psf.edges, scratch);
-                add(whole, Some(patch), scratch, sums);
+                let disc_pixels: usize =
+                    patch.runs.iter().map(|run| run.end.offset.abs_diff(run.start.offset) + 1).sum();
+                for [columns, rows] in squares(whole, cell_side.min(OUTLINED_PIXELS / disc_pixels as f64)) {
+                    for row in rows {
+                        scratch.outlines.draw(
+                            &dataset.geometry,
+                            &self.response.rows,
+                            patch,
+                            columns.clone(),
+                            row,
+                            psf,
+                        );
+                        self.add_square([columns.clone(), row..row + 1], Shape::Outlines, scratch, sums);
+                    }
+                }
             }
         }
     }
 
-    fn prepare_distances(&self, edges: &[f64], scratch: &mut Scratch) {
-        let geometry = &self.response.dataset.geometry;
-        let side = geometry.in_degrees(Radius::Pixels(1.0)).to_radians();
-        let largest =
-            self.response.discs.iter().map(|&(radius, _)| geometry.in_pixels(radius)).fold(0.0, f64::max);
-        scratch
-            .by_distance
-            .get_or_insert_with(|| PixelShares::by_distance(edges, side, largest.min(2.0 / side) + 1.0));
-        if scratch.directions.is_empty() {
-            let directions = self.inputs.reached.clone().map(geometry.directions());
-            scratch.directions.extend(directions.map(|direction| direction.map(|part| part / side)));
-        }
-    }
-
-    /// `drifting` is the patch, if no stencil serves it.
-    fn add_square(
-        &self,
-        [columns, rows]: [Range<usize>; 2],
-        drifting: Option<&Patch>,
-        scratch: &mut Scratch,
-        sums: &mut [f32],
-    ) {
+    fn add_square(&self, [columns, rows]: Rectangle, shape: Shape, scratch: &mut Scratch, sums: &mut [f32]) {
         let (Self { instrument, window, inputs, .. }, all_rows) = (self, &self.response.rows);
-        let Scratch {
-            stencil,
-            by_distance,
-            directions,
-            folded,
-            mean_exposure,
-            pixel_shares,
-            disc_shares,
-            counts,
-        } = scratch;
+        let Scratch { stencil, outlines, folded, mean_exposure, pixel_shares, disc_shares, counts } = scratch;
         let first_pixel = |row| all_rows.start(row) + columns.start;
         let exposure = |plane: usize, row: usize| {
             let before = (plane - inputs.exposed_planes.start) * window.pixels.len();
@@ -283,21 +293,19 @@ impl Term<'_> {
 
         for ((plane, bands), flags) in inputs.planes.iter().zip(&inputs.flags) {
             instrument.fold((*plane, bands), cells, mean_of, folded);
-            match (&instrument.psf, drifting.and(by_distance.as_ref())) {
-                (None, _) => {}
-                (_, Some(by_distance)) => by_distance.evaluate(&folded.within, pixel_shares),
-                (_, None) => stencil.shares.evaluate(&folded.within, pixel_shares),
+            match shape {
+                Shape::Centre => {}
+                Shape::Stencil => stencil.shares.evaluate(&folded.within, pixel_shares),
+                Shape::Outlines => outlines.shares.evaluate(&folded.within, pixel_shares),
             }
             for row in rows.clone() {
-                match (&instrument.psf, drifting) {
-                    (None, _) => flags.at_centres(first_pixel(row), disc_shares),
-                    (_, None) => {
+                match shape {
+                    Shape::Centre => flags.at_centres(first_pixel(row), disc_shares),
+                    Shape::Stencil => {
                         flags.in_stencil(all_rows, [columns.start, row], stencil, pixel_shares, disc_shares)
                     }
-                    (_, Some(patch)) => {
-                        disc_shares.iter_mut().zip(columns.clone()).for_each(|(share, column)| {
-                            *share = flags.in_disc(all_rows, patch, [column, row], directions, pixel_shares);
-                        })
+                    Shape::Outlines => {
+                        flags.in_outlines(first_pixel(row), outlines, pixel_shares, disc_shares)
                     }
                 }
                 let sums = &mut sums[first_pixel(row) - window.pixels.start..];
@@ -327,7 +335,7 @@ fn on_grid(range: Range<usize>, step: usize) -> impl Iterator<Item = Range<usize
 }
 
 /// Some columns and rows, cut by a grid whose side is the power of two at or below `side`.
-fn squares([columns, rows]: [Range<usize>; 2], side: f64) -> impl Iterator<Item = [Range<usize>; 2]> {
+fn squares([columns, rows]: Rectangle, side: f64) -> impl Iterator<Item = Rectangle> {
     let side = 1 << (side as usize).max(1).ilog2();
     on_grid(rows, side)
         .flat_map(move |rows| on_grid(columns.clone(), side).map(move |columns| [columns, rows.clone()]))

@@ -11,6 +11,9 @@ use rstar::RTree;
 use rstar::primitives::GeomWithData;
 use std::f64::consts::PI;
 
+/// A Gaussian has this share within half its sigma.
+const CORE_SHARE: f32 = 0.12;
+
 /// One function of two variables for each cell of the sky.
 pub(super) struct Irf {
     /// The function's own variable, and the energy that it depends on.
@@ -64,8 +67,9 @@ impl Irf {
         if filled.is_empty() {
             return Ok(None);
         }
+        let varies = values.chunks(len).any(|cell| cell != &values[..len]);
         let grid =
-            geometry.filter(|_| cells > 1).map(|own| Grid::new(&own, sky, filled)).transpose().about(spec)?;
+            geometry.filter(|_| varies).map(|own| Grid::new(&own, sky, filled)).transpose().about(spec)?;
         Ok(Some(Self { axes, values, unit, grid }))
     }
 
@@ -159,6 +163,8 @@ pub(super) struct Psf {
     pub irf: Irf,
     /// The squared chords of the bins' edges, from 0. A disc's solid angle is pi times its squared chord.
     pub edges: Vec<f64>,
+    /// On pixels up to this size, in radians, it is smooth in every cell and at every energy.
+    pub smooth_below: f64,
 }
 
 impl Psf {
@@ -188,6 +194,11 @@ impl Psf {
             // Less than 1 is a tail beyond the table. More can only come from coarse bins.
             profile.iter_mut().for_each(|value| *value /= total.max(1.0) as f32);
         }
-        Ok(Some(Self { irf, edges }))
+        let core_bins = irf
+            .values
+            .chunks(edges.len() - 1)
+            .map(|profile| profile.partition_point(|&share| share < CORE_SHARE));
+        let smooth_below = edges[core_bins.min().unwrap_or(0)].sqrt();
+        Ok(Some(Self { irf, edges, smooth_below }))
     }
 }

@@ -5,6 +5,7 @@ mod data_flags;
 mod effective;
 mod instrument;
 mod irf;
+mod outlines;
 mod spectrum;
 mod stencil;
 
@@ -46,7 +47,7 @@ pub struct Response<'a> {
     /// `None` for HEALPix, and if there is no PSF.
     plane: Option<Plane>,
     /// One for each hypothesis, or with no PSF one for all.
-    discs: Vec<(Radius, Discs)>,
+    discs: Vec<Discs>,
     control: Control<'a>,
 }
 
@@ -105,9 +106,9 @@ impl<'a> Response<'a> {
             .or(dataset.surface.as_ref().filter(|_| needs_rows));
         let draw = |radius: Radius| match surface {
             Some(surface) if radius.value() > 0.0 || !geometry.is_healpix() => {
-                surface.discs(None, radius, control).map(|discs| (radius, discs))
+                surface.discs(None, radius, control)
             }
-            _ => Ok((radius, Discs::CENTRES)),
+            _ => Ok(Discs::CENTRES),
         };
         let radii = if has_psf && !job.radii.is_empty() { &job.radii[..] } else { &[Radius::Pixels(0.0)] };
         Ok(Self {

@@ -63,6 +63,18 @@ impl Geometry {
         }
     }
 
+    /// Like [`Self::directions`], for a pixel's four corners in turn. They are NaN where they are not known.
+    pub fn corners(&self) -> impl Fn(usize) -> [[f64; 3]; 4] {
+        let chart = if let Sky::Image { wcs: Some(wcs), .. } = &self.sky { wcs.chart() } else { None };
+        move |index| match &self.sky {
+            Sky::Image { axes, .. } => [[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]].map(|[x, y]| {
+                let corner = [(index % axes[0]) as f64 + x, (index / axes[0]) as f64 + y];
+                chart.map_or([f64::NAN; 3], |chart| chart.direction(corner))
+            }),
+            Sky::Healpix(grid) => grid.corners(grid.numbers(index..index + 1)[0]),
+        }
+    }
+
     /// An image's projection, or `None` for HEALPix. Fails, saying why, if angles cannot be measured on it.
     pub fn plane(&self) -> Result<Option<Plane>> {
         let Sky::Image { axes, wcs } = &self.sky else { return Ok(None) };

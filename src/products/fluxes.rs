@@ -36,7 +36,12 @@ pub(super) fn fluxes(estimation: &Estimation, spots: &[PeakPixel]) -> Result<FxH
     let measure = |spots: &[PeakPixel]| {
         buffers.with(|(exposure, derived)| -> Result<Vec<_>> {
             let (plane, window) = block_of(&spots[0]);
-            exposure.fill(response, &Block { planes: plane..plane + 1, pixels: window.clone() })?;
+            let only: Vec<_> = spots.iter().map(|spot| spot.index % pixels).collect();
+            exposure.fill(
+                response,
+                &Block { planes: plane..plane + 1, pixels: window.clone() },
+                Some(&only),
+            )?;
             let columns = [0, 1, 2]
                 .map(|column| spots.iter().map(|spot| { spot.measurement }[column]).collect::<Vec<_>>());
             let [n_on, n_off, alpha] = columns.each_ref().map(|column| Values::F64(column));

@@ -125,7 +125,7 @@ impl Sink for MapWriter<'_> {
         let (block, len) = (results.block, results.block.len());
         let places = self.reorder.as_ref().map_or_default(|reorder| reorder.places(block.pixels.clone()));
         self.buffers.with(|Buffers { derived, exposure, narrow, wide, raw }| {
-            self.response.map_or(Ok(()), |response| exposure.fill(response, block))?;
+            self.response.map_or(Ok(()), |response| exposure.fill(response, block, None))?;
             for (hypothesis, evaluated) in results.by_hypothesis.iter().enumerate() {
                 if self.needs_all_sums() {
                     derived.fill(evaluated.sums.all()?, len);

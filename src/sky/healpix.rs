@@ -95,6 +95,14 @@ impl Healpix {
         direction(ring.longitude(numbers[0]), ring.latitude)
     }
 
+    /// Likewise its four corners, in turn.
+    pub fn corners(&self, number: u64) -> [Direction; 4] {
+        let mut numbers = [number];
+        self.renumber(&mut numbers, Ordering::Ring);
+        cdshealpix::ring::vertices(self.nside as u32, numbers[0])
+            .map(|(longitude, latitude)| direction(longitude, latitude))
+    }
+
     pub fn frame(&self) -> Option<&str> {
         self.frame.as_deref()
     }

@@ -164,7 +164,7 @@ SKIES = {
 
 
 @pytest.mark.parametrize("sky", SKIES)
-@pytest.mark.parametrize("width", [0.6, 2])
+@pytest.mark.parametrize("width", [0.6, 3])
 def test_thrown_sources_come_back_on_every_grid(sky, width):
     geom, pixel = SKIES[sky]
     size, index = geom.pixel_scales.to_value("deg").mean(), pixel if geom.is_hpx else pixel[::-1]
@@ -208,7 +208,7 @@ def test_a_psf_that_varies_across_the_field():
     np.testing.assert_allclose(by_plane[:, 40, 30], [0.909e-6, 0.0909e-6], rtol=0.01)
 
 
-@pytest.mark.parametrize("sigma", [0.02, 0.3, 1, 4])
+@pytest.mark.parametrize("sigma", [0.02, 0.3, 1, 2.2, 4])
 def test_the_share_in_a_disc_is_integrated_over_pixels(sigma):
     geom = WcsGeom.create(npix=31, binsz=0.1, proj="TAN", axes=[ENERGY])
     dataset = MapDataset(
