@@ -106,7 +106,7 @@ def bands_table(axes: tuple[Axis, ...]) -> tuple[str, bytes]:
         names = f"{low},{high}" if axis.node_type == "edges" else axis.name
         cards += [(f"AXCOLS{number}", names), (f"INTERP{number}", axis.interp)]
     table = np.rec.fromarrays(list(columns.values()), np.dtype(">i8" + ",>f8" * (len(columns) - 1)))
-    sizes = {
+    sizes: dict[str, Any] = {
         "BITPIX": 8,
         "NAXIS": 2,
         "NAXIS1": table.itemsize,

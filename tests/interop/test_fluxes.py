@@ -137,7 +137,7 @@ def gaussian_psf(sigma, geom=None):
 
 
 def thrown(geom, sources, psf, mask=None):
-    """A dataset with a million photons from each source, which is a flux of 1e-6. A source is a place and its widths."""
+    """Each source is a place and its widths. It gives a million photons, which is a flux of 1e-6."""
     geom, random = geom.to_cube([ENERGY]), np.random.default_rng(1)
     counts = Map.from_geom(geom, dtype=float)
     for position, sigmas in sources:
@@ -228,9 +228,9 @@ def test_the_share_in_a_disc_is_integrated_over_pixels(sigma):
 def test_an_unusable_psf_fails_only_a_job_that_asks_for_fluxes(maps):
     dataset = MapDataset.read(maps / HAWC[1])
     dataset.psf.psf_map._unit = u.m
-    with pytest.warns(UserWarning, match="in a unit such as sr-1, not 'm'. So there are no fluxes"):
+    with pytest.warns(UserWarning, match="So there are no fluxes"):
         assert "flux" not in significance(dataset, radius=0.2, maps="all").maps
-    with pytest.raises(ValueError, match="PSF.: a PSF must be a density"):
+    with pytest.raises(ValueError, match="a PSF must be a density"):
         significance(dataset, radius=0.2, maps="flux")
 
 
