@@ -6,8 +6,11 @@ mod effective;
 mod instrument;
 mod irf;
 mod outlines;
+mod pixel_shares;
 mod spectrum;
 mod stencil;
+mod term;
+mod window_inputs;
 
 pub use effective::EffectiveExposure;
 

@@ -2,7 +2,7 @@
 //! A pixel's share is looked up by distance, but in the core of a narrow PSF it is integrated over the pixel's outline.
 
 use super::irf::Psf;
-use super::stencil::{NEAR_PIXELS, PixelShares, TangentPlane, area};
+use super::pixel_shares::{NEAR_PIXELS, PixelShares, TangentPlane, area};
 use crate::maps::Geometry;
 use crate::sky::{Patch, Radius, Rows};
 use fearless_simd::{Level, dispatch};
