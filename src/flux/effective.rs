@@ -1,32 +1,38 @@
 //! The effective exposure of any block of pixels, as a sum over datasets and planes.
 
 use super::Response;
-use super::term::{CELL_SIDES, Scratch, Term, on_grid};
-use super::window_inputs::{Inputs, PART};
+use super::convolution::{Convolution, Scratch};
+use super::source_counts::SourceCounts;
+use super::squares::{MOST_SIDE, on_grid};
+use super::window_inputs::Inputs;
 use crate::Result;
 use crate::maps::Block;
 use crate::parallel::chunks;
 use crate::sky::{STRIP, Window};
 use std::ops::Range;
 
-/// Planes of the counts whose flags are held at a time.
+/// The pixels of a window, where there are no rows.
+const PART: usize = 1 << 15;
+/// Planes of the counts that are held at a time.
 const PLANES: usize = 16;
 
 /// One thread's results and memory.
 #[derive(Default)]
 pub struct EffectiveExposure {
-    /// For each of the response's discs, the values of the latest block.
+    /// For each hypothesis, the values of the latest block.
     by_disc: Vec<Vec<f32>>,
     /// The same for one window.
     sums: Vec<Vec<f32>>,
     inputs: Inputs,
+    /// The sum of all planes that have no PSF.
+    without_psf: SourceCounts,
     scratch: Scratch,
 }
 
 impl EffectiveExposure {
     /// The latest block's values under a hypothesis, in cm2 s. They are NaN where a source would give no counts.
     pub fn of(&self, hypothesis: usize) -> &[f32] {
-        &self.by_disc[hypothesis.min(self.by_disc.len() - 1)]
+        &self.by_disc[hypothesis]
     }
 
     /// If `only` lists some pixels, in rising order, the others may be left out.
@@ -54,7 +60,7 @@ impl EffectiveExposure {
         window: &Window,
         only: Option<&[usize]>,
     ) -> Result<()> {
-        let Self { sums, inputs, scratch, .. } = self;
+        let Self { sums, inputs, without_psf, scratch, .. } = self;
         let Response { dataset, rows, discs, .. } = response;
         sums.resize_with(discs.len(), Vec::new);
         for sums in sums.iter_mut() {
@@ -64,21 +70,43 @@ impl EffectiveExposure {
         let reaches = discs.iter().map(|discs| discs.reach(window.rows.clone()));
         let held =
             reaches.reduce(|one, other| one.join(other)).map_or(window.rows.clone(), |reach| reach.rows);
-        inputs.reached = if response.has_rows { rows.pixels(held.clone()) } else { window.pixels.clone() };
         let footprints: Vec<_> = discs.iter().map(|discs| discs.within(rows, held.clone())).collect();
+        let reached = if response.has_rows { response.window(held) } else { window.clone() };
+        let convolution = Convolution { response, window, only };
+        inputs.covered.clear(reached.pixels.clone());
+        without_psf.clear(reached.pixels.clone());
 
         for (maps, instrument) in dataset.inputs.iter().zip(&response.instruments) {
-            scratch.outlines.start(inputs.reached.clone());
+            scratch.outlines.start(reached.pixels.clone());
             for planes in chunks(dataset.summed_planes.clone().unwrap_or(plane..plane + 1), PLANES) {
-                inputs.read(response, maps, instrument, planes, window)?;
+                inputs.read(response, (maps, instrument), planes, &reached)?;
+                let Some(psf) = &instrument.psf else {
+                    inputs.planes.iter().for_each(|plane| add(&mut without_psf.values, &plane.counts.values));
+                    continue;
+                };
+                inputs.exposure.read(response, instrument, window.pixels.clone())?;
                 for (footprint, sums) in footprints.iter().zip(sums.iter_mut()) {
-                    let term = Term { response, instrument, window, inputs, only };
-                    footprint.patches(window, &mut |patch| term.add_patch(&patch, scratch, sums));
+                    footprint.patches(window, &mut |patch| {
+                        convolution.add_with_psf(&patch, (instrument, psf), inputs, scratch, sums)
+                    });
                 }
+            }
+        }
+        for (footprint, sums) in footprints.iter().zip(sums).filter(|_| !response.method.psf) {
+            if response.has_rows {
+                footprint.patches(window, &mut |patch| {
+                    convolution.add_mean(&patch, [without_psf, &inputs.covered], scratch, sums)
+                });
+            } else {
+                add(sums, &without_psf.values);
             }
         }
         Ok(())
     }
+}
+
+fn add(sums: &mut [f32], values: &[f32]) {
+    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
 }
 
 impl Response<'_> {
@@ -91,7 +119,7 @@ impl Response<'_> {
     fn windows(&self, pixels: Range<usize>) -> Vec<Window> {
         if !self.has_rows {
             let window = |part: Range<usize>| Window { rows: 0..1, columns: part.clone(), pixels: part };
-            let (step, len) = (CELL_SIDES[1], self.dataset.geometry.plane_pixels());
+            let (step, len) = (MOST_SIDE, self.dataset.geometry.plane_pixels());
             let whole_squares = pixels.start / step * step..pixels.end.next_multiple_of(step).min(len);
             return chunks(whole_squares, PART).map(window).collect();
         }
@@ -100,11 +128,10 @@ impl Response<'_> {
         if !self.dataset.geometry.is_healpix() {
             rows = rows.start / STRIP * STRIP..rows.end.next_multiple_of(STRIP).min(self.rows.count());
         }
-        let window = |rows: Range<usize>| Window {
-            columns: 0..usize::MAX,
-            pixels: self.rows.pixels(rows.clone()),
-            rows,
-        };
-        on_grid(rows, STRIP).map(window).collect()
+        on_grid(rows, STRIP).map(|rows| self.window(rows)).collect()
+    }
+
+    fn window(&self, rows: Range<usize>) -> Window {
+        Window { columns: 0..usize::MAX, pixels: self.rows.pixels(rows.clone()), rows }
     }
 }

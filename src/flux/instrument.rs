@@ -1,15 +1,14 @@
 //! What one dataset counts for unit flux: its exposure, dispersion and PSF, folded with the spectrum.
 
-use super::irf::{Dispersion, Irf, Psf};
-use super::spectrum::{Band, covers, interpolated, looked_up, only, power_law, subdivided};
+use super::irf::{Dispersion, Psf};
+use super::layout::{Layout, energies};
+use super::spectrum::{Band, interpolated, looked_up, only, power_law, subdivided};
 use crate::Result;
 use crate::dataset::{Dataset, ResponseSpecs};
 use crate::error::{Context, bad};
 use crate::fits::Unit;
-use crate::maps::{Axis, AxisKind, Geometry, InputFiles, Map, MapSpec, PlaneSpan, Reader, Role};
+use crate::maps::{AxisKind, Geometry, InputFiles, Map, MapSpec, Reader, Role};
 use crate::observer::Control;
-use crate::sky::Radius;
-use std::ops::Range;
 
 pub(super) struct Instrument<'a> {
     pub exposure: Reader<'a>,
@@ -25,22 +24,13 @@ pub(super) struct Instrument<'a> {
     summed_flux: Option<f64>,
 }
 
-/// How the exposure's planes go with those of the counts.
-enum Layout {
-    ByEnergy(Axis),
-    /// One plane serves all.
-    Shared,
-    PlaneByPlane,
-}
-
-/// One plane's weights at one place on the sky.
+/// The PSF of one plane's counts, at one place on the sky.
 #[derive(Default)]
-pub(super) struct Folded {
-    /// The counts for unit flux are the sum of these planes of the exposure, each times its weight.
-    pub exposure: Vec<(usize, f64)>,
-    /// The share of those counts within each edge of the PSF's table. NaN if the PSF is empty at their energies.
+pub(super) struct FoldedPsf {
+    /// The share within each edge of the PSF's table.
     pub within: Vec<f64>,
-    psf: Vec<(usize, f64)>,
+    /// The counts that each of its energies stands for.
+    counts: Vec<(usize, f64)>,
 }
 
 impl<'a> Instrument<'a> {
@@ -82,8 +72,13 @@ impl<'a> Instrument<'a> {
             .psf
             .as_ref()
             .map(|irf| need_energies(irf).and_then(|_| Psf::read(files, irf, geometry, control)));
+        let dispersion = dispersion.transpose()?.flatten();
+        dispersion
+            .as_ref()
+            .map_or(Ok(()), |dispersion| layout.check_true_energies(dispersion.true_energies()))
+            .about(spec)?;
         let summed_flux = dataset.summed_planes.as_ref().map(|_| match layout {
-            // Planes of other times or phases have their own exposures, which add up.
+            // Planes of other times have their own exposures, which add up.
             Layout::PlaneByPlane => analysed.map_or(1.0, |range| power_law(range, index)),
             _ => planes.map(|plane| plane_flux(geometry, plane, index)).sum(),
         });
@@ -91,7 +86,7 @@ impl<'a> Instrument<'a> {
         Ok(Self {
             exposure: map.into_reader(geometry, control)?,
             scale,
-            dispersion: dispersion.transpose()?.flatten(),
+            dispersion,
             psf: psf.transpose()?.flatten(),
             layout,
             index,
@@ -134,47 +129,64 @@ impl<'a> Instrument<'a> {
         energies(self.geometry.span(plane..plane + 1))
     }
 
-    fn irfs(&self) -> [Option<&Irf>; 2] {
-        [self.dispersion.as_ref().map(|dispersion| &dispersion.0), self.psf.as_ref().map(|psf| &psf.irf)]
+    pub fn dispersion_cell(&self, pixel: usize) -> usize {
+        self.dispersion.as_ref().map_or_default(|dispersion| dispersion.0.cell(self.geometry, pixel))
     }
 
     /// The cells of the dispersion and of the PSF that serve a pixel.
     pub fn cells(&self, pixel: usize) -> [usize; 2] {
-        self.irfs().map(|irf| irf.map_or_default(|irf| irf.cell(self.geometry, pixel)))
+        [
+            self.dispersion_cell(pixel),
+            self.psf.as_ref().map_or_default(|psf| psf.irf.cell(self.geometry, pixel)),
+        ]
     }
 
-    /// The smaller of their cells; `None` if neither varies across the sky.
-    pub fn cell_size(&self) -> Option<Radius> {
-        self.irfs().into_iter().flatten().filter_map(Irf::cell_degrees).reduce(f64::min).map(Radius::Degrees)
+    /// The bands that reach a plane in one cell of the dispersion, each with the flux that does.
+    fn reaching(&self, plane: usize, bands: &[Band], cell: usize) -> impl Iterator<Item = Band> {
+        let dispersion = self.dispersion.as_ref().zip(self.energies(plane));
+        let chance = move |bin| dispersion.map_or(1.0, |(irf, edges)| irf.chance(cell, bin, edges));
+        let bands =
+            bands.iter().enumerate().map(move |(bin, &band)| Band { flux: band.flux * chance(bin), ..band });
+        bands.filter(|band| band.flux > 0.0)
     }
 
-    /// `exposure` gives the local value of a plane of the exposure, to any scale. It weights the PSF's energies.
-    pub fn fold(
+    /// A plane's counts for unit flux are the sum of these planes of the exposure, each times its weight.
+    pub fn exposure_weights(&self, plane: usize, bands: &[Band], cell: usize, out: &mut Vec<(usize, f64)>) {
+        out.clear();
+        for band in self.reaching(plane, bands, cell) {
+            band.exposure.iter().for_each(|&(plane, weight)| add(out, plane, band.flux * weight));
+        }
+    }
+
+    /// `exposure` gives the local value of a plane of the exposure, to any scale. Returns false if the PSF is empty at
+    /// the plane's energies.
+    pub fn fold_psf(
         &self,
-        (plane, bands): (usize, &[Band]),
+        psf: &Psf,
+        plane: usize,
+        bands: &[Band],
         [dispersion_cell, psf_cell]: [usize; 2],
         exposure: impl Fn(usize) -> f64,
-        out: &mut Folded,
-    ) {
-        let dispersion = self.dispersion.as_ref().zip(self.energies(plane));
-        out.exposure.clear();
-        out.psf.clear();
-        for (bin, band) in bands.iter().enumerate() {
-            let flux =
-                band.flux * dispersion.map_or(1.0, |(irf, edges)| irf.chance(dispersion_cell, bin, edges));
-            if flux > 0.0 {
-                band.exposure
-                    .iter()
-                    .for_each(|&(plane, weight)| add(&mut out.exposure, plane, flux * weight));
-                let counts =
-                    flux * band.exposure.iter().map(|&(plane, weight)| weight * exposure(plane)).sum::<f64>();
-                band.psf.iter().for_each(|&(energy, weight)| add(&mut out.psf, energy, counts * weight));
-            }
+        out: &mut FoldedPsf,
+    ) -> bool {
+        out.counts.clear();
+        for band in self.reaching(plane, bands, dispersion_cell) {
+            let exposure: f64 = band.exposure.iter().map(|&(plane, weight)| weight * exposure(plane)).sum();
+            band.psf
+                .iter()
+                .for_each(|&(energy, weight)| add(&mut out.counts, energy, band.flux * exposure * weight));
         }
-        let Some(psf) = &self.psf else { return };
+        // A disc may reach pixels with exposure though its centre has none.
+        if out.counts.is_empty() {
+            out.counts.extend(
+                self.energies(plane)
+                    .into_iter()
+                    .flat_map(|edges| interpolated(&psf.irf.axes[1], middle(edges))),
+            );
+        }
         out.within.clear();
         out.within.resize(psf.edges.len(), 0.0);
-        let profiles = out.psf.iter().map(|&(energy, counts)| (psf.irf.at(psf_cell, energy), counts));
+        let profiles = out.counts.iter().map(|&(energy, counts)| (psf.irf.at(psf_cell, energy), counts));
         let profiles = profiles.filter(|(profile, _)| profile.last() > Some(&0.0));
         let total: f64 = profiles.clone().map(|(_, counts)| counts).sum();
         for (profile, counts) in profiles {
@@ -184,9 +196,7 @@ impl<'a> Instrument<'a> {
                 .zip(profile)
                 .for_each(|(sum, &share)| *sum += weight * f64::from(share));
         }
-        if total == 0.0 {
-            out.within.fill(f64::NAN);
-        }
+        total > 0.0
     }
 }
 
@@ -199,10 +209,6 @@ fn add(weights: &mut Vec<(usize, f64)>, place: usize, weight: f64) {
     }
 }
 
-fn energies(span: PlaneSpan) -> Option<[f64; 2]> {
-    span.e_min.zip(span.e_max).map(<[_; 2]>::from)
-}
-
 fn middle([low, high]: [f64; 2]) -> f64 {
     (low * high).sqrt()
 }
@@ -210,40 +216,4 @@ fn middle([low, high]: [f64; 2]) -> f64 {
 /// Planes whose energies are not known count alike.
 fn plane_flux(geometry: &Geometry, plane: usize, index: f64) -> f64 {
     energies(geometry.span(plane..plane + 1)).map_or(1.0, |edges| power_law(edges, index))
-}
-
-impl Layout {
-    /// `planes` are those of the counts that are used. Fails where a guess could scale the fluxes.
-    fn of(map: &Map, dataset: &Dataset, planes: Range<usize>) -> Result<Self> {
-        let (geometry, is_summed) = (&dataset.maps().geometry, dataset.summed_planes.is_some());
-        let (span, axes) = (geometry.span(planes.clone()), map.axes()?);
-        let has_energies = axes.iter().any(Axis::is_energy);
-        let by_energy = <[_; 1]>::try_from(axes).ok().filter(|_| has_energies).zip(energies(span));
-        let layout = match by_energy {
-            Some(([axis], analysed)) if covers(axis.range(), analysed) => Self::ByEnergy(axis),
-            Some(([axis], _)) => {
-                let [e_min, e_max] = axis.range().map(Some);
-                let covered = PlaneSpan { e_min, e_max, ..PlaneSpan::default() };
-                return Err(bad!("the exposure covers {covered}, but the counts cover {span}"));
-            }
-            None if map.geometry.planes() == 1 => Self::Shared,
-            None if span == PlaneSpan::default()
-                && (map.geometry.planes() != geometry.planes() || (is_summed && planes.len() > 1)) =>
-            {
-                return Err(bad!(
-                    "the exposure has {} planes, and the counts do not say what energies or times they cover",
-                    map.geometry.planes()
-                ));
-            }
-            None => return geometry.require_same(&map.geometry, false).map(|()| Self::PlaneByPlane),
-        };
-        let times = |span: PlaneSpan| [span.t_start, span.t_stop];
-        let all_times = times(geometry.span(0..geometry.planes()));
-        if times(if is_summed { span } else { geometry.span(0..1) }) != all_times {
-            return Err(bad!(
-                "the planes of the counts are at different times, so each needs its own exposure"
-            ));
-        }
-        Ok(layout)
-    }
 }

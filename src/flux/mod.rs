@@ -1,23 +1,25 @@
 //! From counts to fluxes. A source of unit flux at a pixel gives some excess in that pixel's disc: its effective
 //! exposure, in cm2 s. It follows from the exposure, the dispersion, the PSF, and which pixels of the disc have data.
 
-mod data_flags;
+mod convolution;
 mod effective;
 mod instrument;
 mod irf;
+mod layout;
 mod outlines;
 mod pixel_shares;
+mod source_counts;
 mod spectrum;
+mod squares;
 mod stencil;
-mod term;
 mod window_inputs;
 
 pub use effective::EffectiveExposure;
 
 use crate::dataset::{Dataset, InputSpecs};
-use crate::error::{Context, bad, misuse};
+use crate::error::{Context, bad, misuse, try_resize};
 use crate::job::{Job, check_option};
-use crate::maps::{InputFiles, MapSpec};
+use crate::maps::{InputFiles, Map, MapSpec, Role};
 use crate::observer::Control;
 use crate::sky::{Discs, Plane, Radius, Rows};
 use crate::{Error, Result};
@@ -49,7 +51,7 @@ pub struct Response<'a> {
     rows: Rows,
     /// `None` for HEALPix, and if there is no PSF.
     plane: Option<Plane>,
-    /// One for each hypothesis, or with no PSF one for all.
+    /// One for each hypothesis.
     discs: Vec<Discs>,
     control: Control<'a>,
 }
@@ -63,7 +65,7 @@ impl<'a> Response<'a> {
         files: &'a InputFiles,
         control: Control<'a>,
     ) -> Result<Option<Self>> {
-        let opened = exposures(job, specs).and_then(|exposures| {
+        let opened = exposures(job, specs, files, control).and_then(|exposures| {
             (!exposures.is_empty())
                 .then(|| Self::new(job, specs, &exposures, dataset, files, control))
                 .transpose()
@@ -99,7 +101,9 @@ impl<'a> Response<'a> {
             None
         };
 
-        let needs_rows = has_psf || instruments.iter().any(|instrument| instrument.cell_size().is_some());
+        let needs_rows = has_psf
+            || !job.radii.is_empty()
+            || instruments.iter().any(|instrument| instrument.dispersion.is_some());
         // HEALPix is read along its rings only in a job with sums.
         let own_surface =
             (needs_rows && !geometry.is_healpix()).then(|| geometry.in_rows(control)).transpose()?;
@@ -113,7 +117,7 @@ impl<'a> Response<'a> {
             }
             _ => Ok(Discs::CENTRES),
         };
-        let radii = if has_psf && !job.radii.is_empty() { &job.radii[..] } else { &[Radius::Pixels(0.0)] };
+        let radii = if job.radii.is_empty() { &[Radius::Pixels(0.0)] } else { &job.radii[..] };
         Ok(Self {
             method: FluxMethod {
                 index,
@@ -135,9 +139,23 @@ impl<'a> Response<'a> {
 }
 
 /// One for each input, or none at all. The job's own takes the place of a dataset's.
-fn exposures<'a>(job: &'a Job, specs: &'a [InputSpecs]) -> Result<Vec<&'a MapSpec>> {
-    let own: Vec<_> = specs.iter().flat_map(|specs| &specs.response.exposure).collect();
-    match (&job.exposure, specs.iter().find(|specs| specs.response.exposure.is_none())) {
+fn exposures<'a>(
+    job: &'a Job,
+    specs: &'a [InputSpecs],
+    files: &InputFiles,
+    control: Control,
+) -> Result<Vec<&'a MapSpec>> {
+    let (mut own, mut lacking) = (vec![], None);
+    for specs in specs.iter().filter(|_| job.exposure.is_none()) {
+        match &specs.response.exposure {
+            Some(exposure) if has_exposure(exposure, files, control)? => own.push(exposure),
+            _ => lacking = Some(specs),
+        }
+    }
+    match (&job.exposure, lacking) {
+        (Some(exposure), _) if !has_exposure(exposure, files, control)? => {
+            Err(bad!("{exposure}: it is 0 or NaN everywhere"))
+        }
         (Some(exposure), _) if specs.len() == 1 => Ok(vec![exposure]),
         (Some(_), _) => Err(misuse!("`exposure` cannot be used with several datasets; each needs its own")),
         (None, Some(lacking)) if !own.is_empty() => {
@@ -148,4 +166,20 @@ fn exposures<'a>(job: &'a Job, specs: &'a [InputSpecs]) -> Result<Vec<&'a MapSpe
         }
         (None, _) => Ok(own),
     }
+}
+
+/// False for the zeros in a dataset that gammapy has not filled.
+fn has_exposure(spec: &MapSpec, files: &InputFiles, control: Control) -> Result<bool> {
+    let map = Map::find(files.get(&spec.path)?, spec, Role::Exposure, None, control)?;
+    let geometry = map.geometry.clone();
+    let (reader, mut raw, mut values) = (map.into_reader(&geometry, control)?, vec![], vec![]);
+    for block in geometry.split(geometry.whole(), 1 << 15) {
+        let values = try_resize::<f32>(&mut values, block.len())?;
+        reader.read(&block, &mut raw, values)?;
+        if values.iter().any(|value| value.abs() > 0.0) {
+            return Ok(true);
+        }
+        control.proceed()?;
+    }
+    Ok(false)
 }

@@ -33,22 +33,13 @@ impl Outlines {
         self.directions.clear();
     }
 
-    /// Draws a patch's discs round some centres of one row.
-    pub fn draw(
-        &mut self,
-        geometry: &Geometry,
-        rows: &Rows,
-        patch: &Patch,
-        columns: Range<usize>,
-        row: usize,
-        psf: &Psf,
-    ) {
+    /// Finds the shares of the runs' pixels.
+    pub fn weigh(&mut self, geometry: &Geometry, psf: &Psf) {
         if self.directions.is_empty() {
             self.directions.extend(self.reached.clone().map(geometry.directions()));
             self.corners.clear();
             self.corners.resize(self.reached.len(), None);
         }
-        self.find_runs(rows, patch, columns, row);
         let Self { shares, runs, places, table_len, reached, directions, corners } = self;
         let side = geometry.in_degrees(Radius::Pixels(1.0)).to_radians();
         places.clear();
@@ -86,7 +77,8 @@ impl Outlines {
         }
     }
 
-    fn find_runs(&mut self, rows: &Rows, patch: &Patch, columns: Range<usize>, row: usize) {
+    /// Takes a patch's discs round some centres of one row. Until they are weighed, every pixel has the first share.
+    pub fn find_runs(&mut self, rows: &Rows, patch: &Patch, columns: Range<usize>, row: usize) {
         self.runs.clear();
         for column in columns {
             for run in patch.runs {
@@ -102,6 +94,8 @@ impl Outlines {
                 self.runs.extend((start < end).then_some((rows.start(row) + column, start..end)));
             }
         }
+        self.places.clear();
+        self.places.resize(self.runs.iter().map(|(_, run)| run.len()).sum(), 0);
     }
 }
 

@@ -2,11 +2,9 @@
 
 use super::irf::Psf;
 use super::pixel_shares::{PixelShares, Point, TangentPlane, dot, length};
+use super::squares::Rectangle;
 use crate::sky::{Patch, Plane};
 use std::ops::Range;
-
-/// Columns and rows.
-pub(super) type Rectangle = [Range<usize>; 2];
 
 /// The part of a pixel over which its sides' directions and lengths are measured.
 const STEP: f64 = 1e-2;
@@ -22,14 +20,18 @@ pub(super) struct Stencil {
 }
 
 impl Stencil {
-    /// Draws a patch's disc round the middle of these centres. Its runs must not drift.
-    pub fn draw(&mut self, plane: &Plane, patch: &Patch, centres: &Rectangle, psf: &Psf) {
+    /// The patch's runs must not drift.
+    pub fn take_runs(&mut self, patch: &Patch) {
+        self.runs.clear();
+        self.runs.extend(patch.runs.iter().map(|run| (run.row, run.start.offset..run.end.offset)));
+    }
+
+    /// Finds the shares for a source in the middle of these centres.
+    pub fn weigh(&mut self, plane: &Plane, centres: &Rectangle, psf: &Psf) {
         let centre = middle(centres);
         let direction = |[x, y]: Point| plane.direction(centre[0] + x, centre[1] + y);
         let tangent = TangentPlane::at(direction([0.0; 2]));
         let place = |offset| tangent.place(direction(offset));
-        self.runs.clear();
-        self.runs.extend(patch.runs.iter().map(|run| (run.row, run.start.offset..run.end.offset)));
         self.shares.truncate(0);
         for (row, columns) in &self.runs {
             let (x, y) = ((columns.start + columns.end - 1) as f64 / 2.0, *row as f64);

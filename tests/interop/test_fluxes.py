@@ -38,7 +38,7 @@ def with_source(dataset, x, y, spectrum):
 @pytest.mark.parametrize("backend", ["gpu", "cpu", "reference"])
 @pytest.mark.parametrize("kind", ["model", "on_off"])
 def test_all_four_maps_are_gammapys(maps, backend, kind):
-    """gammapy allows for no PSF, and takes the mean exposure in a disc."""
+    """gammapy does not allow for the PSF."""
     whole = MapDataset.read(maps / FERMI)
     dataset = whole.cutout(whole.counts.geom.center_skydir, 0.7 * u.deg)
     dataset.psf = None
@@ -107,6 +107,33 @@ def test_files_objects_maps_and_tables_agree(skymap, maps):
             for table in [Table.read("spots.fits"), Table.read("spots.ecsv"), found.hot_spots]:
                 at_spots = written[(table["radius"] > 0.2).astype(int), table["y"], table["x"]]
                 np.testing.assert_allclose(table[name].quantity.to_value("cm-2 s-1"), at_spots, rtol=1e-5)
+
+
+def test_stacked_runs_at_the_edge_of_one():
+    """Each run predicts its own counts, so the PSF's tail is cut where a run's mask ends."""
+    geom = WcsGeom.create(npix=40, binsz=0.05, axes=[ENERGY])
+    stacked, runs = MapDataset.create(geom, energy_axis_true=TRUE_ENERGY), []
+    for first_column in [0, 19]:
+        run = MapDataset.create(geom, energy_axis_true=TRUE_ENERGY)
+        run.exposure.data += 1e8
+        run.background.data += 1
+        run.mask_safe.data[..., first_column:], run.psf = True, gaussian_psf(np.array([0.1, 0.07]))
+        runs.append(with_source(run, 20, 20, power_law(2, 1e-9, ENERGY.edges)))
+    for name in ["counts", "background", "exposure"]:
+        getattr(stacked, name).data = sum(getattr(run, name).data * run.mask_safe.data for run in runs)
+    stacked.mask_safe, stacked.psf = None, runs[0].psf
+    for given in [stacked, runs]:
+        with pytest.warns(UserWarning, match="not whole"):
+            found = significance(given, radius=0.3, sum_planes=True, maps="flux")
+        assert found.flux[20, 20] == pytest.approx(1e-9, rel=0.01)
+
+
+def test_the_exposures_of_phases_are_not_added_up():
+    phases = MapAxis.from_bounds(0, 1, 4, name="phase")
+    dataset = MapDataset.create(WcsGeom.create(npix=5, axes=[ENERGY, phases]))
+    dataset.exposure.data += 1
+    with pytest.raises(ValueError, match="cannot be added up"):
+        significance(dataset, sum_planes=True, maps="flux")
 
 
 def test_a_dispersion_by_migra():

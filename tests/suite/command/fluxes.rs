@@ -9,6 +9,7 @@ tests!(Folder:
     units_are_converted_and_written,
     a_systematic_widens_them,
     the_spectrum_weights_the_planes_that_have_data,
+    a_hole_in_one_plane_makes_no_spike,
     an_exposure_is_interpolated_between_its_nodes,
     planes_of_time_add_their_exposures,
     a_dispersion_and_a_psf_take_their_shares,
@@ -66,7 +67,7 @@ fn units_are_converted_and_written(folder: &Folder) {
     folder.put_image("on.fits", &[4, 1], &[50.0, 9.0, 9.0, 9.0]);
     folder.put_image("model.fits", &[4, 1], &[1.0; 4]);
     for (unit, scale) in [("cm2 s", 1.0), ("m**2*s", 1e4), ("h m^2", 3.6e7), ("s.cm2", 1.0)] {
-        put_exposure(folder, &[4, 1], &[2.0, 3.0, 0.0, f64::NAN], unit, &[]);
+        put_exposure(folder, &[4, 1], &[2.0, 3.0, 0.0, f64::INFINITY], unit, &[]);
         let written = folder.succeed(&format!("{MODEL} --maps all"));
         assert_exposures(&written, &[2.0 * scale, 3.0 * scale, f64::NAN, f64::NAN], 1e-6);
         let cards = ["BUNIT", "PSF", "EXPO_MAP"].map(|keyword| written.card("SENSITIVITY", keyword).unwrap());
@@ -106,6 +107,20 @@ fn the_spectrum_weights_the_planes_that_have_data(folder: &Folder) {
     }
     put_exposure(folder, &[2, 1], &[7.0; 2], "cm2 s", &[]);
     assert_exposures(&folder.succeed(&format!("{MODEL} --maps all --sum-planes")), &[7.0, 3.0], 1e-6);
+}
+
+fn a_hole_in_one_plane_makes_no_spike(folder: &Folder) {
+    let mut on = [2.0; 10];
+    on[2] = f64::NAN;
+    folder.put_fits("on.fits", &[image(-32, &[5, 1, 2], &on), bands("BANDS", "E", &[1.0, 3.0, 9.0], "TeV")]);
+    folder.put_image("model.fits", &[5, 1, 2], &[1.0; 10]);
+    put_exposure(folder, &[5, 1], &[12.0; 5], "cm2 s", &[]);
+    // The first plane has 3/4 of the flux, and lacks one of three pixels in the middle discs.
+    assert_exposures(
+        &folder.succeed(&format!("{MODEL} --maps all --sum-planes --radius 1px")),
+        &[12.0, 9.0, 9.0, 9.0, 12.0],
+        1e-6,
+    );
 }
 
 fn an_exposure_is_interpolated_between_its_nodes(folder: &Folder) {
@@ -186,7 +201,25 @@ fn a_dispersion_and_a_psf_take_their_shares(folder: &Folder) {
         );
         assert_eq!(written.card("FLUX", "PSF").unwrap(), "dataset");
     }
-    folder.put_fits("b.fits", &dataset_with_irfs()[..4]);
+    put_exposure(folder, &[9, 9, 1], &[1.0; 81], "m2 s", &[bands("BANDS", "E", &[1.0, 4.0], "TeV")]);
+    folder.refuse(
+        "--dataset a.fits --exposure exposure.fits --overwrite",
+        &["exposure.fits", "of true energy"],
+    );
+    put_exposure(
+        folder,
+        &[9, 9, 1],
+        &[1.0; 81],
+        "m2 s",
+        &[bands("BANDS", "ENERGY_TRUE", &[1.0, 2.0], "TeV")],
+    );
+    folder.refuse(
+        "--dataset a.fits --exposure exposure.fits --overwrite",
+        &["exposure.fits", "covers 1 to 4 TeV"],
+    );
+    let unfilled = image(-32, &[9, 9], &[0.0; 81]).with("EXTNAME='EXPOSURE'");
+    folder.put_fits("b.fits", &[&dataset_with_irfs()[..4], &[unfilled]].concat());
+    assert_eq!(folder.succeed("--dataset b.fits --maps flux").card("FLUX", "BUNIT").unwrap(), "count");
     folder.refuse("--dataset a.fits b.fits --maps flux --overwrite", &["b.fits", "it has no exposure"]);
     assert!(folder.run("--dataset a.fits b.fits --overwrite").status.success());
     folder.misuse("--dataset a.fits b.fits --exposure a.fits", "several datasets");
@@ -220,6 +253,7 @@ fn bad_exposures_are_refused(folder: &Folder) {
     let too_high = [bands("BANDS", "ENERGY_TRUE", &[2.0, 4.0, 9.0], "TeV")];
     refuse(&[2, 1], 1.0, "s", &[], "an area times a time");
     refuse(&[2, 1], -1.0, "m2 s", &[], "is negative");
+    refuse(&[2, 1], 0.0, "m2 s", &[], "0 or NaN everywhere");
     refuse(&[3, 1], 1.0, "m2 s", &[], "do not match");
     refuse(&[2, 1, 3], 1.0, "m2 s", &[], "the shape");
     refuse(
