@@ -1,20 +1,21 @@
 //! From a dataset to significances. The estimator says what is tested, and shows each block of results to some sinks.
 
 use crate::Result;
-use crate::backend::sums::Sums;
+use crate::backend::sums::{Evaluated, Sums};
 use crate::backend::systematic::Systematic;
 use crate::backend::{Backend, Wanted};
 use crate::background::{Background, Exclusion, NullModel};
 use crate::dataset::validation::check_sums;
 use crate::dataset::{BackgroundSpecs, BlockBuffers, BlockReader, Dataset};
 use crate::error::{Context, misuse};
+use crate::fit::{Extras, Fitter, Source};
 use crate::flux::Response;
 use crate::job::{Job, OffPixels, Quantity, check_limit_sigma, check_option};
 use crate::lists::distinct;
 use crate::observer::Control;
 use crate::parallel::Pool;
 use crate::sky::{Discs, Radius};
-use crate::tiling::{EvaluatedBlock, Pass, Tiling};
+use crate::tiling::{EvaluatedBlock, Fits, Pass, Tiling};
 use std::ops::Range;
 
 /// Takes in results as they are made: each pixel once, in any order and from any thread.
@@ -25,6 +26,11 @@ pub trait Sink: Sync {
     fn needs_all_sums(&self) -> bool {
         false
     }
+
+    /// `extras`, and what this sink reads of a fit's limits and sensitivities.
+    fn wanted_of_fit(&self, extras: Extras) -> Extras {
+        extras
+    }
 }
 
 /// A source that is looked for at every pixel.
@@ -34,12 +40,18 @@ pub enum Hypothesis {
     Pixel,
     /// It fills a disc round that pixel.
     Disc(Radius),
+    /// It is a Gaussian of sigma `extension`, seen through the PSF. Its counts are summed within `radius`.
+    Fit { extension: Radius, radius: Radius },
 }
 
 impl Hypothesis {
     /// 0 for a pixel.
     pub fn radius(self) -> Radius {
-        if let Self::Disc(radius) = self { radius } else { Radius::Degrees(0.0) }
+        if let Self::Disc(radius) | Self::Fit { radius, .. } = self { radius } else { Radius::Degrees(0.0) }
+    }
+
+    pub fn extension(self) -> Option<Radius> {
+        if let Self::Fit { extension, .. } = self { Some(extension) } else { None }
     }
 }
 
@@ -48,9 +60,10 @@ impl Hypothesis {
 pub struct Estimator {
     /// At least one.
     pub hypotheses: Vec<Hypothesis>,
-    /// Those of the hypotheses that are discs.
+    /// Those of the hypotheses that have discs.
     pub radii: Vec<Radius>,
     pub background: Background,
+    pub is_fit: bool,
     /// The fraction to which alpha is known. For a model that is the same as scaling it.
     pub alpha_systematic: f64,
     pub threshold: f32,
@@ -64,8 +77,14 @@ impl Estimator {
     /// Fails with [`crate::Error::Usage`] if an option is out of range, or if some do not go together.
     pub fn new(job: &Job, background: &BackgroundSpecs) -> Result<Self> {
         let &Job { threshold, prominence, limit_sigma, .. } = job;
-        if job.maps.is_empty() {
+        let (is_fit, mut maps) = (job.fit.is_some(), distinct(job.maps.iter().copied()));
+        maps.retain(|&map| !(is_fit && map == Quantity::ZBi));
+        if maps.is_empty() {
             return Err(misuse!("no map was asked for"));
+        } else if is_fit && !job.radii.is_empty() {
+            return Err(misuse!("`psf` cannot be used with `radius`"));
+        } else if !is_fit && maps.contains(&Quantity::Ts) {
+            return Err(misuse!("the map ts needs `psf`"));
         }
         check_option("`threshold`", threshold.into(), f64::MIN..f64::INFINITY, "a finite number")?;
         check_option("`prominence`", prominence.into(), 0.0..f64::INFINITY, "a finite number, 0 or more")?;
@@ -83,12 +102,27 @@ impl Estimator {
             threshold,
             prominence,
             limit_sigma,
-            maps: distinct(job.maps.iter().copied()),
+            is_fit,
+            maps,
         })
     }
 
+    /// Adds what only the open dataset can tell.
+    pub fn complete(&mut self, job: &Job, has_exposure: bool, fitter: Option<&Fitter>) {
+        if let Some(Fitter { sources, .. }) = fitter {
+            self.hypotheses = sources
+                .iter()
+                .map(|&Source { extension, radius, .. }| Hypothesis::Fit { extension, radius })
+                .collect();
+            self.radii = sources.iter().map(|source| source.radius).collect();
+        }
+        let fluxes = Quantity::FLUXES.into_iter().filter(|_| has_exposure || self.is_fit);
+        let suitable = fluxes.chain(self.is_fit.then_some(Quantity::Ts)).filter(|_| job.adds_suitable_maps);
+        self.maps = distinct(self.maps.iter().copied().chain(suitable));
+    }
+
     pub fn has_sums(&self) -> bool {
-        !self.radii.is_empty() || self.background.ring().is_some()
+        self.is_fit || !self.radii.is_empty() || self.background.ring().is_some()
     }
 
     /// How an off map is taken; `None` if none is summed.
@@ -100,16 +134,16 @@ impl Estimator {
     pub fn start<'a>(
         &'a self,
         dataset: &'a Dataset,
-        response: Option<&'a Response>,
+        (response, fitter): (Option<&'a Response>, Option<&'a Fitter>),
         backend: &'a dyn Backend,
         control: Control<'a>,
     ) -> Result<Estimation<'a>> {
         let (rule, geometry) = (self.background.rule(dataset), &dataset.geometry);
         let draw = |hypothesis: &Hypothesis| match *hypothesis {
             Hypothesis::Pixel => Ok(Discs::CENTRES),
-            Hypothesis::Disc(radius) => dataset.discs(None, radius, control),
+            Hypothesis::Disc(radius) | Hypothesis::Fit { radius, .. } => dataset.discs(None, radius, control),
         };
-        let tiling = match &dataset.surface {
+        let mut tiling = match &dataset.surface {
             None => Tiling::pixels(rule, geometry, control),
             Some(surface) => {
                 let discs = self.hypotheses.iter().map(draw).collect::<Result<_>>()?;
@@ -126,7 +160,8 @@ impl Estimator {
         let reader = BlockReader { dataset, excluded: &[], control };
         let iterate = |iteration| Exclusion::iterate(iteration, &self.radii, &tiling, reader, backend);
         let exclusion = self.background.iteration().map_or(Ok(Exclusion::default()), iterate)?;
-        Ok(Estimation { estimator: self, dataset, response, backend, control, tiling, exclusion })
+        tiling.window_pixels = fitter.map(|fitter| fitter.window_pixels(backend.schedule(1).block_pixels));
+        Ok(Estimation { estimator: self, dataset, response, fitter, backend, control, tiling, exclusion })
     }
 }
 
@@ -136,6 +171,7 @@ pub struct Estimation<'a> {
     pub dataset: &'a Dataset<'a>,
     /// `None` if no exposure is known.
     pub response: Option<&'a Response<'a>>,
+    pub fitter: Option<&'a Fitter<'a>>,
     pub backend: &'a dyn Backend,
     pub control: Control<'a>,
     tiling: Tiling<'a>,
@@ -170,6 +206,28 @@ impl Estimation<'_> {
                         .about(&self.dataset.maps().on.spec)?;
                 }
             }
+            if let Some(fitter) = self.fitter {
+                let extras = sinks.iter().fold(Extras::default(), |extras, sink| sink.wanted_of_fit(extras));
+                let fits = fitter.evaluate(
+                    self.backend,
+                    results.block.pixels.clone(),
+                    None,
+                    extras,
+                    reader.excluded,
+                )?;
+                let fitted = results.nominal.iter().zip(&fits).map(|(&disc, Fits { z, .. })| Evaluated {
+                    z_pl: z,
+                    z_bi: z,
+                    ..disc
+                });
+                let fitted: Vec<_> = fitted.collect();
+                return feed(&EvaluatedBlock {
+                    by_hypothesis: &fitted,
+                    nominal: &fitted,
+                    fits: &fits,
+                    ..*results
+                });
+            }
             if fraction == 0.0 {
                 return feed(results);
             }
@@ -185,7 +243,13 @@ impl Estimation<'_> {
         let needs_sums = fraction > 0.0 || sinks.iter().any(|sink| sink.needs_all_sums());
         let pass = Pass::<BlockBuffers> {
             backend: self.backend,
-            wanted: if needs_sums { Wanted::Both } else { Wanted::Significances },
+            wanted: if self.fitter.is_some() {
+                Wanted::Sums
+            } else if needs_sums {
+                Wanted::Both
+            } else {
+                Wanted::Significances
+            },
             read: &|block, buffers| reader.read(block, buffers),
             visit: &visit,
         };

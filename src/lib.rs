@@ -23,6 +23,8 @@ mod trials;
 
 mod estimator;
 
+mod fit;
+
 mod background;
 mod flux;
 

@@ -31,6 +31,8 @@ pub struct Tiling<'a> {
     background: Option<Discs>,
     /// All rows, in small groups that tiles are made of.
     groups: Vec<TilePlan>,
+    /// About how many centres a window has, if not as many as suit the back end.
+    pub window_pixels: Option<usize>,
     control: Control<'a>,
 }
 
@@ -58,8 +60,17 @@ pub struct EvaluatedBlock<'a> {
     pub by_hypothesis: &'a [Evaluated<'a>],
     /// The same without any systematic on alpha.
     pub nominal: &'a [Evaluated<'a>],
+    /// Empty unless the significances are those of a fit. That has no Z_Bi, so Z_PL stands in both places.
+    pub fits: &'a [Fits],
     /// What the discs were summed on, if there are any.
     pub summed_on: Option<(&'a Tile<'a>, &'a Window)>,
+}
+
+/// The PSF fits of consecutive pixels under one hypothesis. All is NaN where there is no data, or no convergence.
+pub struct Fits {
+    pub z: Vec<f32>,
+    /// In the order of `Quantity::FLUXES`. Only those that were wanted mean anything.
+    pub fluxes: [Vec<f32>; 4],
 }
 
 enum Piece<'a> {
@@ -110,7 +121,7 @@ impl<'a> Tiling<'a> {
             });
             control.proceed().map(|()| TilePlan { rows, discs, background })
         })?;
-        let tiling = Self { rule, geometry, rows, discs, background, groups, control };
+        let tiling = Self { rule, geometry, rows, discs, background, groups, window_pixels: None, control };
         memory::require(tiling.bytes(&tiling.tiles(0)), "the rows under one disc")?;
         Ok(tiling)
     }
@@ -118,7 +129,16 @@ impl<'a> Tiling<'a> {
     /// For a job that sums nothing.
     pub fn pixels(rule: Rule, geometry: &'a Geometry, control: Control<'a>) -> Self {
         let rows = Rows::Even { width: geometry.plane_pixels(), height: 1 };
-        Self { rule, geometry, rows, discs: vec![], background: None, groups: vec![], control }
+        Self {
+            rule,
+            geometry,
+            rows,
+            discs: vec![],
+            background: None,
+            groups: vec![],
+            window_pixels: None,
+            control,
+        }
     }
 
     /// At least what the largest tile takes.
@@ -150,7 +170,8 @@ impl<'a> Tiling<'a> {
     pub fn run<Buffers: Default + Send>(&self, planes: Range<usize>, pass: Pass<Buffers>) -> Result<()> {
         let Control { observer, threads } = self.control;
         // A tile's digits set the last bit of a fractional sum, so its size must not depend on threads.
-        let tiles = self.tiles(4 * pass.backend.schedule(threads).block_pixels.max(PART));
+        let tiles = self
+            .tiles(4 * self.window_pixels.unwrap_or(pass.backend.schedule(threads).block_pixels).max(PART));
         observer.start(planes.len() * self.geometry.plane_pixels());
         let visit =
             |results: &EvaluatedBlock| (pass.visit)(results).map(|()| observer.advance(results.block.len()));
@@ -215,7 +236,11 @@ impl<'a> Tiling<'a> {
 
                 let uploaded = pass.backend.upload(&tile)?;
                 let most = MAX_WINDOW_PIXELS.min(MAX_WINDOW_DIGITS / tile.memory.digit_count().max(1));
-                let windows = self.rows.windows(plan.rows.clone(), schedule.block_pixels, most);
+                let windows = self.rows.windows(
+                    plan.rows.clone(),
+                    self.window_pixels.unwrap_or(schedule.block_pixels),
+                    most,
+                );
                 try_fold_into(&mut workspace.results, windows.iter(), control.threads, |results, window| {
                     uploaded.evaluate(window, pass.wanted, results)?;
                     let evaluated: Vec<_> =
@@ -260,7 +285,13 @@ impl<Buffers> Pass<'_, Buffers> {
         summed_on: Option<(&Tile, &Window)>,
         control: Control,
     ) -> Result<()> {
-        (self.visit)(&EvaluatedBlock { block, by_hypothesis: results, nominal: results, summed_on })?;
+        (self.visit)(&EvaluatedBlock {
+            block,
+            by_hypothesis: results,
+            nominal: results,
+            fits: &[],
+            summed_on,
+        })?;
         control.proceed()
     }
 }

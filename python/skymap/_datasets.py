@@ -41,8 +41,7 @@ def dataset_maps(dataset: Any, has_ring: bool) -> dict[str, Any]:
     else:
         maps["background"] = dataset.npred() if dataset.models else dataset.background
     maps["exposure"] = dataset.exposure
-    if dataset.exposure is not None:
-        maps |= {name: irf_map(getattr(dataset, name), name) for name in ["edisp", "psf"]}
+    maps |= {name: irf_map(getattr(dataset, name), name) for name in ["edisp", "psf"]}
     for name, value in maps.items():
         if value is not None and not is_a(value, "gammapy.maps", "Map"):
             raise ValueError(f"the dataset's {name} must be a gammapy map, not {type(value).__name__}")

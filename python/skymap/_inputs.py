@@ -17,7 +17,7 @@ from ._regions import as_text
 COUNTS = ("on", "off", "background", "model")
 ACCEPTANCES = ("acceptance_on", "acceptance_off")
 FACTORS = ("alpha", "tau", *ACCEPTANCES)
-MAPS = ("dataset", *COUNTS, *FACTORS, "mask", "exclusion", "exposure")
+MAPS = ("dataset", *COUNTS, *FACTORS, "mask", "exclusion", "exposure", "psf")
 
 # A file's name, an HDU and a column.
 Spec = tuple[str, str | None, str | None]
@@ -50,7 +50,7 @@ class Inputs:
         if not self.has_arrays and (wcs is not None or healpix):
             raise ValueError("wcs= and healpix= describe plain arrays, and no map is one")
 
-    def add(self, name: str, value: Any) -> Spec | float:
+    def add(self, name: str, value: Any) -> Spec | float | list[Any]:
         if is_path(value):
             if name in FACTORS and isinstance(value, str):
                 with contextlib.suppress(ValueError):
@@ -60,7 +60,10 @@ class Inputs:
             self.files[f"<exclusion>.{listed[0]}"] = MemoryFile(listed[1].encode())
             return f"<exclusion>.{listed[0]}", None, None
         file, hdu = MemoryFile(), None
-        if is_a(value, "astropy.io.fits", "HDUList"):
+        value = getattr(value, "psf_kernel_map", value)
+        if is_a(value, "gammapy.irf", "PSFMap"):
+            file.add_map(name, value.psf_map, "PSF")
+        elif is_a(value, "astropy.io.fits", "HDUList"):
             for part in value:
                 file.add_hdu(name, part)
         elif is_a(value, "gammapy.maps", "Map"):
@@ -69,8 +72,10 @@ class Inputs:
             file.add_hdu(name, value)
             # The user has chosen this HDU, whatever its name.
             hdu = "1"
-        elif (array := numbers(name, value)[0]).ndim == 0 and name in FACTORS:
-            return float(array)
+        elif (array := numbers(name, value)[0]).ndim == 0 and name in (*FACTORS, "psf"):
+            return sizes(value) if name == "psf" else float(array)
+        elif name == "psf":
+            file.add_image("", array, array.shape)
         else:
             self.add_array(file, name, array, value)
         self.files[f"<{name}>"] = file

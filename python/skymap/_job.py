@@ -45,6 +45,9 @@ def significance(
     ring: Size = None,
     exclude_above: float | None = None,
     exclude_margin: Size = None,
+    psf: Any = None,
+    psf_radius: Size = None,
+    extension: Size = None,
     exposure: Map = None,
     index: float | None = None,
     maps: str | Sequence[str] | None = None,
@@ -83,7 +86,9 @@ def significance(
     wcs, healpix
         For plain arrays: their astropy WCS or header; or if each is a whole HEALPix sky, its ordering.
         With neither, sizes must be in pixels.
-    radius, ring, exclude_margin
+    psf
+        "auto", a Gaussian's sigma, a file, or a kernel as an array, a gammapy PSFKernel or a PSFMap.
+    radius, ring, exclude_margin, psf_radius, extension
         Numbers in degrees, text such as "5px", or astropy quantities.
     sum_planes
         True, or the first and the last plane, counted from 1.
@@ -105,7 +110,9 @@ def significance(
     """
     given = dict(locals())
     inputs = Inputs({name: given.pop(name) for name in MAPS}, wcs, healpix, ring is not None)
-    sized = {name: given.pop(name) for name in ["radius", "ring", "exclude_margin"]}
+    sized = {
+        name: given.pop(name) for name in ["radius", "ring", "exclude_margin", "psf_radius", "extension"]
+    }
     keywords = {name: plain(name, value) for name, value in given.items() if name not in NOT_OPTIONS}
     keywords |= inputs.keywords | {name: sizes(value) for name, value in sized.items() if value is not None}
     keywords |= {"sources": several(sources), "merge_maxima": several(merge_maxima)}

@@ -7,6 +7,7 @@ use crate::Result;
 use crate::backend::Backend;
 use crate::dataset::Dataset;
 use crate::estimator::{Estimation, Estimator, Sink};
+use crate::fit::Fitter;
 use crate::fits::Card;
 use crate::flux::Response;
 use crate::job::{Job, Quantity};
@@ -24,6 +25,7 @@ pub(super) struct Flow<'a> {
     pub files: &'a InputFiles<'a>,
     pub dataset: &'a Dataset<'a>,
     pub response: Option<&'a Response<'a>>,
+    pub fitter: Option<&'a Fitter<'a>>,
     pub estimator: &'a Estimator,
     pub outputs: &'a Outputs,
 }
@@ -41,12 +43,12 @@ struct Sinks<'a> {
 
 impl Flow<'_> {
     pub fn run(&self, backend: &dyn Backend, control: Control) -> Result<Results> {
-        let Self { job, files, dataset, response, estimator, outputs } = *self;
-        let estimation = estimator.start(dataset, response, backend, control)?;
+        let Self { job, files, dataset, response, fitter, estimator, outputs } = *self;
+        let estimation = estimator.start(dataset, (response, fitter), backend, control)?;
         let simulation = job
             .trials
             .as_ref()
-            .map(|trials| Simulation::new(trials, estimation.null_model(), files))
+            .map(|trials| Simulation::new(trials, estimation.null_model(), fitter, files))
             .transpose()?;
         let mut provenance = provenance(job, &estimation);
         provenance.extend(simulation.iter().flat_map(Simulation::cards));
@@ -97,9 +99,10 @@ impl Flow<'_> {
         provenance: &[Card],
     ) -> Result<Sinks<'a>> {
         let (Self { job, dataset, estimator, outputs, .. }, destination) = (self, self.outputs.destination());
+        let significances = &Quantity::SIGNIFICANCES[..if estimator.is_fit { 1 } else { 2 }];
         let needs_significances = matches!(outputs.keep, Keep::Memory { may_draw: true, .. })
             && job.plot.is_none()
-            && !Quantity::SIGNIFICANCES.iter().all(|map| estimator.maps.contains(map));
+            && !significances.iter().all(|map| estimator.maps.contains(map));
         Ok(Sinks {
             maps: MapWriter::new(estimation, &estimator.maps, float64, provenance, destination)?,
             peaks: PeakFinder::new(estimation, destination)?,
@@ -108,7 +111,7 @@ impl Flow<'_> {
             picture: job.plot.as_ref().map(|_| Picture::new(&dataset.geometry, estimator.hypotheses.len())),
             verifier: job.verify.then(|| Verifier::new(estimation)),
             significances: needs_significances
-                .then(|| MapWriter::new(estimation, &Quantity::SIGNIFICANCES, &[], &[], Destination::Memory))
+                .then(|| MapWriter::new(estimation, significances, &[], &[], Destination::Memory))
                 .transpose()?,
         })
     }

@@ -7,11 +7,13 @@ mod race;
 mod results;
 
 pub use crate::flux::FluxMethod;
-pub use crate::job::{Alpha, Counts, Factor, Iteration, Job, Off, OffPixels, Planes, Quantity, Ring, Trials};
+pub use crate::job::{
+    Alpha, Counts, Factor, Fit, Iteration, Job, Off, OffPixels, Planes, PsfSpec, Quantity, Ring, Trials,
+};
 pub use crate::maps::{Location, MapSpec, PlaneSpan};
 pub use crate::products::{
-    AtRadius, BackgroundCheck, Difference, Flag, Flags, Flux, GlobalBound, Peak, RingSummary, Summary, Test,
-    Verification,
+    AtRadius, BackgroundCheck, Difference, Extension, FitSummary, Flag, Flags, Flux, GlobalBound, Peak,
+    RingSummary, Summary, Test, Verification,
 };
 pub use crate::sky::{Frame, Position, Radius};
 pub use crate::trials::{Needed, Post, SkyRange, TrialsSummary};
@@ -25,8 +27,8 @@ pub(crate) use {outputs::Outputs, results::Product};
 use crate::backend::{Backend, Choice, Cpu, Gpu};
 use crate::dataset::{Dataset, InputSpecs};
 use crate::estimator::Estimator;
+use crate::fit::Fitter;
 use crate::flux::Response;
-use crate::lists::distinct;
 use crate::maps::InputFiles;
 use crate::observer::Control;
 use crate::{Error, Observer, Result};
@@ -61,16 +63,20 @@ pub(crate) fn analyse(
     let mut dataset = Dataset::open(job, &specs, &files, estimator.has_sums(), control)?;
     estimator.background.prepare(&mut dataset, control)?;
     let response = Response::open(job, &specs, &dataset, &files, control)?;
-    if job.flux_maps_if_known && response.is_some() {
-        estimator.maps = distinct(estimator.maps.into_iter().chain(Quantity::FLUXES));
-    }
+    let fit = job.fit.as_ref().zip(response.as_ref());
+    let fitter = fit
+        .map(|(fit, response)| Fitter::new(job, fit, estimator.background, response, &files))
+        .transpose()?;
+    let (response, fitter) = (response.as_ref().filter(|response| response.has_exposure), fitter.as_ref());
+    estimator.complete(job, response.is_some(), fitter);
     outputs.check_coordinates(&dataset, observer)?;
 
     let flow = Flow {
         job,
         files: &files,
         dataset: &dataset,
-        response: response.as_ref(),
+        response,
+        fitter,
         estimator: &estimator,
         outputs: &outputs,
     };

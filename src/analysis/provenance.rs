@@ -57,13 +57,21 @@ pub(super) fn provenance(
             .flat_map(|ring| [ring.inner.card("RING_IN", "--ring"), ring.outer.card("RING_OUT", "--ring")]),
     );
     let is_model = estimator.background.is_model();
-    cards.extend(is_model.then(|| Card::word("TEST", "poisson", "Z_PL is Cash's, Z_BI is exact Poisson")));
+    cards.extend(
+        job.fit
+            .iter()
+            .flat_map(|fit| Card::text(keyword(Role::Psf), fit.psf.to_string().as_bytes(), "--psf")),
+    );
+    cards.extend(
+        (is_model && !estimator.is_fit)
+            .then(|| Card::word("TEST", "poisson", "Z_PL is Cash's, Z_BI is exact Poisson")),
+    );
     cards.extend(job.mask.iter().flat_map(|spec| map(Role::Mask, spec)));
     cards.extend(job.exclusion.iter().flat_map(|spec| map(Role::Exclusion, spec)));
     cards.extend(estimator.off_pixels().map(|kind| Card::word("OFF_PIX", &kind.to_string(), "--off-pixels")));
     if let Some(iteration) = estimator.background.iteration() {
         cards.push(Card::real("EXCL_Z", iteration.threshold.into(), "--exclude-above"));
-        cards.push(iteration.margin_for(&job.radii).card("EXCL_PAD", "--exclude-margin"));
+        cards.push(iteration.margin_for(&estimator.radii).card("EXCL_PAD", "--exclude-margin"));
         cards.push(Card::size("EXCL_N", exclusion.iterations));
     }
     cards.extend(dataset.summed_planes.as_ref().map(|planes| {
@@ -80,7 +88,7 @@ pub(super) fn provenance(
         let without_psf = if psf { "" } else { "fluxes take a source to lie wholly in the disc" };
         cards.push(Card::real("SP_INDEX", index, "--index: fluxes are for E^-SP_INDEX"));
         cards.push(Card::word("EDISP", known(dispersion), ""));
-        cards.push(Card::word("PSF", known(psf), without_psf));
+        cards.extend((!estimator.is_fit).then(|| Card::word("PSF", known(psf), without_psf)));
     }
     if matches!(job.sum_planes, Some(Planes::Energies(_)))
         || (response.is_some() && dataset.geometry.planes() == 1)
@@ -106,5 +114,6 @@ fn keyword(role: Role) -> &'static str {
         Role::Mask => "MASK_MAP",
         Role::Exclusion => "EXCL_MAP",
         Role::Exposure => "EXPO_MAP",
+        Role::Psf => "PSF_FIT",
     }
 }

@@ -92,6 +92,20 @@ twins! {
     /// Threads in each row of a dispatch for null skies.
     const DISPATCH_WIDTH: usize = 1 << 18;
 
+    /// The most centres that share a kernel in a fit: one for each lane.
+    const FIT_GROUP: usize = 16;
+    /// An amplitude stays this share of the way to a bound, at which some pixel would expect no counts.
+    const INSIDE_BOUND: f32 = 0.999_999;
+    const LARGEST_STEP: f32 = 1e28;
+    /// Each iteration ends after a step this small: in ln L beside 1 plus its whole rise, and relative to the distance
+    /// to the limit or to the sensitivity. What is left is about its square.
+    const CONVERGED_GAIN: f32 = 1e-6;
+    const CONVERGED_LIMIT: f32 = 3e-4;
+    const CONVERGED_SENSITIVITY: f32 = 3e-3;
+    const MAX_FIT_STEPS: u32 = 40;
+    /// The shader's last stage.
+    const FIT_DONE: u32 = 5;
+
     // Lowest power first. All but `exp_slope` are fitted by data/generate/polynomials.py.
     @polynomials
 

@@ -1,8 +1,9 @@
-//! Disc sums, Z_PL, Z_Bi and null skies: on a GPU, in SIMD, or in plain f64.
+//! Disc sums, Z_PL, Z_Bi, PSF fits and null skies: on a GPU, in SIMD, or in plain f64.
 
 mod choice;
 mod constants;
 mod cpu;
+pub(crate) mod fit;
 mod gpu;
 pub(crate) mod grid;
 mod lanes;
@@ -16,6 +17,7 @@ pub(crate) mod trials;
 
 pub use choice::Choice;
 pub use cpu::Cpu;
+pub use fit::{FitTile, Fitted};
 #[cfg(feature = "test-hooks")]
 pub use gpu::hooks;
 pub use gpu::{Adapter, Gpu};
@@ -53,6 +55,12 @@ pub trait Backend: Send + Sync {
     /// Raises each sky's maximum to its highest Z_Bi on the tile. By default that is done in SIMD.
     fn simulate(&self, tile: &NullTile, skies: Skies) -> Result<()> {
         cpu::simulate(fearless_simd::Level::new(), tile, skies)
+    }
+
+    #[doc(hidden)]
+    /// Fits a source at each centre of each sky. By default that is done in SIMD.
+    fn fit(&self, tile: &FitTile, out: &mut [Fitted]) -> Result<()> {
+        Cpu::default().fit(tile, out)
     }
 
     /// How best to feed this back end with at most so many threads.

@@ -46,6 +46,7 @@ impl Background {
                 alpha.factors().into_iter().flatten().all(|(_, factor)| matches!(factor, Factor::Number(_)))
             }
         };
+        let summing = if job.fit.is_some() { "`psf`" } else { "`radius`" };
         match job.off_pixels {
             Some(OffPixels::Ring) if job.trials.is_some() => Err(misuse!(
                 "`trials` cannot simulate ring sums that were made elsewhere, because the events that they share \
@@ -53,8 +54,8 @@ impl Background {
                  `exclusion` in place of the off map. For a dataset, add `ring`"
             )),
             Some(OffPixels::Ring) => Ok(Self::RingSums),
-            None if !job.radii.is_empty() && !alpha_is_a_number => Err(misuse!(
-                "`radius` needs `off_pixels` here, because files do not say what their off pixels hold. Give \
+            None if (!job.radii.is_empty() || job.fit.is_some()) && !alpha_is_a_number => Err(misuse!(
+                "{summing} needs `off_pixels` here, because files do not say what their off pixels hold. Give \
                  `off_pixels=ring` if each is already a sum over a ring (gammapy's ring maker, H.E.S.S. \
                  software), or `off_pixels=independent` if each counts its own events (off runs, time \
                  scrambling). Summing ring sums again overstates a source, and not summing independent pixels \
@@ -89,6 +90,9 @@ impl Background {
                 self.scale_name()
             ));
         }
+        if fraction != 0.0 && job.fit.is_some() {
+            return Err(misuse!("{own} cannot be used with `psf`"));
+        }
         check_option(own, fraction, 0.0..1.0, "a fraction from 0 to below 1, such as 0.02 for 2%")
             .map(|()| fraction)
     }
@@ -116,7 +120,7 @@ impl Background {
                 if OffSample::of(dataset.maps()).noise == OffNoise::Shared =>
             {
                 Err(misuse!(
-                    "`radius` needs `off_pixels` here, because neighbouring pixels of {} differ far less than \
+                    "`radius` or `psf` needs `off_pixels` here, because neighbouring pixels of {} differ far less than \
                      independent counts do. Give `off_pixels=ring` if each is already a sum over a ring, or \
                      `off_pixels=independent` to sum them all the same",
                     off.spec

@@ -20,6 +20,11 @@ impl ExcludedRegions {
         if let Some(spec) = &job.exclusion
             && let Some(regions) = regions::read(files, spec, on.has_physical_pixels())?
         {
+            if job.fit.is_some() && job.exclusion_margin.is_none() && regions.iter().any(Region::is_listed) {
+                return Err(misuse!(
+                    "with `psf`, a catalogue or a point as `exclusion` needs `exclude_margin`, such as the kernel's radius"
+                ));
+            }
             let margin = job.exclusion_margin.unwrap_or(Iteration::default_margin(&job.radii));
             return Ok(Some(Self { spec: spec.clone(), regions, margin }));
         }

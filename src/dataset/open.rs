@@ -9,7 +9,7 @@ use crate::Result;
 use crate::backend::MODEL_ALPHA;
 use crate::error::{Context, bad};
 use crate::fits::Unit;
-use crate::job::{Alpha, Factor, Job, Off};
+use crate::job::{Alpha, Factor, Job, Off, Planes};
 use crate::maps::{Geometry, InputFiles, Map, MapSpec, Role};
 use crate::observer::Control;
 use std::ops::Range;
@@ -42,6 +42,7 @@ impl<'a> Dataset<'a> {
         let summed_planes = job
             .sum_planes
             .as_ref()
+            .or((job.fit.is_some() && stored.planes() > 1).then_some(&Planes::All))
             .map(|planes| planes.resolve(&stored, first, control.observer))
             .transpose()?;
         let (in_rows, surface) = has_sums.then(|| stored.in_rows(control)).transpose()?.unzip();

@@ -2,8 +2,8 @@
 
 use super::Response;
 use super::instrument::{FoldedPsf, Instrument};
-use super::irf::Psf;
 use super::outlines::Outlines;
+use super::psf::Psf;
 use super::source_counts::SourceCounts;
 use super::squares::{MOST_SIDE, Rectangle, squares};
 use super::stencil::{Stencil, each_uniform};
@@ -16,7 +16,7 @@ const OUTLINED_PIXELS: f64 = 1e6;
 
 /// One thread's memory.
 #[derive(Default)]
-pub(super) struct Scratch {
+pub struct Scratch {
     pub outlines: Outlines,
     stencil: Stencil,
     /// Whether `outlines` has the current discs, and not `stencil`.
@@ -27,7 +27,7 @@ pub(super) struct Scratch {
     row_sums: [Vec<f32>; 2],
 }
 
-pub(super) struct Convolution<'a> {
+pub struct Convolution<'a> {
     pub response: &'a Response<'a>,
     pub window: &'a Window,
     /// If it lists some pixels, in rising order, the others may be left out.

@@ -13,8 +13,6 @@ use std::ops::Range;
 
 /// The pixels of a window, where there are no rows.
 const PART: usize = 1 << 15;
-/// Planes of the counts that are held at a time.
-const PLANES: usize = 16;
 
 /// One thread's results and memory.
 #[derive(Default)]
@@ -78,8 +76,8 @@ impl EffectiveExposure {
 
         for (maps, instrument) in dataset.inputs.iter().zip(&response.instruments) {
             scratch.outlines.start(reached.pixels.clone());
-            for planes in chunks(dataset.summed_planes.clone().unwrap_or(plane..plane + 1), PLANES) {
-                inputs.read(response, (maps, instrument), planes, &reached)?;
+            for planes in chunks(dataset.summed_planes.clone().unwrap_or(plane..plane + 1), Inputs::PLANES) {
+                inputs.read(response, (maps, instrument), planes, &reached, &mut |_, _, _| ())?;
                 let Some(psf) = &instrument.psf else {
                     inputs.planes.iter().for_each(|plane| add(&mut without_psf.values, &plane.counts.values));
                     continue;
@@ -131,7 +129,7 @@ impl Response<'_> {
         on_grid(rows, STRIP).map(|rows| self.window(rows)).collect()
     }
 
-    fn window(&self, rows: Range<usize>) -> Window {
+    pub fn window(&self, rows: Range<usize>) -> Window {
         Window { columns: 0..usize::MAX, pixels: self.rows.pixels(rows.clone()), rows }
     }
 }

@@ -1,16 +1,20 @@
 //! What one dataset counts for unit flux: its exposure, dispersion and PSF, folded with the spectrum.
 
-use super::irf::{Dispersion, Psf};
+use super::irf::Dispersion;
 use super::layout::{Layout, energies};
-use super::spectrum::{Band, interpolated, looked_up, only, power_law, subdivided};
+use super::psf::Psf;
+use super::spectrum::{Band, covers, interpolated, looked_up, only, power_law, subdivided};
 use crate::Result;
 use crate::dataset::{Dataset, ResponseSpecs};
 use crate::error::{Context, bad};
 use crate::fits::Unit;
+use crate::job::{Job, PsfSpec};
 use crate::maps::{AxisKind, Geometry, InputFiles, Map, MapSpec, Reader, Role};
 use crate::observer::Control;
+use std::fmt::Display;
+use std::ops::Range;
 
-pub(super) struct Instrument<'a> {
+pub struct Instrument<'a> {
     pub exposure: Reader<'a>,
     /// From the exposure's unit to cm2 s.
     scale: f64,
@@ -26,7 +30,7 @@ pub(super) struct Instrument<'a> {
 
 /// The PSF of one plane's counts, at one place on the sky.
 #[derive(Default)]
-pub(super) struct FoldedPsf {
+pub struct FoldedPsf {
     /// The share within each edge of the PSF's table.
     pub within: Vec<f64>,
     /// The counts that each of its energies stands for.
@@ -34,65 +38,54 @@ pub(super) struct FoldedPsf {
 }
 
 impl<'a> Instrument<'a> {
+    /// With no `exposure`, fluxes are in counts.
     pub fn open(
-        spec: &MapSpec,
+        job: &Job,
+        exposure: Option<&MapSpec>,
         specs: &ResponseSpecs,
-        index: f64,
         dataset: &'a Dataset,
         files: &'a InputFiles,
         control: Control,
     ) -> Result<Self> {
-        let geometry = &dataset.maps().geometry;
-        let map = Map::find(files.get(&spec.path)?, spec, Role::Exposure, Some(geometry), control)?;
-        let same_sky =
-            dataset.output_geometry.without_planes().require_same(&map.geometry.without_planes(), false);
-        same_sky.about(format_args!("{} and {spec} do not match", dataset.maps().on.spec))?;
-        let unit = if map.unit.is_empty() {
-            control.observer.warn(&format!("{spec}: it states no unit, so it is taken to be in cm2 s"));
-            "cm2 s"
-        } else {
-            &map.unit
-        };
-        let scale = Unit::parse(unit).ratio(&Unit::parse("cm2 s"));
-        let scale = scale
-            .ok_or_else(|| bad!("{spec}: its unit is '{unit}', but `exposure` is an area times a time"))?;
-
+        let (geometry, on, index) =
+            (&dataset.maps().geometry, &dataset.maps().on.spec, job.index.unwrap_or(Job::INDEX));
         let planes = dataset.summed_planes.clone().unwrap_or(0..geometry.planes());
         let analysed = energies(geometry.span(planes.clone()));
         if analysed.is_some() && !planes.clone().all(|plane| plane_flux(geometry, plane, index).is_normal()) {
-            return Err(bad!("{}: each plane must span some energies above 0", dataset.maps().on.spec));
+            return Err(bad!("{on}: each plane must span some energies above 0"));
         }
-        let layout = Layout::of(&map, dataset, planes.clone()).about(spec)?;
-        let need_energies =
-            |irf| analysed.ok_or_else(|| bad!("{irf}: the counts do not say what energies they cover"));
-        let dispersion = specs.dispersion.as_ref();
-        let dispersion =
-            dispersion.map(|irf| Dispersion::read(files, irf, geometry, need_energies(irf)?, control));
-        let psf = specs
-            .psf
-            .as_ref()
-            .map(|irf| need_energies(irf).and_then(|_| Psf::read(files, irf, geometry, control)));
-        let dispersion = dispersion.transpose()?.flatten();
-        dispersion
-            .as_ref()
-            .map_or(Ok(()), |dispersion| layout.check_true_energies(dispersion.true_energies()))
-            .about(spec)?;
+        let (reader, scale, layout) = match exposure {
+            Some(spec) => open_exposure(spec, dataset, planes.clone(), files, control)?,
+            None => (Reader::zero_in(on.clone(), vec![], geometry.plane_pixels()), 1.0, Layout::Shared),
+        };
+        let need_energies = |irf: &dyn Display| {
+            analysed.ok_or_else(|| bad!("{irf}: the counts do not say what energies they cover"))
+        };
+        let mut dispersion = None;
+        if let Some((irf, exposure)) = specs.dispersion.as_ref().zip(exposure) {
+            dispersion = Dispersion::read(files, irf, geometry, need_energies(irf)?, control)?;
+            dispersion
+                .iter()
+                .try_for_each(|own| layout.check_true_energies(own.true_energies()))
+                .about(exposure)?;
+        }
+        let (psf, name): (_, &dyn Display) = match (job.fit.as_ref().map(|fit| &fit.psf), &specs.psf) {
+            (None | Some(PsfSpec::Auto), Some(own)) => (Psf::read(files, own, geometry, control)?, own),
+            (Some(given), _) => (Psf::given(given, files, geometry, control)?, given),
+            (None, None) => (None, on),
+        };
+        if let Some(axis) = psf.as_ref().map(|psf| &psf.irf.axes[1]).filter(|axis| axis.bins.len() > 1)
+            && !covers(axis.range(), need_energies(name)?)
+            && job.fit.is_some()
+        {
+            return Err(bad!("{name}: the PSF lacks some of the energies {}", geometry.span(planes)));
+        }
         let summed_flux = dataset.summed_planes.as_ref().map(|_| match layout {
             // Planes of other times have their own exposures, which add up.
             Layout::PlaneByPlane => analysed.map_or(1.0, |range| power_law(range, index)),
             _ => planes.map(|plane| plane_flux(geometry, plane, index)).sum(),
         });
-        map.test_checksums(control)?;
-        Ok(Self {
-            exposure: map.into_reader(geometry, control)?,
-            scale,
-            dispersion,
-            psf: psf.transpose()?.flatten(),
-            layout,
-            index,
-            geometry,
-            summed_flux,
-        })
+        Ok(Self { exposure: reader, scale, dispersion, psf, layout, index, geometry, summed_flux })
     }
 
     /// The true energies that reach a plane. With a dispersion there is one for each of its bins.
@@ -179,9 +172,7 @@ impl<'a> Instrument<'a> {
         // A disc may reach pixels with exposure though its centre has none.
         if out.counts.is_empty() {
             out.counts.extend(
-                self.energies(plane)
-                    .into_iter()
-                    .flat_map(|edges| interpolated(&psf.irf.axes[1], middle(edges))),
+                self.energies(plane).map_or(only(0), |edges| interpolated(&psf.irf.axes[1], middle(edges))),
             );
         }
         out.within.clear();
@@ -198,6 +189,33 @@ impl<'a> Instrument<'a> {
         }
         total > 0.0
     }
+}
+
+/// Its reader, the factor from its unit to cm2 s, and how it goes with these planes of the counts.
+fn open_exposure<'a>(
+    spec: &MapSpec,
+    dataset: &Dataset,
+    planes: Range<usize>,
+    files: &'a InputFiles,
+    control: Control,
+) -> Result<(Reader<'a>, f64, Layout)> {
+    let geometry = &dataset.maps().geometry;
+    let map = Map::find(files.get(&spec.path)?, spec, Role::Exposure, Some(geometry), control)?;
+    let same_sky =
+        dataset.output_geometry.without_planes().require_same(&map.geometry.without_planes(), false);
+    same_sky.about(format_args!("{} and {spec} do not match", dataset.maps().on.spec))?;
+    let unit = if map.unit.is_empty() {
+        control.observer.warn(&format!("{spec}: it states no unit, so it is taken to be in cm2 s"));
+        "cm2 s"
+    } else {
+        &map.unit
+    };
+    let scale = Unit::parse(unit).ratio(&Unit::parse("cm2 s"));
+    let scale =
+        scale.ok_or_else(|| bad!("{spec}: its unit is '{unit}', but `exposure` is an area times a time"))?;
+    let layout = Layout::of(&map, dataset, planes).about(spec)?;
+    map.test_checksums(control)?;
+    Ok((map.into_reader(geometry, control)?, scale, layout))
 }
 
 /// Adds to a list whose places come in rising order, or nearly so.

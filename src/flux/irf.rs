@@ -1,30 +1,27 @@
-//! A dataset's energy dispersion and PSF. gammapy stores each on a coarse grid of the sky, or once for a region.
+//! A dataset's energy dispersion, and the form that it shares with a PSF. gammapy stores each on a coarse grid of the sky, or once for a region.
 
 use super::spectrum::covers;
 use crate::error::{Context, bad, try_resize};
-use crate::fits::{Table, Unit};
+use crate::fits::Table;
 use crate::maps::{Axis, AxisKind, Geometry, InputFiles, Map, MapSpec, Role, is_map};
 use crate::observer::Control;
 use crate::sky::{Radius, in_icrs};
 use crate::{Result, memory};
 use rstar::RTree;
 use rstar::primitives::GeomWithData;
-use std::f64::consts::PI;
-
-/// A Gaussian has this share within half its sigma.
-const CORE_SHARE: f32 = 0.12;
 
 /// One function of two variables for each cell of the sky.
-pub(super) struct Irf {
+pub struct Irf {
     /// The function's own variable, and the energy that it depends on.
     pub axes: [Axis; 2],
     /// By cell, then by energy.
-    values: Vec<f32>,
-    unit: String,
+    pub values: Vec<f32>,
+    pub unit: String,
     /// `None` if one cell serves all the sky.
     grid: Option<Grid>,
 }
 
+#[derive(Clone)]
 struct Grid {
     frame: Option<String>,
     cell_degrees: f64,
@@ -34,7 +31,12 @@ struct Grid {
 
 impl Irf {
     /// `sky` is that of the counts. `None` if it is 0 everywhere, as in a dataset that gammapy has not filled.
-    fn read(files: &InputFiles, spec: &MapSpec, sky: &Geometry, control: Control) -> Result<Option<Self>> {
+    pub fn read(
+        files: &InputFiles,
+        spec: &MapSpec,
+        sky: &Geometry,
+        control: Control,
+    ) -> Result<Option<Self>> {
         let (file, mut stored) = (files.get(&spec.path)?, vec![]);
         let hdu = file.fits.named(spec.hdu.as_deref().unwrap_or_default()).next();
         let hdu = hdu.ok_or_else(|| bad!("{spec}: there is no such HDU"))?;
@@ -71,6 +73,14 @@ impl Irf {
         let grid =
             geometry.filter(|_| varies).map(|own| Grid::new(&own, sky, filled)).transpose().about(spec)?;
         Ok(Some(Self { axes, values, unit, grid }))
+    }
+
+    pub fn everywhere(axes: [Axis; 2], values: Vec<f32>) -> Self {
+        Self { axes, values, unit: String::new(), grid: None }
+    }
+
+    pub fn on_same_cells(&self, axes: [Axis; 2], values: Vec<f32>) -> Self {
+        Self { grid: self.grid.clone(), ..Self::everywhere(axes, values) }
     }
 
     /// The cell that is nearest to a pixel of the counts, among those that are not empty.
@@ -118,7 +128,7 @@ fn in_frame(shared: Option<&str>, map: &Geometry, direction: [f64; 3]) -> [f64; 
 }
 
 /// The chance that a photon of some true energy is counted in a plane.
-pub(super) struct Dispersion(pub Irf);
+pub struct Dispersion(pub Irf);
 
 impl Dispersion {
     /// `analysed` has the energies of the planes that are used.
@@ -155,50 +165,5 @@ impl Dispersion {
             f64::from(value) * (high.min(to) - low.max(from)) / if is_density { 1.0 } else { high - low }
         });
         parts.filter(|part| part.is_finite()).sum()
-    }
-}
-
-/// Each of its values is the share of the PSF within the outer edge of a bin.
-pub(super) struct Psf {
-    pub irf: Irf,
-    /// The squared chords of the bins' edges, from 0. A disc's solid angle is pi times its squared chord.
-    pub edges: Vec<f64>,
-    /// On pixels up to this size, in radians, it is smooth in every cell and at every energy.
-    pub smooth_below: f64,
-}
-
-impl Psf {
-    pub fn read(
-        files: &InputFiles,
-        spec: &MapSpec,
-        sky: &Geometry,
-        control: Control,
-    ) -> Result<Option<Self>> {
-        let Some(mut irf) = Irf::read(files, spec, sky, control)? else { return Ok(None) };
-        let per_steradian = Unit::parse(&irf.unit).ratio(&Unit::parse("sr-1"));
-        let Some(per_steradian) = per_steradian.filter(|_| irf.axes[0].kind == AxisKind::Rad) else {
-            return Err(bad!(
-                "{spec}: a PSF must be a density by rad, in a unit such as sr-1, not '{}'",
-                irf.unit
-            ));
-        };
-        let squared_chord = |angle: f64| (2.0 * (angle.clamp(0.0, PI) / 2.0).sin()).powi(2);
-        let edges: Vec<_> = irf.axes[0].bins.iter().map(|&[_, high]| squared_chord(high)).collect();
-        let edges = [&[0.0], &edges[..]].concat();
-        for profile in irf.values.chunks_mut(edges.len() - 1) {
-            let mut total = 0.0;
-            for (value, [inner, outer]) in profile.iter_mut().zip(edges.array_windows()) {
-                total += f64::from(*value) * per_steradian * PI * (outer - inner);
-                *value = total as f32;
-            }
-            // Less than 1 is a tail beyond the table. More can only come from coarse bins.
-            profile.iter_mut().for_each(|value| *value /= total.max(1.0) as f32);
-        }
-        let core_bins = irf
-            .values
-            .chunks(edges.len() - 1)
-            .map(|profile| profile.partition_point(|&share| share < CORE_SHARE));
-        let smooth_below = edges[core_bins.min().unwrap_or(0)].sqrt();
-        Ok(Some(Self { irf, edges, smooth_below }))
     }
 }

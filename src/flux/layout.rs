@@ -8,7 +8,7 @@ use crate::maps::{Axis, AxisKind, Map, PlaneSpan};
 use rustc_hash::FxHashSet;
 use std::ops::Range;
 
-pub(super) enum Layout {
+pub enum Layout {
     ByEnergy(Axis),
     /// One plane serves all.
     Shared,
@@ -76,7 +76,7 @@ impl Layout {
     }
 }
 
-pub(super) fn energies(span: PlaneSpan) -> Option<[f64; 2]> {
+pub fn energies(span: PlaneSpan) -> Option<[f64; 2]> {
     span.e_min.zip(span.e_max).map(<[_; 2]>::from)
 }
 

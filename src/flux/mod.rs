@@ -8,6 +8,7 @@ mod irf;
 mod layout;
 mod outlines;
 mod pixel_shares;
+mod psf;
 mod source_counts;
 mod spectrum;
 mod squares;
@@ -15,6 +16,13 @@ mod stencil;
 mod window_inputs;
 
 pub use effective::EffectiveExposure;
+pub use instrument::FoldedPsf;
+pub use outlines::Outlines;
+pub use psf::Psf;
+pub use spectrum::{Band, covers, interpolated};
+pub use squares::{Rectangle, on_grid, squares};
+pub use stencil::{Stencil, each_uniform};
+pub use window_inputs::Inputs;
 
 use crate::dataset::{Dataset, InputSpecs};
 use crate::error::{Context, bad, misuse, try_resize};
@@ -41,23 +49,25 @@ pub struct FluxMethod {
 /// What a job's datasets count for unit flux.
 pub struct Response<'a> {
     pub method: FluxMethod,
-    dataset: &'a Dataset<'a>,
+    /// Only a fit has a response without one, and its fluxes are then in counts.
+    pub has_exposure: bool,
+    pub dataset: &'a Dataset<'a>,
     /// One for each of the dataset's inputs.
-    instruments: Vec<Instrument<'a>>,
+    pub instruments: Vec<Instrument<'a>>,
     /// Whether the job asks for fluxes, and does not just get them with a dataset.
     is_required: bool,
     /// Whether the inputs' neighbours on the sky matter. If not, a plane is one row.
     has_rows: bool,
-    rows: Rows,
+    pub rows: Rows,
     /// `None` for HEALPix, and if there is no PSF.
-    plane: Option<Plane>,
+    pub plane: Option<Plane>,
     /// One for each hypothesis.
     discs: Vec<Discs>,
-    control: Control<'a>,
+    pub control: Control<'a>,
 }
 
 impl<'a> Response<'a> {
-    /// `None` if no exposure is known. A dataset's own, if it is unusable, fails only a job that asks for fluxes.
+    /// `None` if there is no fit and no exposure. A dataset's own, if it is unusable, fails only a job that asks for fluxes.
     pub fn open(
         job: &Job,
         specs: &[InputSpecs],
@@ -66,7 +76,7 @@ impl<'a> Response<'a> {
         control: Control<'a>,
     ) -> Result<Option<Self>> {
         let opened = exposures(job, specs, files, control).and_then(|exposures| {
-            (!exposures.is_empty())
+            (!exposures.is_empty() || job.fit.is_some())
                 .then(|| Self::new(job, specs, &exposures, dataset, files, control))
                 .transpose()
         });
@@ -89,20 +99,21 @@ impl<'a> Response<'a> {
     ) -> Result<Self> {
         let (index, geometry) = (job.index.unwrap_or(Job::INDEX), &dataset.geometry);
         check_option("`index`, the G of a spectrum E^-G,", index, 0.0..10.0, "from 0 to below 10")?;
-        let open = |(specs, exposure): (&InputSpecs, _)| {
-            Instrument::open(exposure, &specs.response, index, dataset, files, control)
+        let open = |(place, specs): (usize, &InputSpecs)| {
+            Instrument::open(job, exposures.get(place).copied(), &specs.response, dataset, files, control)
         };
-        let instruments: Vec<_> =
-            specs.iter().zip(exposures.iter().copied()).map(open).collect::<Result<_>>()?;
+        let instruments: Vec<_> = specs.iter().enumerate().map(open).collect::<Result<_>>()?;
         let has_psf = instruments.iter().any(|instrument| instrument.psf.is_some());
         let plane = if has_psf {
-            geometry.plane().about(format_args!("{}: its PSF cannot be used", dataset.maps().on.spec))?
+            geometry
+                .plane()
+                .about(format_args!("{}: a PSF by angle cannot be used", dataset.maps().on.spec))?
         } else {
             None
         };
 
         let needs_rows = has_psf
-            || !job.radii.is_empty()
+            || dataset.surface.is_some()
             || instruments.iter().any(|instrument| instrument.dispersion.is_some());
         // HEALPix is read along its rings only in a job with sums.
         let own_surface =
@@ -124,6 +135,7 @@ impl<'a> Response<'a> {
                 dispersion: instruments.iter().all(|instrument| instrument.dispersion.is_some()),
                 psf: instruments.iter().all(|instrument| instrument.psf.is_some()),
             },
+            has_exposure: !exposures.is_empty(),
             dataset,
             instruments,
             is_required: job.asks_for_fluxes(),
@@ -161,7 +173,7 @@ fn exposures<'a>(
         (None, Some(lacking)) if !own.is_empty() => {
             Err(bad!("{}: it has no exposure, though another dataset has", lacking.on.path.display()))
         }
-        (None, Some(_)) if job.index.is_some() => {
+        (None, Some(_)) if job.index.is_some() && job.fit.is_none() => {
             Err(misuse!("`index` has no effect without `exposure` or a dataset that has one"))
         }
         (None, _) => Ok(own),

@@ -1,8 +1,8 @@
 //! The discs of some centres on an equal-area grid where no two are alike: HEALPix, MOL and SFL.
 //! A pixel's share is looked up by distance, but in the core of a narrow PSF it is integrated over the pixel's outline.
 
-use super::irf::Psf;
 use super::pixel_shares::{NEAR_PIXELS, PixelShares, TangentPlane, area};
+use super::psf::Psf;
 use crate::maps::Geometry;
 use crate::sky::{Patch, Radius, Rows};
 use fearless_simd::{Level, dispatch};
@@ -12,7 +12,7 @@ use std::ops::Range;
 const STEPS: f64 = 32.0;
 
 #[derive(Default)]
-pub(super) struct Outlines {
+pub struct Outlines {
     /// First the table by distance, and then each pixel that is near a centre.
     pub shares: PixelShares,
     /// Each run of each disc, after its centre. All are numbered as in the map.

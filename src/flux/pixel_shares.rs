@@ -4,17 +4,17 @@
 //! By Green's theorem a pixel's share is the mean, round its outline, of the share within each radius. That is linear in
 //! the PSF's table, so the weights are found once for a shape and serve any PSF.
 
-use super::irf::Psf;
+use super::psf::Psf;
 use std::f64::consts::TAU;
 
-pub(super) type Point = [f64; 2];
+pub type Point = [f64; 2];
 
 /// Within so many pixel sizes of the source, a PSF that is not smooth is integrated over each pixel's outline.
-pub(super) const NEAR_PIXELS: f64 = 2.1;
+pub const NEAR_PIXELS: f64 = 2.1;
 
 /// For some pixels, the weights on a PSF's table that give each one's share.
 #[derive(Default)]
-pub(super) struct PixelShares {
+pub struct PixelShares {
     weights: Vec<(usize, f64)>,
     /// For each pixel, where its weights end.
     ends: Vec<usize>,
@@ -95,7 +95,7 @@ impl PixelShares {
 }
 
 /// The direction of a source, and two more at right angles to it and to each other.
-pub(super) struct TangentPlane([[f64; 3]; 3]);
+pub struct TangentPlane([[f64; 3]; 3]);
 
 impl TangentPlane {
     pub fn at(source @ [x, y, z]: [f64; 3]) -> Self {
@@ -115,11 +115,11 @@ impl TangentPlane {
 }
 
 /// Negative if the corners go clockwise.
-pub(super) fn area([a, b, c, d]: [Point; 4]) -> f64 {
+pub fn area([a, b, c, d]: [Point; 4]) -> f64 {
     cross([c[0] - a[0], c[1] - a[1]], [d[0] - b[0], d[1] - b[1]]) / 2.0
 }
 
-pub(super) fn dot<const N: usize>(one: [f64; N], other: [f64; N]) -> f64 {
+pub fn dot<const N: usize>(one: [f64; N], other: [f64; N]) -> f64 {
     one.iter().zip(other).map(|(one, other)| one * other).sum()
 }
 
@@ -127,6 +127,6 @@ fn cross(one: Point, other: Point) -> f64 {
     one[0] * other[1] - one[1] * other[0]
 }
 
-pub(super) fn length<const N: usize>(point: [f64; N]) -> f64 {
+pub fn length<const N: usize>(point: [f64; N]) -> f64 {
     dot(point, point).sqrt()
 }

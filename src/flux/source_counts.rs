@@ -8,7 +8,7 @@ use std::ops::Range;
 
 /// One value for each of some consecutive pixels. It is 0 where there is no data.
 #[derive(Default)]
-pub(super) struct SourceCounts {
+pub struct SourceCounts {
     first_pixel: usize,
     pub values: Vec<f32>,
 }

@@ -1,7 +1,7 @@
 //! One disc's pixel shares on an image, which serve all the centres whose pixels have the same shape.
 
-use super::irf::Psf;
 use super::pixel_shares::{PixelShares, Point, TangentPlane, dot, length};
+use super::psf::Psf;
 use super::squares::Rectangle;
 use crate::sky::{Patch, Plane};
 use std::ops::Range;
@@ -13,7 +13,7 @@ const MAX_AREA_CHANGE: f64 = 0.005;
 const MAX_SIDE_CHANGE: f64 = 0.02;
 /// The disc round one pixel of an image, which also serves its neighbours.
 #[derive(Default)]
-pub(super) struct Stencil {
+pub struct Stencil {
     /// Each run's offset in rows and its offsets in columns. The shares follow them in order.
     pub runs: Vec<(isize, Range<isize>)>,
     pub shares: PixelShares,
@@ -45,7 +45,7 @@ impl Stencil {
 }
 
 /// Halves a rectangle until the pixels in each part have one shape, and visits the parts that are on the sky.
-pub(super) fn each_uniform(plane: &Plane, centres: Rectangle, visit: &mut dyn FnMut(Rectangle)) {
+pub fn each_uniform(plane: &Plane, centres: Rectangle, visit: &mut dyn FnMut(Rectangle)) {
     let meets_sky = |row: usize| centres[0].clone().any(|column| plane.is_on_sky(column as f64, row as f64));
     if !centres[1].clone().any(meets_sky) {
         return;

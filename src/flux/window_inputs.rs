@@ -7,6 +7,7 @@ use super::spectrum::Band;
 use super::squares::{on_grid, squares};
 use crate::Result;
 use crate::backend::Measurement;
+use crate::backend::sums::Summands;
 use crate::dataset::{BlockBuffers, BlockReader, Columns, InputMaps, OffKind};
 use crate::error::{bad, try_resize};
 use crate::maps::Block;
@@ -17,7 +18,7 @@ use std::ops::Range;
 
 /// What one dataset has, for some planes of its counts.
 #[derive(Default)]
-pub(super) struct Inputs {
+pub struct Inputs {
     pub planes: Vec<PlaneInputs>,
     /// 1 where any plane that was read has data, since it was last cleared.
     pub covered: SourceCounts,
@@ -28,7 +29,7 @@ pub(super) struct Inputs {
 }
 
 #[derive(Default)]
-pub(super) struct PlaneInputs {
+pub struct PlaneInputs {
     pub number: usize,
     pub bands: Vec<Band>,
     pub counts: SourceCounts,
@@ -36,7 +37,7 @@ pub(super) struct PlaneInputs {
 
 /// Some planes of the exposure, in its own unit.
 #[derive(Default)]
-pub(super) struct Exposure {
+pub struct Exposure {
     pub planes: Range<usize>,
     pixels: Range<usize>,
     values: Vec<f32>,
@@ -74,13 +75,20 @@ impl Exposure {
     }
 }
 
+/// It is shown a plane, some of its pixels, and their counts as they are read.
+type Visit<'a> = &'a mut dyn FnMut(usize, Range<usize>, Summands);
+
 impl Inputs {
+    /// The most planes to read at a time.
+    pub const PLANES: usize = 16;
+
     pub fn read(
         &mut self,
         response: &Response,
         (maps, instrument): (&InputMaps, &Instrument),
         planes: Range<usize>,
         reached: &Window,
+        visit: Visit,
     ) -> Result<()> {
         self.planes.resize_with(planes.len(), PlaneInputs::default);
         for (plane, number) in self.planes.iter_mut().zip(planes) {
@@ -104,7 +112,7 @@ impl Inputs {
             );
             squares([columns, rows], side.unwrap_or(f64::INFINITY))
                 .for_each(|square| self.fold(response, instrument, square));
-            self.blank_gaps(response, maps, pixels)?;
+            self.blank_gaps(response, maps, pixels, visit)?;
         }
         Ok(())
     }
@@ -131,7 +139,13 @@ impl Inputs {
         }
     }
 
-    fn blank_gaps(&mut self, response: &Response, maps: &InputMaps, pixels: Range<usize>) -> Result<()> {
+    fn blank_gaps(
+        &mut self,
+        response: &Response,
+        maps: &InputMaps,
+        pixels: Range<usize>,
+        visit: Visit,
+    ) -> Result<()> {
         let Response { dataset, control, .. } = *response;
         for plane in &mut self.planes {
             let block = |plane: usize| Block { planes: plane..plane + 1, pixels: pixels.clone() };
@@ -141,6 +155,7 @@ impl Inputs {
             } else {
                 maps.read(&block(plane.number), &mut self.buffers.read)?
             };
+            visit(plane.number, pixels.clone(), read);
             let (counts, covered) = (plane.counts.at(pixels.clone()), self.covered.at(pixels.clone()));
             for part in chunks(0..pixels.len(), 1024) {
                 self.columns.fill(read.pixels.slice(part.clone()), part.len());

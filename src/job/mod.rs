@@ -1,12 +1,14 @@
 //! What a caller asks for, before anything is checked or opened.
 
 mod counts;
+mod fit;
 mod options;
 mod parse;
 mod quantity;
 mod spelling;
 
 pub use counts::{Alpha, Counts, Factor, Iteration, Off, OffPixels, Planes, Ring};
+pub use fit::{Fit, PsfSpec};
 pub(crate) use options::{Options, one_of};
 #[cfg(feature = "python")]
 pub(crate) use parse::{exactly_whole, parse_energies, parse_planes};
@@ -37,6 +39,8 @@ pub struct Job {
     pub exclusion_margin: Option<Radius>,
     /// The discs to sum over. Without any, each pixel is its own on region.
     pub radii: Vec<Radius>,
+    /// A PSF fit, in place of discs.
+    pub fit: Option<Fit>,
     /// What each off pixel holds. Needed with radii, unless alpha is a number or there is a ring.
     pub off_pixels: Option<OffPixels>,
     /// The planes to add up first. Without them each plane stands alone.
@@ -63,10 +67,10 @@ pub struct Job {
     pub sources: Vec<PathBuf>,
     /// Where to write a PNG picture.
     pub plot: Option<PathBuf>,
-    /// The maps to write, in order.
+    /// The maps to write, in order. A fit has no Z_Bi, and leaves it out.
     pub maps: Vec<Quantity>,
-    /// Whether to write the four maps of fluxes too, if an exposure is known.
-    pub flux_maps_if_known: bool,
+    /// Whether to write the fluxes too if there is an exposure or a fit, and TS if there is a fit.
+    pub adds_suitable_maps: bool,
     /// The FITS file for the maps.
     pub output: PathBuf,
     /// Whether an existing output may be replaced. An input never is.
@@ -110,6 +114,7 @@ impl Job {
             exclusion: None,
             exclusion_margin: None,
             radii: vec![],
+            fit: None,
             off_pixels: None,
             sum_planes: None,
             alpha_systematic: 0.0,
@@ -124,7 +129,7 @@ impl Job {
             sources: vec![],
             plot: None,
             maps: Quantity::SIGNIFICANCES.into(),
-            flux_maps_if_known: false,
+            adds_suitable_maps: false,
             output: Self::OUTPUT.into(),
             overwrite: false,
             backend: Choice::Auto,
@@ -135,10 +140,13 @@ impl Job {
 
     /// False if it would get fluxes only because a dataset has an exposure.
     pub(crate) fn asks_for_fluxes(&self) -> bool {
-        self.exposure.is_some() || self.index.is_some() || self.maps.iter().copied().any(Quantity::is_flux)
+        self.fit.is_some()
+            || self.exposure.is_some()
+            || self.index.is_some()
+            || self.maps.iter().copied().any(Quantity::is_flux)
     }
 
-    /// The radii of the job's discs, ring and exclusion margin.
+    /// The sizes that must be above 0.
     pub(crate) fn sizes(&self) -> impl Iterator<Item = Radius> {
         let ring = self.counts.ring();
         let margin = ring.and_then(|ring| ring.iteration?.margin);
@@ -148,6 +156,15 @@ impl Job {
             .chain(ring.into_iter().flat_map(|ring| [ring.inner, ring.outer]))
             .chain(margin)
             .chain(self.exclusion_margin)
+            .chain(self.fit.iter().flat_map(|fit| {
+                let sigma = if let PsfSpec::Gaussian(sigma) = fit.psf { Some(sigma) } else { None };
+                fit.extensions
+                    .iter()
+                    .copied()
+                    .filter(|size| size.value() != 0.0)
+                    .chain(fit.radius)
+                    .chain(sigma)
+            }))
     }
 
     /// The files of the input maps, each once, as they were typed.
@@ -156,6 +173,7 @@ impl Job {
         paths.extend(
             self.mask.iter().chain(&self.exclusion).chain(&self.exposure).map(|map| map.path.as_path()),
         );
+        paths.extend(self.fit.iter().flat_map(|fit| fit.psf.file()).map(|map| map.path.as_path()));
         distinct(paths)
     }
 

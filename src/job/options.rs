@@ -1,16 +1,20 @@
 //! A job as the command and Python take it: one option after another. The comments here are the command's help.
 
 use super::parse::{factor, map, parse_energies, parse_planes, ring, whole};
-use super::{Alpha, Counts, Factor, Iteration, Job, Off, OffPixels, Planes, Quantity, Ring, Trials};
+use super::{
+    Alpha, Counts, Factor, Fit, Iteration, Job, Off, OffPixels, Planes, PsfSpec, Quantity, Ring, Trials,
+};
 use crate::backend::Choice;
 use crate::error::misuse;
 use crate::maps::MapSpec;
 use crate::sky::{Frame, Radius};
 use crate::{Result, lists};
+use clap::builder::TypedValueParser;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 const DISCS: &str = "Discs and rings";
+const FITS: &str = "PSF fits";
 const FLUXES: &str = "Fluxes";
 const TRIALS: &str = "Significance after trials";
 
@@ -108,6 +112,19 @@ pub(crate) struct Options {
     #[arg(long, value_name = "R", help_heading = DISCS)]
     pub exclude_margin: Option<Radius>,
 
+    /// Fit a source at each pixel, in place of --radius: auto for a dataset's own PSF, a Gaussian's sigma such as 0.07deg
+    /// or 2px, or a file with a kernel or a gtpsf table. All planes are fitted together
+    #[arg(long, value_name = "auto|SIGMA|FILE", value_parser = map().map(PsfSpec::parse), allow_hyphen_values = true, help_heading = FITS)]
+    pub psf: Option<PsfSpec>,
+
+    /// Where the kernel is cut [default: where that loses under 1% of Z]
+    #[arg(long, value_name = "R", allow_hyphen_values = true, help_heading = FITS)]
+    pub psf_radius: Option<Radius>,
+
+    /// Try Gaussian sources of these sigmas, separated by commas; 0 is a point
+    #[arg(long, value_name = "SIGMA", value_delimiter = ',', allow_hyphen_values = true, help_heading = FITS)]
+    pub extension: Vec<Radius>,
+
     /// The effective area times the live time, on the counts' pixels. A dataset has its own
     #[arg(long, value_name = "MAP", value_parser = map(), help_heading = FLUXES)]
     pub exposure: Option<MapSpec>,
@@ -144,8 +161,8 @@ pub(crate) struct Options {
     #[arg(long, help_heading = "Output")]
     pub overwrite: bool,
 
-    /// The maps to write, separated by commas. With no exposure, all leaves out the fluxes
-    #[arg(long, value_name = "LIST", value_parser = lists::some_of::<Quantity>(), value_delimiter = ',', ignore_case = true, default_value = "z_pl,z_bi", help_heading = "Output")]
+    /// The maps to write, separated by commas. all is those that suit the job [default: z_pl,z_bi]
+    #[arg(long, value_name = "LIST", value_parser = lists::some_of::<Quantity>(), value_delimiter = ',', ignore_case = true, help_heading = "Output")]
     pub maps: Vec<&'static [Quantity]>,
 
     /// The confidence level of upper_limit and flux_ul, in sigma [default: 2]
@@ -265,15 +282,27 @@ impl Options {
     /// Fails if options do not go together, or if one would have no effect.
     pub fn into_job(mut self) -> Result<Job> {
         let may_have_fluxes = self.exposure.is_some() || !self.dataset.is_empty();
-        // The word `all` stands for more maps than the default does.
-        let is_all = |named: &[Quantity]| named.len() > Quantity::SIGNIFICANCES.len();
-        let certain = |named: &&'static [Quantity]| {
-            named.iter().filter(|map| !(is_all(named) && map.is_flux())).copied().collect::<Vec<_>>()
+        let is_all = |named: &[Quantity]| named.len() > 1;
+        let (names_z_bi, has_fit) = (self.maps.contains(&&[Quantity::ZBi][..]), self.psf.is_some());
+        let suits_any_job = |named: &&'static [Quantity]| {
+            named
+                .iter()
+                .copied()
+                .filter(|&map| !is_all(named) || !(map.is_flux() || map == Quantity::Ts))
+                .collect::<Vec<_>>()
         };
-        let (counts, maps): (_, Vec<_>) = (self.counts()?, self.maps.iter().flat_map(certain).collect());
+        let maps: Vec<_> = if self.maps.is_empty() {
+            Quantity::SIGNIFICANCES.into()
+        } else {
+            self.maps.iter().flat_map(suits_any_job).collect()
+        };
+        let counts = self.counts()?;
         let needs = [
             (self.exclude_above.is_some() && self.ring.is_none(), "`exclude_above` works only with `ring`"),
             (self.energy.is_some() && self.sum_planes.is_some(), "`energy` cannot be used with `sum_planes`"),
+            (self.psf_radius.is_some() && !has_fit, "`psf_radius` needs `psf`"),
+            (!self.extension.is_empty() && !has_fit, "`extension` needs `psf`"),
+            (names_z_bi && has_fit, "a fit has no z_bi; leave it out of `maps`"),
             (self.seed.is_some() && self.trials.is_none(), "`seed` needs `trials`"),
             (self.first_sky.is_some() && self.trials.is_none(), "`first_sky` needs `trials`"),
             (
@@ -303,6 +332,11 @@ impl Options {
             exclusion: self.exclusion,
             exclusion_margin: self.exclude_margin,
             radii: self.radius,
+            fit: self.psf.map(|psf| Fit {
+                psf,
+                radius: self.psf_radius,
+                extensions: lists::distinct(self.extension),
+            }),
             off_pixels: self.off_pixels,
             sum_planes: self.sum_planes.or(self.energy),
             alpha_systematic: self.alpha_systematic.unwrap_or(0.0),
@@ -316,7 +350,7 @@ impl Options {
             sources: self.sources,
             plot: self.plot,
             maps,
-            flux_maps_if_known: self.maps.iter().any(|named| is_all(named)),
+            adds_suitable_maps: self.maps.iter().any(|named| is_all(named)),
             output: self.output,
             overwrite: self.overwrite,
             backend: self.backend,

@@ -6,7 +6,7 @@
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 #[value(rename_all = "snake_case")]
 pub enum Quantity {
-    /// Li & Ma's significance, or with a model Cash's
+    /// Li & Ma's significance, or with a model Cash's, or in a fit the signed root of TS
     ZPl,
     /// The exact binomial significance, or with a model the Poisson one
     ZBi,
@@ -34,6 +34,8 @@ pub enum Quantity {
     FluxUl,
     /// The flux whose expected counts give a Z_PL of 5
     Sensitivity,
+    /// The test statistic of a PSF fit, which is Z_PL squared
+    Ts,
 }
 
 impl Quantity {

@@ -18,6 +18,7 @@ pub enum AxisKind {
 }
 
 /// Energies are in TeV, and angles in radians.
+#[derive(Clone)]
 pub struct Axis {
     pub kind: AxisKind,
     /// Each bin's lower and upper edge.
@@ -95,6 +96,10 @@ impl Axis {
             return Err(bad!("its columns {columns} make no axis"));
         }
         Ok(Self { kind, bins, nodes })
+    }
+
+    pub fn of_nodes(kind: AxisKind, nodes: Vec<f64>) -> Self {
+        Self { kind, bins: bins_round(&nodes), nodes: Some(nodes) }
     }
 
     pub fn is_energy(&self) -> bool {

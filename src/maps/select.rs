@@ -21,6 +21,7 @@ pub enum Role {
     Mask,
     Exclusion,
     Exposure,
+    Psf,
 }
 
 impl Role {
@@ -39,6 +40,7 @@ impl Role {
             // Not ctools' EXCLUSION, which has the reverse sense.
             Self::Exclusion => &["EXCLUSION_MASK"],
             Self::Exposure => &["EXPOSURE", "HPXEXPOSURES"],
+            Self::Psf => &["PSF", "PSF_KERNEL"],
         }
     }
 
@@ -54,7 +56,7 @@ impl Role {
             Self::Alpha => Some(Self::Tau),
             Self::Tau => Some(Self::Alpha),
             Self::AcceptanceOn => Some(Self::AcceptanceOff),
-            Self::AcceptanceOff | Self::Mask | Self::Exclusion | Self::Exposure => None,
+            Self::AcceptanceOff | Self::Mask | Self::Exclusion | Self::Exposure | Self::Psf => None,
         }
     }
 

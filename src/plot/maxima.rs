@@ -42,6 +42,6 @@ impl Maxima<'_> {
             let place = if shown.is_some() { "" } else { ", off the scale" };
             legend.push((format!("the peak, {peak:.1}σ{place}").replace('-', "−"), LINE, 1.2));
         }
-        tallies.finish(canvas, ["Highest Z_Bi of each sky (σ)", "Skies"], &legend);
+        tallies.finish(canvas, ["Highest Z of each sky (σ)", "Skies"], &legend);
     }
 }

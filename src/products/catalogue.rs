@@ -214,16 +214,19 @@ fn columns(Findings { estimator, geometry, trials, spans, flux_method, .. }: &Fi
         (geometry.planes() > 1)
             .then(|| plain("plane", Value::Whole(|peak| peak.location.plane.unwrap_or(1) as u64))),
     );
-    // A column has one unit, so radii are in degrees unless all were given in pixels.
-    let radius = if !estimator.radii.is_empty()
-        && estimator.radii.iter().all(|radius| matches!(radius, Radius::Pixels(_)))
-    {
-        double("radius", "pix", |peak| peak.radius.value())
-    } else {
-        Column {
-            name: "radius",
-            unit: "deg",
-            value: Value::Double(Box::new(|peak| geometry.in_degrees(peak.radius))),
+    // A column has one unit, so sizes are in degrees unless all but 0 were given in pixels.
+    let size = |name, sizes: Vec<Radius>, of: fn(&Peak) -> Radius| {
+        let is_in_pixels = |size: &Radius| matches!(size, Radius::Pixels(_));
+        if sizes.iter().any(is_in_pixels)
+            && sizes.iter().all(|size| is_in_pixels(size) || size.value() == 0.0)
+        {
+            Column { name, unit: "pix", value: Value::Double(Box::new(move |peak| of(peak).value())) }
+        } else {
+            Column {
+                name,
+                unit: "deg",
+                value: Value::Double(Box::new(move |peak| geometry.in_degrees(of(peak)))),
+            }
         }
     };
     columns.extend([
@@ -231,7 +234,7 @@ fn columns(Findings { estimator, geometry, trials, spans, flux_method, .. }: &Fi
         double("dec", "deg", |peak| peak.position.dec),
         double("glon", "deg", |peak| peak.position.glon),
         double("glat", "deg", |peak| peak.position.glat),
-        radius,
+        size("radius", estimator.radii.clone(), |peak| peak.radius),
         double("n_on", "", |peak| peak.measurement.n_on),
         double("n_off", "", |peak| peak.measurement.n_off),
         double("alpha", "", |peak| peak.measurement.alpha),
@@ -258,6 +261,12 @@ fn columns(Findings { estimator, geometry, trials, spans, flux_method, .. }: &Fi
             .map(|_| double("p_post_rescaled", "", |peak| peak.p_post_rescaled.unwrap_or(f64::NAN))),
     );
     columns.push(double("background", "", |peak| peak.background));
+    if estimator.is_fit {
+        let extensions =
+            estimator.hypotheses.iter().filter_map(|hypothesis| hypothesis.extension()).collect();
+        columns
+            .push(size("extension", extensions, |peak| peak.extension.map_or(peak.radius, |sigma| sigma.0)));
+    }
     if flux_method.is_some() {
         let flux = |name, value| Column { name, unit: FLUX_UNIT, value: Value::Single(value) };
         columns.extend([
@@ -305,7 +314,7 @@ fn write_regions(
         "# Region file format: DS9 version 4.1\nglobal color=cyan\n{}",
         if on_sky { "icrs" } else { "image" }
     )?;
-    for (rank, Peak { location, position, radius, z_bi, post, flags, .. }) in (1..).zip(peaks) {
+    for (rank, peak @ Peak { location, position, radius, extension, post, flags, .. }) in (1..).zip(peaks) {
         let [x, y] = [location.x, location.y].map(|place| place.unwrap_or(0) as f64 + 1.0);
         let [x, y, size] = if on_sky {
             [position.ra, position.dec, geometry.in_degrees(radius)]
@@ -320,7 +329,8 @@ fn write_regions(
         let plane = location.plane.map_or_default(|plane| format!(" in plane {plane}"));
         let post = post.map_or_default(|post| format!(", {post}"));
         let flags = if flags.is_empty() { String::new() } else { format!(" ({flags})") };
-        writeln!(out, "{shape} text={{{rank}: local Z_Bi {z_bi:.1}{plane}{post}{flags}}}")?;
+        let (name, z) = (if extension.is_some() { "Z_PL" } else { "Z_Bi" }, peak.z());
+        writeln!(out, "{shape} text={{{rank}: local {name} {z:.1}{plane}{post}{flags}}}")?;
     }
     Ok(())
 }

@@ -53,6 +53,10 @@ impl Sink for DeficitFinder<'_> {
         self.buffers.with(|Buffers { sums, shifted: columns, z_pl, depths }| {
             depths.resize_with(results.by_hypothesis.len(), Vec::new);
             for (evaluated, depths) in results.by_hypothesis.iter().zip(&mut *depths) {
+                if !results.fits.is_empty() {
+                    *depths = evaluated.z_pl.iter().map(|z| -z).collect();
+                    continue;
+                }
                 sums.fill(evaluated.sums.all()?, len);
                 let [n_on, n_off, alpha] = columns.each_mut().map(|column| try_resize(column, len));
                 let (n_on, n_off, alpha) = (n_on?, n_off?, alpha?);

@@ -7,13 +7,8 @@ use crate::estimator::Estimator;
 use crate::fits::Sample;
 use crate::job::Quantity;
 use crate::parallel::chunks;
-use crate::stats::{self, CHUNK};
+use crate::stats::{self, CHUNK, LEAST_ERROR, SENSITIVITY_SIGMA};
 use fearless_simd::{Level, dispatch};
-
-/// The Z_PL that a source at the sensitivity is expected to have.
-const SENSITIVITY_SIGMA: f64 = 5.0;
-/// The upper error on a disc with no counts, where the usual formula gives 0.
-const LEAST_ERROR: f64 = 0.5;
 
 /// The quantities that take an iteration.
 #[derive(Clone, Copy)]
@@ -58,7 +53,7 @@ impl Derived {
             Quantity::ErrHi => self.solve(out, Solved::UpperError, estimator),
             Quantity::UpperLimit | Quantity::FluxUl => self.solve(out, Solved::UpperLimit, estimator),
             Quantity::Sensitivity => self.solve(out, Solved::Sensitivity, estimator),
-            Quantity::ZPl | Quantity::ZBi => self.each(out, |_| f64::NAN),
+            Quantity::ZPl | Quantity::ZBi | Quantity::Ts => self.each(out, |_| f64::NAN),
         })
     }
 

@@ -1,6 +1,6 @@
 //! The `--plot` figure: its title, notes and marks.
 
-use super::{BackgroundCheck, Findings, Picture, Summary};
+use super::{BackgroundCheck, Extension, Findings, Picture, Summary};
 use crate::Result;
 use crate::estimator::Sink;
 use crate::plot::{MAP_ROOM, Maxima, SkyFigure};
@@ -35,10 +35,16 @@ pub fn draw<'a>(
     let (view, found, name) =
         (&picture.view, summary.radii.get(hypothesis), name.replace(char::is_control, " "));
     let plane = (geometry.planes() > 1).then(|| format!(", plane {} of {}", plane + 1, geometry.planes()));
-    let disc = found.map_or("single pixels".into(), |found| format!("discs of radius {}", found.radius));
+    let disc = match found.map(|found| (found.radius, found.extension)) {
+        None => "single pixels".into(),
+        Some((radius, None)) => format!("discs of radius {radius}"),
+        Some((_, Some(Extension(sigma)))) if sigma.value() > 0.0 => format!("a fit of extension {sigma}"),
+        Some(_) => "a fit of a point source".into(),
+    };
     let scale = estimator.background.scale_name();
     let [exact, likelihood] =
         if estimator.background.is_model() { ["Poisson", "Cash"] } else { ["binomial", "Li & Ma"] };
+    let likelihood = if estimator.is_fit { "√TS" } else { likelihood };
     let systematic = (estimator.alpha_systematic > 0.0)
         .then(|| format!(", with {scale} known to {}%", (estimator.alpha_systematic * 100.0) as f32));
 
@@ -57,10 +63,12 @@ pub fn draw<'a>(
         let spots = format!("{count} hot spot{} of {threshold}σ or more", if count == 1 { "" } else { "s" });
         let spots =
             spots + &summary.deficit_count.map_or_default(|count| format!(", and {count} as far below"));
-        format!(
-            "Peak {:.1}σ local by the {exact} test, {:.1}σ by {likelihood}; global {global}; {spots}",
-            peak.z_bi, peak.z_pl
-        )
+        let local = if estimator.is_fit {
+            String::new()
+        } else {
+            format!(" by the {exact} test, {:.1}σ by {likelihood}", peak.z_pl)
+        };
+        format!("Peak {:.1}σ local{local}; global {global}; {spots}", peak.z())
     }));
     let check = found.map_or(&summary.null, |found| &found.null);
     notes.extend((check.expected_mean.is_finite()).then(|| {
@@ -101,10 +109,10 @@ pub fn draw<'a>(
             .collect(),
         disc: found.map(|found| (view.fractions(geometry.in_pixels(found.radius)), found.radius.to_string())),
         histogram: picture.histogram(hypothesis),
-        maxima: findings.trials.as_ref().map(|trials| Maxima {
-            values: &trials.distribution.0,
-            peak: summary.peak.map(|peak| peak.z_bi),
-        }),
+        maxima: findings
+            .trials
+            .as_ref()
+            .map(|trials| Maxima { values: &trials.distribution.0, peak: summary.peak.map(|peak| peak.z()) }),
     }
     .png()?)
 }

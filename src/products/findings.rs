@@ -6,8 +6,8 @@ use super::flags::Inspector;
 use super::fluxes::fluxes;
 use super::peaks::{PeakPixel, PeakSearch, Tally};
 use super::{
-    AtRadius, BackgroundCheck, BackgroundChecker, Flag, Flags, Flux, GlobalBound, Peak, PeakFinder,
-    RingSummary, Summary, Test,
+    AtRadius, BackgroundCheck, BackgroundChecker, Extension, FitSummary, Flag, Flags, Flux, GlobalBound,
+    Peak, PeakFinder, RingSummary, Summary, Test,
 };
 use crate::backend::{Measurement, is_noise};
 use crate::background::Background;
@@ -30,6 +30,7 @@ pub struct Findings {
     /// By plane, or empty.
     pub spans: Vec<PlaneSpan>,
     counts_without_model: f64,
+    fit: Option<FitSummary>,
     tally: Tally,
     ring: Option<RingSummary>,
     /// One for each hypothesis.
@@ -88,7 +89,16 @@ impl Findings {
         let flags =
             spots.iter().map(|spot| (spot.index, spot.hypothesis)).zip(inspector.flags(&spots)?).collect();
 
-        let Gathered { moments, pixels_with_data, excluded } = checker.gathered();
+        let Gathered { mut moments, pixels_with_data, excluded } = checker.gathered();
+        let fit = estimation.fitter.map(|fitter| {
+            let (unconverged, null) = fitter.tally();
+            moments.iter_mut().zip(null).for_each(|(moments, null)| moments.simulated = null);
+            FitSummary {
+                psf: fitter.psf.clone(),
+                kernel_radii: fitter.sources.iter().map(|source| source.cut).collect(),
+                unconverged,
+            }
+        });
         let on_counts =
             moments[0].on_counts().chain(spots.iter().take(JUDGED).map(|spot| spot.measurement[0]));
         // Allow for the rounding noise that an FFT leaves on whole counts, which a disc sums up.
@@ -119,6 +129,7 @@ impl Findings {
                 excluded,
                 iterations: ring.iteration.map(|_| estimation.exclusion.iterations),
             }),
+            fit,
             tally,
             checks: moments.into_iter().zip(radii).map(check).collect::<Result<_>>()?,
             hot_spot_count,
@@ -179,6 +190,7 @@ impl Findings {
                 peak.filter(|peak| peak.hypothesis as usize == hypothesis).or(self.tally.highest[hypothesis]);
             AtRadius {
                 radius,
+                extension: estimator.hypotheses[hypothesis].extension().map(Extension),
                 radius_px: geometry.in_pixels(radius),
                 peak: highest.map(|spot| self.describe(&spot)),
                 null: self.checks[hypothesis].clone(),
@@ -197,14 +209,18 @@ impl Findings {
             valid_pixels: self.tally.valid_pixels,
             peak: peak.map(|spot| self.describe(&spot)),
             global: peak
-                .filter(|_| self.has_whole_counts)
+                .filter(|_| self.has_whole_counts && !estimator.is_fit)
                 .map(|peak| GlobalBound::new(peak.z_bi, self.tests())),
             trials: self.trials.as_ref().map(|trials| trials.summary.clone()),
             threshold: estimator.threshold,
             hot_spot_count: self.hot_spot_count,
             hot_spots: self.hot_spots.iter().take(LISTED).map(|spot| self.describe(spot)).collect(),
             lowest: self.tally.lowest.map(|spot| {
-                let z_bi = deficits::depth(spot.measurement, estimator.alpha_systematic);
+                let z_bi = if estimator.is_fit {
+                    -spot.z_pl
+                } else {
+                    deficits::depth(spot.measurement, estimator.alpha_systematic)
+                };
                 self.describe_deficit(&PeakPixel { z_bi, ..spot })
             }),
             deficit_count: self.deficit_count,
@@ -215,6 +231,7 @@ impl Findings {
             radii: estimator.radii.iter().enumerate().map(at_radius).collect(),
             off_pixels: estimator.off_pixels(),
             ring: self.ring,
+            fit: self.fit.clone(),
             fluxes: self.flux_method,
             alpha_systematic: if is_model { 0.0 } else { estimator.alpha_systematic },
             model_systematic: if is_model { estimator.alpha_systematic } else { 0.0 },
@@ -228,11 +245,16 @@ impl Findings {
         }
     }
 
+    /// A fit has no Z_Bi.
+    fn shown(&self, z_bi: f32) -> f32 {
+        if self.estimator.is_fit { f32::NAN } else { z_bi }
+    }
+
     /// Null skies are searched for their maxima alone, so a deficit has no significance after trials.
     pub fn describe_deficit(&self, spot: &PeakPixel) -> Peak {
         let z_bi = -spot.z_bi;
         let z_rescaled = self.checks[spot.hypothesis as usize].rescale_deficit(z_bi);
-        Peak { z_bi, z_rescaled, post: None, p_post_rescaled: None, ..self.describe(spot) }
+        Peak { z_bi: self.shown(z_bi), z_rescaled, post: None, p_post_rescaled: None, ..self.describe(spot) }
     }
 
     pub fn describe(&self, spot: &PeakPixel) -> Peak {
@@ -250,13 +272,14 @@ impl Findings {
             location: geometry.locate((spot.index / pixels, spot.index % pixels)),
             position: geometry.position(spot.index % pixels),
             radius: self.estimator.hypotheses[spot.hypothesis as usize].radius(),
+            extension: self.estimator.hypotheses[spot.hypothesis as usize].extension().map(Extension),
             span: self.spans.get(spot.index / pixels).copied().unwrap_or_default(),
             measurement: Measurement { n_on, n_off, alpha }.shown(),
             background: alpha * n_off,
             excess: stats::excess(n_on, n_off, alpha),
             flux: self.fluxes.get(&(spot.index, spot.hypothesis)).copied(),
             z_pl: spot.z_pl,
-            z_bi: spot.z_bi,
+            z_bi: self.shown(spot.z_bi),
             post: distribution.map(|maxima| maxima.post(spot.z_bi)),
         }
     }

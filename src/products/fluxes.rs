@@ -5,6 +5,7 @@ use super::peaks::PeakPixel;
 use crate::Result;
 use crate::backend::{Pixels, Values};
 use crate::estimator::Estimation;
+use crate::fit::Extras;
 use crate::flux::EffectiveExposure;
 use crate::job::Quantity;
 use crate::maps::Block;
@@ -29,7 +30,9 @@ pub(super) fn fluxes(estimation: &Estimation, spots: &[PeakPixel]) -> Result<FxH
     let Some(response) = estimation.response else { return Ok(FxHashMap::default()) };
     let (pixels, buffers) =
         (estimation.dataset.geometry.plane_pixels(), Pool::<(EffectiveExposure, Derived)>::default());
-    let block_of = |spot: &PeakPixel| (spot.index / pixels, response.window_of(spot.index % pixels));
+    let window_of =
+        |pixel| estimation.fitter.map_or_else(|| response.window_of(pixel), |fitter| fitter.window_of(pixel));
+    let block_of = |spot: &PeakPixel| (spot.index / pixels, window_of(spot.index % pixels));
     let mut spots = spots.to_vec();
     spots.sort_unstable_by_key(|spot| spot.index);
 
@@ -37,6 +40,24 @@ pub(super) fn fluxes(estimation: &Estimation, spots: &[PeakPixel]) -> Result<FxH
         buffers.with(|(exposure, derived)| -> Result<Vec<_>> {
             let (plane, window) = block_of(&spots[0]);
             let only: Vec<_> = spots.iter().map(|spot| spot.index % pixels).collect();
+            if let Some(fitter) = estimation.fitter {
+                let extras =
+                    Extras { limit_sigma: Some(estimation.estimator.limit_sigma), sensitivity: true };
+                let fits = fitter.evaluate(
+                    estimation.backend,
+                    window.clone(),
+                    Some(&only),
+                    extras,
+                    &estimation.exclusion.flags,
+                )?;
+                let values = |spot: &PeakPixel| {
+                    fits[spot.hypothesis as usize]
+                        .fluxes
+                        .each_ref()
+                        .map(|values| values[spot.index - window.start])
+                };
+                return Ok(spots.iter().map(|spot| keyed(spot, values(spot))).collect());
+            }
             exposure.fill(
                 response,
                 &Block { planes: plane..plane + 1, pixels: window.clone() },
@@ -53,13 +74,15 @@ pub(super) fn fluxes(estimation: &Estimation, spots: &[PeakPixel]) -> Result<FxH
             });
             let flux = |(row, spot): (usize, &PeakPixel)| {
                 let exposure = exposure.of(spot.hypothesis as usize)[spot.index % pixels - window.start];
-                let [flux, flux_err, flux_ul, sensitivity] =
-                    counts.each_ref().map(|counts| counts[row] / exposure);
-                ((spot.index, spot.hypothesis), Flux { flux, flux_err, flux_ul, sensitivity })
+                keyed(spot, counts.each_ref().map(|counts| counts[row] / exposure))
             };
             Ok(spots.iter().enumerate().map(flux).collect())
         })
     };
     let by_block = spots.chunk_by(|one, next| block_of(one) == block_of(next));
     Ok(try_map(by_block, estimation.control.threads, measure)?.into_iter().flatten().collect())
+}
+
+fn keyed(spot: &PeakPixel, [flux, flux_err, flux_ul, sensitivity]: [f32; 4]) -> ((usize, u32), Flux) {
+    ((spot.index, spot.hypothesis), Flux { flux, flux_err, flux_ul, sensitivity })
 }

@@ -5,6 +5,7 @@ use crate::backend::sums::{Evaluated, Sums};
 use crate::backend::{Pixels, Values};
 use crate::error::{Context, try_resize};
 use crate::estimator::{Estimation, Estimator, Sink};
+use crate::fit::Extras;
 use crate::fits::{Card, FitsFile, Sample};
 use crate::flux::{EffectiveExposure, FLUX_UNIT, Response};
 use crate::job::Quantity;
@@ -61,6 +62,7 @@ impl<'a> MapWriter<'a> {
         let (estimator, dataset) = (estimation.estimator, estimation.dataset);
         let response = estimation.response.filter(|_| maps.iter().copied().any(Quantity::is_flux));
         let layers = layers(estimator, maps, float64, response.map_or("count", |_| FLUX_UNIT));
+        let response = response.filter(|_| !estimator.is_fit);
         let staged = if let Destination::File(output) = destination { Some(output.stage()?) } else { None };
         let storage: Arc<dyn Storage> = match &staged {
             Some(staged) => staged.file.clone(),
@@ -134,6 +136,16 @@ impl Sink for MapWriter<'_> {
                     match quantity {
                         Quantity::ZPl => self.write(layer, block, &places, evaluated.z_pl, raw)?,
                         Quantity::ZBi => self.write(layer, block, &places, evaluated.z_bi, raw)?,
+                        Quantity::Ts => {
+                            let squares: Vec<_> = evaluated.z_pl.iter().map(|z| z * z).collect();
+                            self.write(layer, block, &places, &squares, raw)?;
+                        }
+                        _ if let Some(fits) = results.fits.get(hypothesis)
+                            && let Some(flux) =
+                                Quantity::FLUXES.iter().position(|&flux| flux == quantity) =>
+                        {
+                            self.write(layer, block, &places, &fits.fluxes[flux], raw)?;
+                        }
                         _ if self.float64.contains(&quantity) => {
                             let values = try_resize(wide, len)?;
                             derived.derive(quantity, self.estimator, values);
@@ -167,19 +179,31 @@ impl Sink for MapWriter<'_> {
     fn needs_all_sums(&self) -> bool {
         !self.maps.iter().all(|quantity| quantity.is_significance())
     }
+
+    fn wanted_of_fit(&self, extras: Extras) -> Extras {
+        Extras {
+            limit_sigma: extras
+                .limit_sigma
+                .or(self.maps.contains(&Quantity::FluxUl).then_some(self.estimator.limit_sigma)),
+            sensitivity: extras.sensitivity || self.maps.contains(&Quantity::Sensitivity),
+        }
+    }
 }
 
 /// The output's layers: each hypothesis's maps in turn, then the mask if exclusion is iterated.
 fn layers(estimator: &Estimator, maps: &[Quantity], float64: &[Quantity], flux_unit: &str) -> Vec<Layer> {
     let mut layers = vec![];
     for version in 1..=estimator.hypotheses.len() {
-        let cards = estimator.radii.get(version - 1).map_or_default(|&radius| {
+        let mut cards = estimator.radii.get(version - 1).map_or_default(|&radius| {
             vec![
                 Card::size("EXTVER", version),
                 radius.card("RADIUS", "--radius"),
                 Card::word("RADUNIT", radius.unit(), ""),
             ]
         });
+        cards.extend(
+            estimator.hypotheses[version - 1].extension().map(|sigma| sigma.card("EXTENSN", "--extension")),
+        );
         for &map in maps {
             let mut cards = cards.clone();
             cards.extend(map.is_flux().then(|| Card::word("BUNIT", flux_unit, "")));
@@ -220,9 +244,12 @@ impl MapsInMemory {
         (0..self.layers.len()).filter(move |&layer| self.layers[layer].name == map.to_string())
     }
 
-    /// Feeds one plane of the stored Z_PL and Z_Bi to `sink`. The sums are not replayed: they are NaN.
+    /// Feeds one plane of the stored Z_PL and Z_Bi, or for a fit Z_PL twice, to `sink`.
+    /// The sums are not replayed: they are NaN.
     pub fn replay(&self, geometry: &Geometry, plane: usize, sink: &dyn Sink, control: Control) -> Result<()> {
-        let pairs = self.layers_of(Quantity::ZPl).zip(self.layers_of(Quantity::ZBi));
+        let pairs = self
+            .layers_of(Quantity::ZPl)
+            .zip(self.layers_of(Quantity::ZBi).chain(self.layers_of(Quantity::ZPl)));
         let readers = pairs
             .flat_map(<[_; 2]>::from)
             .map(|layer| self.reader(layer, geometry, control))
@@ -243,6 +270,7 @@ impl MapsInMemory {
                 block: &block,
                 by_hypothesis: &results,
                 nominal: &results,
+                fits: &[],
                 summed_on: None,
             })?;
             control.proceed()

@@ -31,7 +31,7 @@ pub use maps::{MapWriter, MapsInMemory, StoredMaps};
 pub use peaks::PeakFinder;
 pub use picture::Picture;
 pub use report::brief;
-pub use summary::{AtRadius, GlobalBound, Peak, RingSummary, Summary, Test};
+pub use summary::{AtRadius, Extension, FitSummary, GlobalBound, Peak, RingSummary, Summary, Test};
 pub use verification::{Difference, Verification, Verifier};
 
 use crate::backend::sums::Evaluated;

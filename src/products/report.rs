@@ -1,6 +1,6 @@
 //! The summary as text.
 
-use super::{AtRadius, BackgroundCheck, Flux, Peak, RingSummary, Summary, Test};
+use super::{AtRadius, BackgroundCheck, FitSummary, Flux, Peak, RingSummary, Summary, Test};
 use crate::backend::Measurement;
 use crate::flux::{FLUX_UNIT, FluxMethod};
 use crate::job::{OffPixels, Quantity};
@@ -32,14 +32,17 @@ impl fmt::Display for Summary {
         }
         self.write_trials(f)?;
         if self.radii.len() > 1 {
-            self.radii.iter().try_for_each(|at| write_check(f, &format!("at {}, ", at.radius), &at.null))?;
+            self.radii.iter().try_for_each(|at| write_check(f, &format!("at {}, ", at.size()), &at.null))?;
         } else {
             write_check(f, "", &self.null)?;
         }
         if let Some(verification) = self.verify {
             let verdict = if verification.mismatches == 0 { "passed" } else { "FAILED" };
             writeln!(f, "verify      {verdict} against the f64 reference")?;
-            for (name, worst) in [("Z_PL", verification.z_pl), ("Z_Bi", verification.z_bi)] {
+            for (name, worst) in [("Z_PL", verification.z_pl)]
+                .into_iter()
+                .chain(self.fit.is_none().then_some(("Z_Bi", verification.z_bi)))
+            {
                 let place = worst.location.map_or_default(|location| format!(" at {location}"));
                 writeln!(f, "            largest difference in {name} {:.1e}{place}", worst.max_error)?;
             }
@@ -63,14 +66,31 @@ impl Summary {
     fn write_method(&self, f: &mut Formatter) -> fmt::Result {
         writeln!(f, "map         {}: {} pixels, {} with data", self.shape, self.pixels, self.valid_pixels)?;
         writeln!(f, "back end    {} ({})", self.backend, self.device)?;
-        if self.test == Test::Poisson {
+        if let Some(FitSummary { psf, kernel_radii, .. }) = &self.fit {
+            let listed =
+                |sizes: Vec<Radius>| sizes.iter().map(Radius::to_string).collect::<Vec<_>>().join(", ");
+            writeln!(
+                f,
+                "test        a fit of the PSF {psf}, cut at {}: Z_PL is the signed root of TS",
+                listed(kernel_radii.clone())
+            )?;
+            let extensions: Vec<_> = self.radii.iter().filter_map(|at| Some(at.extension?.0)).collect();
+            if extensions.iter().any(|sigma| sigma.value() > 0.0) {
+                writeln!(f, "extensions  {}", listed(extensions))?;
+            }
+        } else if self.test == Test::Poisson {
             writeln!(
                 f,
                 "test        against a model: Z_PL is Cash's significance, and Z_Bi the exact Poisson one"
             )?;
         }
         if self.summed_planes != PlaneSpan::default() {
-            writeln!(f, "planes      {}, added up", self.summed_planes)?;
+            writeln!(
+                f,
+                "planes      {}, {}",
+                self.summed_planes,
+                if self.fit.is_some() { "fitted together" } else { "added up" }
+            )?;
         }
         if !self.radii.is_empty() {
             let both = |at: &AtRadius| match at.radius {
@@ -79,6 +99,7 @@ impl Summary {
             };
             let radii: Vec<_> = self.radii.iter().map(both).collect();
             let off_pixels = match self.off_pixels {
+                _ if self.fit.is_some() => "; only for the counts that are given",
                 Some(OffPixels::Independent) => "; off pixels are independent, and summed too",
                 Some(OffPixels::Ring) => "; off pixels are ring sums, and not summed again",
                 None => "",
@@ -94,9 +115,12 @@ impl Summary {
             )?;
         }
         if let Some(FluxMethod { index, psf, .. }) = self.fluxes {
-            let without_psf =
-                if psf { "" } else { "; no PSF is known, so it is taken to lie wholly in the disc" };
-            writeln!(f, "fluxes      of a point source with a spectrum E^-{index}{without_psf}")?;
+            let without_psf = if psf || self.fit.is_some() {
+                ""
+            } else {
+                "; no PSF is known, so it is taken to lie wholly in the disc"
+            };
+            writeln!(f, "fluxes      for a spectrum E^-{index}{without_psf}")?;
         } else if self.maps.iter().copied().any(Quantity::is_flux) {
             writeln!(f, "fluxes      in counts, since no exposure is known")?;
         }
@@ -113,13 +137,8 @@ impl Summary {
         let Some(peak) = self.peak else {
             return writeln!(f, "peak        none: no pixel with data has an on count");
         };
-        writeln!(
-            f,
-            "peak        Z_Bi {:.2}, Z_PL {:.2} (local) at {}",
-            peak.z_bi,
-            peak.z_pl,
-            self.place(&peak)
-        )?;
+        let z_bi = if self.fit.is_some() { String::new() } else { format!("Z_Bi {:.2}, ", peak.z_bi) };
+        writeln!(f, "peak        {z_bi}Z_PL {:.2} (local) at {}", peak.z_pl, self.place(&peak))?;
         let Position { ra, dec, glon, glat } = peak.position;
         if ra.is_finite() {
             writeln!(f, "            RA {ra:.4}, Dec {dec:.4}; l {glon:.4}, b {glat:.4}")?;
@@ -177,7 +196,8 @@ impl Summary {
         level: &str,
     ) -> fmt::Result {
         let strongest = if count > SHOWN { "; the strongest:" } else { "" };
-        writeln!(f, "{title:12}{count} with a local Z_Bi of {level}{strongest}")?;
+        let name = self.ranked_by();
+        writeln!(f, "{title:12}{count} with a local {name} of {level}{strongest}")?;
         for (rank, spot) in (1..=SHOWN).zip(spots) {
             let Position { ra, dec, .. } = spot.position;
             let sky = if ra.is_finite() { format!("RA {ra:8.4}, Dec {dec:8.4}  ") } else { String::new() };
@@ -185,13 +205,14 @@ impl Summary {
             let notes =
                 [Some(self.place(spot)), spot.post.map(|post| post.to_string()), self.rescaled(spot), flags];
             let notes: Vec<_> = notes.into_iter().flatten().collect();
-            writeln!(f, "            {rank}  Z_Bi {:6.2}  {sky}{}", spot.z_bi, notes.join("; "))?;
+            writeln!(f, "            {rank}  {name} {:6.2}  {sky}{}", spot.z(), notes.join("; "))?;
         }
         Ok(())
     }
 
     fn write_trials(&self, f: &mut Formatter) -> fmt::Result {
         let Some(trials) = &self.trials else { return Ok(()) };
+        let name = self.ranked_by();
         let basis = if trials.approximate {
             "approximate, since they are drawn from a model of the background"
         } else if self.test == Test::Poisson {
@@ -205,11 +226,11 @@ impl Summary {
             let decimals = usize::from(count < 100.0);
             writeln!(
                 f,
-                "            effective number of trials {count:.decimals$}, at a local Z_Bi of {z:.2}"
+                "            effective number of trials {count:.decimals$}, at a local {name} of {z:.2}"
             )?;
         }
         for Needed { global_z, local_z, local_z_err, local_z_at_most, skies_to_tell, .. } in trials.needed {
-            write!(f, "            a global {global_z} sigma needs a local Z_Bi ")?;
+            write!(f, "            a global {global_z} sigma needs a local {name} ")?;
             if local_z.is_nan() {
                 let at_most = (local_z_at_most * 100.0).ceil() / 100.0;
                 writeln!(f, "of at most {at_most:.2}; {skies_to_tell} skies would measure it")?;
@@ -223,7 +244,10 @@ impl Summary {
     fn place(&self, peak: &Peak) -> String {
         let has_span = peak.location.plane.is_some() && peak.span != PlaneSpan::default();
         let span = if has_span { format!(" ({})", peak.span) } else { String::new() };
-        let radius = if self.radii.len() > 1 { format!(", radius {}", peak.radius) } else { String::new() };
+        let size = peak
+            .extension
+            .map_or(format!(", radius {}", peak.radius), |sigma| format!(", extension {}", sigma.0));
+        let radius = if self.radii.len() > 1 { size } else { String::new() };
         format!("{}{span}{radius}", peak.location)
     }
 }

@@ -60,6 +60,9 @@ pub struct Summary {
     pub off_pixels: Option<OffPixels>,
     /// The ring background, if there was one.
     pub ring: Option<RingSummary>,
+    /// `None` unless a PSF was fitted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fit: Option<FitSummary>,
     /// How fluxes were found; `None` if no exposure is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fluxes: Option<FluxMethod>,
@@ -103,6 +106,11 @@ impl Summary {
         self
     }
 
+    /// The name of what hot spots are ranked by.
+    pub(crate) fn ranked_by(&self) -> &'static str {
+        if self.fit.is_some() { "Z_PL" } else { "Z_Bi" }
+    }
+
     /// What to say if verification failed.
     pub(crate) fn mismatch(&self) -> Option<String> {
         let count = self.verify.map(|verification| verification.mismatches).filter(|&count| count > 0)?;
@@ -129,10 +137,13 @@ impl Summary {
             warnings
                 .push(format!("{} counts lie where the model is 0, and are left out", super::brief(counts)));
         }
+        if let Some(FitSummary { unconverged: count @ 1.., .. }) = self.fit {
+            warnings.push(format!("{count} fits did not converge, and are NaN"));
+        }
         if self.valid_pixels == 0 && warnings.is_empty() {
             warnings.push("no pixel has data in every input".into());
         }
-        if self.peak.is_some() && self.global.is_none() {
+        if self.peak.is_some() && self.global.is_none() && self.fit.is_none() {
             warnings.push("the on counts are not whole. Weighted, smoothed or scaled counts have no exact test, so Z_Bi is only a guide and there is no global p-value".into());
         }
         let is_unguarded = self.ring.is_some_and(|ring| ring.excluded == 0) && self.hot_spot_count > 0;
@@ -141,7 +152,7 @@ impl Summary {
         } else {
             ""
         };
-        let at_radii = self.radii.iter().map(|at| (format!(" at {}", at.radius), &at.null));
+        let at_radii = self.radii.iter().map(|at| (format!(" at {}", at.size()), &at.null));
         let mut checks = at_radii.chain([(String::new(), &self.null)]);
         warnings.extend(checks.find_map(|(radius, check)| {
             Some(format!("the background check failed{radius}: {}{hint}", check.alarm.as_ref()?))
@@ -162,6 +173,9 @@ pub struct Peak {
     /// The disc's radius; 0 without a disc.
     #[serde(flatten)]
     pub radius: Radius,
+    /// `None` unless a PSF was fitted.
+    #[serde(flatten)]
+    pub extension: Option<Extension>,
     /// What its plane covers.
     #[serde(flatten)]
     pub span: PlaneSpan,
@@ -177,7 +191,7 @@ pub struct Peak {
     pub flux: Option<Flux>,
     /// Li & Ma's significance.
     pub z_pl: f32,
-    /// The binomial significance.
+    /// The binomial significance; NaN in a fit.
     pub z_bi: f32,
     /// The significance after trials, if there were null skies.
     #[serde(flatten)]
@@ -190,6 +204,34 @@ pub struct Peak {
     pub p_post_rescaled: Option<f64>,
     /// Signs that it may not be a real source.
     pub flags: Flags,
+}
+
+impl Peak {
+    /// What it is ranked by: Z_Bi, or in a fit Z_PL.
+    pub fn z(&self) -> f32 {
+        if self.extension.is_some() { self.z_pl } else { self.z_bi }
+    }
+}
+
+/// The sigma of a fitted Gaussian source; 0 for a point.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Extension(pub Radius);
+
+impl Serialize for Extension {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize_as(["extension", "extension_unit"], serializer)
+    }
+}
+
+/// How a PSF was fitted.
+#[derive(Clone, Debug, Serialize)]
+pub struct FitSummary {
+    /// `auto`, a Gaussian's sigma, or a file's name.
+    pub psf: String,
+    /// For each extension, where its kernel is cut.
+    pub kernel_radii: Vec<Radius>,
+    /// The fits that did not converge. They are NaN.
+    pub unconverged: usize,
 }
 
 /// The chance that an empty sky reaches a Z_Bi anywhere is at most the number of tests times p_Bi.
@@ -224,12 +266,22 @@ pub struct AtRadius {
     /// The disc's radius.
     #[serde(flatten)]
     pub radius: Radius,
+    /// `None` unless a PSF was fitted.
+    #[serde(flatten)]
+    pub extension: Option<Extension>,
     /// The radius in pixels, by their size at the map's reference point.
     pub radius_px: f64,
     /// The highest Z_Bi.
     pub peak: Option<Peak>,
     /// The background check at this radius.
     pub null: BackgroundCheck,
+}
+
+impl AtRadius {
+    /// What sets it apart from the others: its radius, or in a fit its extension.
+    pub(super) fn size(&self) -> Radius {
+        self.extension.map_or(self.radius, |sigma| sigma.0)
+    }
 }
 
 /// How the off counts were made from the on map.

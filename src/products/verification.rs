@@ -1,8 +1,10 @@
 //! Comparing a back end's results with the f64 reference.
 
 use crate::Result;
-use crate::backend::{Reference, WindowResults};
+use crate::backend::fit::FIT_TOLERANCE;
+use crate::backend::{Reference, WindowResults, relative_error};
 use crate::estimator::{Estimation, Sink};
+use crate::fit::Extras;
 use crate::maps::Location;
 use crate::parallel::Pool;
 use crate::tiling::EvaluatedBlock;
@@ -77,8 +79,32 @@ impl<'a> Verifier<'a> {
 }
 
 impl Sink for Verifier<'_> {
-    fn take(&self, &EvaluatedBlock { block, by_hypothesis, summed_on, .. }: &EvaluatedBlock) -> Result<()> {
-        let Estimation { estimator, control, .. } = self.estimation;
+    fn take(
+        &self,
+        &EvaluatedBlock { block, by_hypothesis, fits, summed_on, .. }: &EvaluatedBlock,
+    ) -> Result<()> {
+        let Estimation { estimator, fitter, exclusion, control, .. } = self.estimation;
+        if let Some(fitter) = fitter {
+            let all: Vec<_> = block.pixels.clone().collect();
+            let exact = fitter.evaluate(
+                &Reference,
+                block.pixels.clone(),
+                Some(&all),
+                Extras::default(),
+                &exclusion.flags,
+            )?;
+            let pairs =
+                fits.iter().zip(&exact).flat_map(|(found, exact)| found.z.iter().zip(&exact.z).enumerate());
+            for (index, (&found, &exact)) in pairs {
+                let error = relative_error(found.into(), exact.into());
+                let worst =
+                    [Worst { error, plane_and_pixel: Reverse(block.position(index)) }, Worst::default()];
+                self.parts.with(|(tally, _)| {
+                    tally.add(Tally { mismatches: usize::from(error > FIT_TOLERANCE), worst })
+                });
+            }
+            return Ok(());
+        }
         self.parts.with(|(tally, exact_sums)| {
             summed_on.map_or(Ok(()), |(tile, window)| Reference::sum(tile, window, exact_sums))?;
             for (hypothesis, found) in by_hypothesis.iter().enumerate() {

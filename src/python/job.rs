@@ -7,7 +7,7 @@ use super::{Report, report};
 use crate::analysis::{self, Keep, Outputs, Product};
 use crate::error::{Context, bad};
 use crate::fits::{FitsFile, Sample};
-use crate::job::{Factor, Job, Options, Planes, Quantity, Spelling, parse_energies, parse_planes};
+use crate::job::{Factor, Job, Options, Planes, PsfSpec, Spelling, parse_energies, parse_planes};
 use crate::maps::{ArrayImage, InputFiles, MapFile, MapSpec};
 use crate::observer::Control;
 use crate::output_file::{OutputFile, Staged};
@@ -41,6 +41,12 @@ enum Size {
     Text(String),
     /// A value, and whether it is in pixels and not degrees.
     Measured(f64, bool),
+}
+
+#[derive(FromPyObject)]
+enum Psf {
+    Map(Spec),
+    Sigma(Vec<Size>),
 }
 
 #[derive(FromPyObject)]
@@ -82,6 +88,8 @@ impl Keywords<'_> {
                 NumberOrMap::Number(number) => Some(Factor::Number(number)),
             })
         };
+        let one = |sizes| <[_; 1]>::try_from(radii(sizes)?).ok().map(|[size]| size);
+        let size = |name| self.get(name, &format!("one size, {SIZES}"), one);
         let z = |name| self.number(name).map(|z| z.map(|z| z as f32));
         let paths = |name| self.get(name, "the names of files", Some).map(Option::unwrap_or_default);
         let output = self.path("output")?;
@@ -119,11 +127,15 @@ impl Keywords<'_> {
             })?,
             exclusion: map("exclusion")?,
             exclude_above: z("exclude_above")?,
-            exclude_margin: self
-                .get("exclude_margin", &format!("one size, {SIZES}"), |sizes| {
-                    <[_; 1]>::try_from(radii(sizes)?).ok()
-                })?
-                .map(|[margin]| margin),
+            exclude_margin: size("exclude_margin")?,
+            psf: self.get("psf", "\"auto\", a Gaussian's sigma or a kernel", |psf| match psf {
+                Psf::Map(spec) => Some(PsfSpec::parse(map_spec(spec))),
+                Psf::Sigma(sizes) => one(sizes).map(PsfSpec::Gaussian),
+            })?,
+            psf_radius: size("psf_radius")?,
+            extension: self
+                .get("extension", &format!("one size or more, {SIZES}"), radii)?
+                .unwrap_or_default(),
             exposure: map("exposure")?,
             index: self.number("index")?,
             trials: self.whole("trials")?,
@@ -133,7 +145,7 @@ impl Keywords<'_> {
             merge_maxima: paths("merge_maxima")?,
             output: output.unwrap_or_default(),
             overwrite: self.flag("overwrite")?,
-            maps: self.choices("maps")?.unwrap_or(vec![&Quantity::SIGNIFICANCES]),
+            maps: self.choices("maps")?.unwrap_or_default(),
             limit_sigma: self.number("limit_sigma")?,
             sources: paths("sources")?,
             threshold: z("threshold")?.unwrap_or(Job::THRESHOLD),

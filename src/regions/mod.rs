@@ -20,6 +20,13 @@ pub struct Region {
     shape: Shape,
 }
 
+impl Region {
+    /// Whether it is a position, which takes its size from the job's margin.
+    pub fn is_listed(&self) -> bool {
+        matches!(self.shape, Shape::Source(_))
+    }
+}
+
 /// Angles are in degrees, from the west towards the north, or from x towards y.
 enum Shape {
     /// A listed position, with the source's own radius in degrees. The job adds its margin.

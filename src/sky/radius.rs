@@ -31,6 +31,18 @@ impl Radius {
         Card::real(keyword, self.value(), &format!("[{}] {option}", self.unit()))
     }
 
+    /// As two fields with these names: the number and the unit.
+    pub(crate) fn serialize_as<S: serde::Serializer>(
+        self,
+        [value, unit]: [&'static str; 2],
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        let mut fields = serializer.serialize_struct("Radius", 2)?;
+        fields.serialize_field(value, &self.value())?;
+        fields.serialize_field(unit, self.unit())?;
+        fields.end()
+    }
+
     /// This radius multiplied by `factor`.
     pub fn times(self, factor: f64) -> Self {
         match self {
@@ -61,10 +73,7 @@ impl FromStr for Radius {
 
 impl serde::Serialize for Radius {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut fields = serializer.serialize_struct("Radius", 2)?;
-        fields.serialize_field("radius", &self.value())?;
-        fields.serialize_field("radius_unit", self.unit())?;
-        fields.end()
+        self.serialize_as(["radius", "radius_unit"], serializer)
     }
 }
 

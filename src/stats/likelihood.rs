@@ -20,7 +20,7 @@ pub(super) fn ln_likelihood_ratio(n_on: f64, n_off: f64, alpha: f64, excess: f64
 }
 
 /// `count ln(count / mean) - residual`, where `residual` is `count - mean` to full precision.
-pub(super) fn deviance(count: f64, mean: f64, residual: f64) -> f64 {
+pub(crate) fn deviance(count: f64, mean: f64, residual: f64) -> f64 {
     if count == 0.0 {
         mean
     } else if residual.abs() < 0.5 * count {

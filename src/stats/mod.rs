@@ -10,16 +10,24 @@ mod p_value;
 mod poisson;
 mod quadrature;
 mod recipe;
+mod root;
 mod sensitivity;
 
 pub use binomial::z_bi;
 pub use interval::profile_distance;
 pub(crate) use interval::{CHUNK, profile_distances};
+pub(crate) use likelihood::deviance;
 pub use likelihood::z_pl;
 pub use p_value::PValue;
 pub(crate) use poisson::{ln_poisson, z_poisson};
 pub use recipe::Recipe;
+pub(crate) use root::{root_between, root_from};
 pub(crate) use sensitivity::excesses_for;
+
+/// The Z_PL that a source at the sensitivity is expected to have.
+pub(crate) const SENSITIVITY_SIGMA: f64 = 5.0;
+/// The upper error on no counts, where the usual formula gives 0.
+pub(crate) const LEAST_ERROR: f64 = 0.5;
 
 /// `n_on - alpha n_off`, rounded once: at high counts the two terms share most of their digits.
 #[inline]

@@ -5,13 +5,14 @@ use crate::backend::sums::Summand;
 use crate::background::{Background, NullModel};
 use crate::dataset::{Dataset, OffKind};
 use crate::error::bad;
+use crate::fit::Fitter;
 use crate::parallel::{chunks, try_map};
 use crate::sky::{Position, Radius};
 use crate::stats::is_whole;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 /// A hash of all that the null skies depend on. Names and forms of files play no part in it.
-pub(super) fn of(null: &NullModel) -> Result<String> {
+pub(super) fn of(null: &NullModel, fitter: Option<&Fitter>) -> Result<String> {
     let (geometry, layers) = (&null.reader.dataset.geometry, null.layer_count());
     let parts = chunks(0..geometry.plane_pixels(), NullModel::PART / layers);
     let parts = (0..geometry.planes()).flat_map(|plane| parts.clone().map(move |pixels| (plane, pixels)));
@@ -37,6 +38,7 @@ pub(super) fn of(null: &NullModel) -> Result<String> {
     let mut hash = Xxh3::new();
     hashes.into_iter().for_each(|part| hash.update(&part.to_le_bytes()));
     hash.update(options(null).as_bytes());
+    hash.update(fitter.map(Fitter::describe).transpose()?.unwrap_or_default().as_bytes());
     Ok(format!("{:032x}", hash.digest128()))
 }
 

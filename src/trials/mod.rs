@@ -14,6 +14,7 @@ pub use post::{Distribution, Needed, Post, TrialsSummary};
 use crate::backend::Backend;
 use crate::background::NullModel;
 use crate::error::{Context, misuse};
+use crate::fit::Fitter;
 use crate::fits::{Card, FitsFile};
 use crate::job::Trials;
 use crate::maps::InputFiles;
@@ -46,6 +47,7 @@ impl Trials {
 pub struct Simulation<'a> {
     trials: &'a Trials,
     null: NullModel<'a>,
+    fitter: Option<&'a Fitter<'a>>,
     fingerprint: String,
     merged: Maxima,
 }
@@ -59,13 +61,18 @@ pub struct Simulated {
 
 impl<'a> Simulation<'a> {
     /// Checks the inputs and reads the maxima to merge, from `files` if they are there and else from disk.
-    pub fn new(trials: &'a Trials, null: NullModel<'a>, files: &InputFiles) -> Result<Self> {
+    pub fn new(
+        trials: &'a Trials,
+        null: NullModel<'a>,
+        fitter: Option<&'a Fitter>,
+        files: &InputFiles,
+    ) -> Result<Self> {
         // The maxima, their merged ranges and a sorted copy.
         memory::require(
             (trials.count as usize).saturating_mul(3 * size_of::<f32>()),
             "the maxima of so many skies",
         )?;
-        let (fingerprint, control) = (fingerprint::of(&null)?, null.reader.control);
+        let (fingerprint, control) = (fingerprint::of(&null, fitter)?, null.reader.control);
         let mut merged = Maxima::default();
         for path in &trials.merge {
             let mut merge = |file: &FitsFile| file::read(file, &fingerprint, &mut merged, control);
@@ -76,7 +83,7 @@ impl<'a> Simulation<'a> {
             .about(path.display())?;
         }
         merged.require_new(trials.range()).about("`trials`")?;
-        Ok(Self { trials, null, fingerprint, merged })
+        Ok(Self { trials, null, fitter, fingerprint, merged })
     }
 
     /// Cards for the outputs' headers. They are the same however the skies were split among runs.
@@ -93,9 +100,10 @@ impl<'a> Simulation<'a> {
 
     /// `tests` is the number of pixels with data, under all hypotheses.
     pub fn run(self, backend: &dyn Backend, tests: usize) -> Result<Simulated> {
-        let (started, Self { trials, null, fingerprint, merged: mut maxima }) = (Instant::now(), self);
+        let (started, Self { trials, null, fitter, fingerprint, merged: mut maxima }) =
+            (Instant::now(), self);
         if trials.count > 0 {
-            maxima.add(trials.range(), simulate::maxima(&null, backend, trials.range())?)?;
+            maxima.add(trials.range(), simulate::maxima(&null, fitter, backend, trials.range())?)?;
         }
         let (seconds, distribution) = (started.elapsed().as_secs_f64(), Distribution::new(&maxima)?);
         let summary =

@@ -7,6 +7,7 @@ use crate::backend::{Backend, Cpu, Kind, NullTile, Skies, relative_error};
 use crate::background::{NullModel, RingMeans};
 use crate::dataset::BlockReader;
 use crate::error::try_resize;
+use crate::fit::Fitter;
 use crate::sky::{Discs, Rows};
 use crate::tiling::Tiling;
 use crate::{Error, Result};
@@ -18,8 +19,13 @@ const TILE_LAYERS: usize = 1 << 17;
 /// The row length without discs, where any split into rows will do.
 const ROW_PIXELS: usize = 256;
 
-/// Each sky's highest Z_Bi.
-pub(super) fn maxima(null: &NullModel, backend: &dyn Backend, range: SkyRange) -> Result<Vec<f32>> {
+/// Each sky's highest Z_Bi, or in a fit its highest Z_PL.
+pub(super) fn maxima(
+    null: &NullModel,
+    fitter: Option<&Fitter>,
+    backend: &dyn Backend,
+    range: SkyRange,
+) -> Result<Vec<f32>> {
     let BlockReader { dataset, control, .. } = null.reader;
     let (geometry, layers) = (&dataset.geometry, null.layer_count());
     let single_pixels;
@@ -33,6 +39,16 @@ pub(super) fn maxima(null: &NullModel, backend: &dyn Backend, range: SkyRange) -
         &single_pixels
     };
     let ring_means = RingMeans::new(null)?;
+    if let Some(fitter) = fitter {
+        let means = ring_means.map(|ring| ring.means(0)).transpose()?;
+        return fitter.maxima(
+            backend,
+            range.seed,
+            range.first_sky..range.end(),
+            means.as_deref(),
+            null.reader.excluded,
+        );
+    }
 
     // Skies are drawn in whole groups, except by the reference.
     let is_reference = backend.kind() == Kind::Reference;

@@ -5,6 +5,7 @@
 
 mod binomial;
 mod draw;
+mod fit;
 mod likelihood;
 mod logarithm;
 mod queue;
@@ -23,7 +24,7 @@ pub(super) use sums::SimdTile;
 pub(super) use trials::simulate;
 
 use super::lanes::{LANES, Remainder};
-use super::{Backend, Kind, NullTile, Pixels, Significances, Skies, Tile, UploadedTile};
+use super::{Backend, FitTile, Fitted, Kind, NullTile, Pixels, Significances, Skies, Tile, UploadedTile};
 use crate::Result;
 use fearless_simd::{Level, Simd, dispatch};
 use significance::significance;
@@ -101,6 +102,10 @@ impl Backend for Cpu {
 
     fn upload<'a>(&'a self, tile: &'a Tile) -> Result<Box<dyn UploadedTile + 'a>> {
         Ok(Box::new(SimdTile { backend: self, level: self.level, tile }))
+    }
+
+    fn fit(&self, tile: &FitTile, out: &mut [Fitted]) -> Result<()> {
+        fit::fit(self.level, tile, out)
     }
 
     fn simulate(&self, tile: &NullTile, skies: Skies) -> Result<()> {

@@ -6,6 +6,7 @@ mod batch;
 mod buffer;
 mod device;
 mod dispatches;
+mod fit;
 #[cfg(feature = "test-hooks")]
 pub mod hooks;
 mod shader;
@@ -16,7 +17,9 @@ mod upload;
 
 pub use adapter::Adapter;
 
-use super::{Backend, Kind, NullTile, Pixels, Schedule, Significances, Skies, Tile, UploadedTile};
+use super::{
+    Backend, FitTile, Fitted, Kind, NullTile, Pixels, Schedule, Significances, Skies, Tile, UploadedTile,
+};
 use crate::Result;
 use crate::parallel::Pool;
 use batch::Batch;
@@ -35,6 +38,7 @@ pub struct Gpu {
     tiles: Pool<TileBuffers>,
     windows: Pool<WindowBuffers>,
     trials: Pool<trials::TrialBuffers>,
+    fits: Pool<fit::FitBuffers>,
     is_hardware: bool,
     device: Device,
     description: String,
@@ -55,6 +59,7 @@ impl Gpu {
             tiles: Pool::default(),
             windows: Pool::default(),
             trials: Pool::default(),
+            fits: Pool::default(),
             is_hardware: adapter.is_hardware(),
             device: Device::open(adapter)?,
             description: adapter.description(),
@@ -122,6 +127,10 @@ impl Backend for Gpu {
 
     fn upload<'a>(&'a self, tile: &'a Tile) -> Result<Box<dyn UploadedTile + 'a>> {
         Ok(Box::new(GpuTile::new(self, tile)?))
+    }
+
+    fn fit(&self, tile: &FitTile, out: &mut [Fitted]) -> Result<()> {
+        fit::fit(self, tile, out)
     }
 
     fn simulate(&self, tile: &NullTile, skies: Skies) -> Result<()> {

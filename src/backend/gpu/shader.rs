@@ -11,6 +11,8 @@ pub enum Shader {
     Rule,
     /// From those to Z_PL and Z_Bi.
     Significance,
+    /// One step of each PSF fit.
+    Fit,
     /// From random numbers to the counts of null skies.
     Draw,
     /// From those to prefix sums.
@@ -30,10 +32,11 @@ macro_rules! files {
 
 impl Shader {
     /// Every one that a job can need.
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Sums,
         Self::Rule,
         Self::Significance,
+        Self::Fit,
         Self::Draw,
         Self::Scan,
         Self::Search { off_sum: OFF_IS_REST, is_packed: true },
@@ -60,6 +63,7 @@ impl Shader {
                 Self::Rule => files!(wide, rule),
                 Self::Significance => files!(logarithm, likelihood, series, tail, binomial, significance),
                 Self::Draw => files!(logarithm, likelihood, series, tail, binomial, trials, random, draw),
+                Self::Fit => files!(logarithm, fit),
                 Self::Scan => files!(trials, scan),
                 Self::Search { .. } => {
                     files!(logarithm, likelihood, series, tail, binomial, runs, trials, search)

@@ -14,7 +14,7 @@ use wgpu::{BufferUsages as Usage, MapMode};
 /// Submissions grow until they take this long, which hides their cost and is far from a watchdog's two seconds.
 const SUBMISSION_TIME: Duration = Duration::from_millis(40);
 /// llvmpipe silently ends a thread's loops after some number of turns.
-const MAX_SOFTWARE_TURNS: usize = 30_000;
+pub(super) const MAX_SOFTWARE_TURNS: usize = 30_000;
 /// Stands for the -inf of a sky with no on count, since WGSL may assume that every float is finite.
 const NO_MAXIMUM: f32 = -1e18;
 /// Where the floors start in the `Batch` of shaders/trials.wgsl.
@@ -194,7 +194,7 @@ pub(super) fn simulate(gpu: &Gpu, tile: &NullTile, skies: Skies) -> Result<()> {
     device.check()
 }
 
-fn upload<'a>(
+pub(super) fn upload<'a>(
     buffer: &'a mut Growing,
     device: &Device,
     values: &[impl bytemuck::Pod],

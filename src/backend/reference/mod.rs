@@ -1,10 +1,11 @@
 //! The reference back end in plain f64, and the tolerances that the other back ends must meet.
 
 mod draw;
+mod fit;
 mod sums;
 
 use super::constants::{MODEL_ALPHA_BELOW, NOISE_BELOW};
-use super::{Backend, Kind, MODEL_ALPHA, Pixels, Significances, Tile, UploadedTile};
+use super::{Backend, FitTile, Fitted, Kind, MODEL_ALPHA, Pixels, Significances, Tile, UploadedTile};
 use crate::Result;
 use crate::stats;
 use std::collections::HashMap;
@@ -143,6 +144,10 @@ impl Backend for Reference {
             }
         }
         Ok(())
+    }
+
+    fn fit(&self, tile: &FitTile, out: &mut [Fitted]) -> Result<()> {
+        fit::fit(tile, out)
     }
 
     fn upload<'a>(&'a self, tile: &'a Tile) -> Result<Box<dyn UploadedTile + 'a>> {

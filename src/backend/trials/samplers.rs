@@ -29,6 +29,39 @@ impl Binomial {
         self.events * self.alpha / (1.0 + self.alpha)
     }
 
+    /// The count that this share of all draws exceed. From a variance of 36 on it is by Cornish and Fisher's series.
+    pub fn quantile(self, beyond: f64) -> f64 {
+        let (Self { events, alpha }, mean) = (self, self.mean());
+        let variance = mean / (1.0 + alpha);
+        if beyond >= mean {
+            return 0.0;
+        } else if alpha > 1.0 {
+            return events - Self { events, alpha: alpha.recip() }.quantile(1.0 - beyond);
+        } else if variance >= TABLE_VARIANCE_BELOW {
+            let (normal, skew, both) =
+                (-xsf::ndtri(beyond), (1.0 - alpha) / (1.0 + alpha), variance / events);
+            let third = normal * (14.0 * both - 2.0 - normal * normal * (1.0 + 2.0 * both))
+                / (72.0 * variance.sqrt());
+            return (mean + normal * variance.sqrt() + skew * (normal * normal - 1.0) / 6.0 + third)
+                .round()
+                .max(0.0)
+                .min(events);
+        }
+        let (mut count, mut chance) = (0.0, (-events * alpha.ln_1p()).exp());
+        let mut higher = 1.0 - chance;
+        while higher > beyond && count < events && chance > 1e-20 * f64::from(count > mean) {
+            chance *= alpha * (events - count) / (count + 1.0);
+            (count, higher) = (count + 1.0, higher - chance);
+        }
+        count
+    }
+
+    /// The same for a Poisson count, and quick where that is nearly always 0.
+    #[inline]
+    pub fn poisson_quantile(mean: f64, beyond: f64) -> f64 {
+        if beyond >= mean { 0.0 } else { Self::poisson(mean).quantile(beyond) }
+    }
+
     /// The means rounded to whole counts. Each rounding error is carried on, so that sums stay near their means.
     pub fn baseline_counts(all: &[Self]) -> Vec<f64> {
         let mut owed = 0.0;

@@ -8,6 +8,7 @@ use super::faint_sources::FaintSources;
 use super::source_mask::SourceMask;
 use crate::Result;
 use crate::backend::Measurement;
+use crate::fit::NullMoments;
 use crate::maps::Geometry;
 use std::f64::consts::FRAC_1_SQRT_2;
 
@@ -99,14 +100,19 @@ impl Check<'_> {
         let (mean, std) = (sum / pixels, (squares / pixels - (sum / pixels).powi(2)).abs().sqrt());
         let (discs, samples) = ((pixels / self.area).max(1.0), sample.len() as f64);
         // The expected mean has a sampling error too; 0.5 bounds its scatter from pixel to pixel.
-        let error = (1.0 / discs + 0.25 / samples * (1.0 - samples / pixels)).sqrt();
+        let NullMoments([simulated, powers @ ..]) = self.moments.simulated;
+        let sampling =
+            if simulated > 0.0 { self.area / simulated } else { 0.25 / samples * (1.0 - samples / pixels) };
+        let error = (1.0 / discs + sampling).sqrt();
         let found = Found { mean, std, discs, error };
 
         let mut expected = expected_moments(&sample, OffCounts::Events)?;
         // Fractional off counts may be weighted events or a model, so accept a match with either.
         let may_be_model = sample.iter().all(|pixel| pixel.n_on.fract() == 0.0)
             && 2 * sample.iter().filter(|pixel| pixel.n_off.fract() != 0.0).count() > sample.len();
-        if may_be_model && found.differs_from(&expected) {
+        if simulated > 0.0 {
+            [expected.mean, expected.square, expected.fourth_power] = powers.map(|sum| sum / simulated);
+        } else if may_be_model && found.differs_from(&expected) {
             let modelled = expected_moments(&sample, OffCounts::Model)?;
             expected = if found.differs_from(&modelled) { expected } else { modelled };
         }

@@ -3,6 +3,7 @@
 
 use crate::backend::Measurement;
 use crate::backend::sums::Evaluated;
+use crate::fit::NullMoments;
 use crate::maps::Geometry;
 use crate::products::{Strip, holds_counts};
 use fearless_simd::{Level, dispatch, f32x16, f64x8, i32x16, prelude::*};
@@ -23,6 +24,8 @@ pub struct Moments {
     pub cells: Vec<Vec<Cell>>,
     /// Sampled pixels, each with the number of its cell.
     pub samples: Vec<(u32, Measurement)>,
+    /// For a fit, whose expected moments do not follow from the samples.
+    pub simulated: NullMoments,
 }
 
 /// The sums of Z_PL over a cell, or over the part of it that is in one strip.
@@ -79,7 +82,7 @@ impl Moments {
 
     /// Splits the cells into `parts`. `part_of` maps a cell's number to its part, or to `None` to drop it.
     pub fn split(&self, parts: usize, part_of: impl Fn(u32) -> Option<usize>) -> Vec<Self> {
-        let mut all: Vec<_> = (0..parts).map(|_| Self { cells: vec![vec![]], samples: vec![] }).collect();
+        let mut all: Vec<_> = (0..parts).map(|_| Self { cells: vec![vec![]], ..Self::default() }).collect();
         for &cell in self.cells.iter().flatten() {
             part_of(cell.number).inspect(|&part| all[part].cells[0].push(cell));
         }
