@@ -22,6 +22,7 @@ def main() -> None:
             "discs",
             "trials",
             "models",
+            "fits",
             "answers",
             "calculator",
             "package",

@@ -50,7 +50,6 @@ struct Fit {
     steps: u32,
     scale: f32,
     first_slope: f32,
-    gained: f32,
     slope: f32,
     low: f32,
     high: f32,
@@ -233,10 +232,11 @@ fn solve(sums: Sums) {
     if brake > 0.0 && sums.low.x > 0.0 {
         next = clamp(fit.amplitude + step / brake, lowest, highest());
     }
-    let gain = abs((next - fit.amplitude) * slope);
-    fit.gained += gain;
+    let moved = abs(next - fit.amplitude);
+    let to_bound = min(1.0 + fit.amplitude * (1.0 - mean_weight), 1.0 - fit.amplitude * mean_weight);
+    let is_small = moved <= min(abs(fit.amplitude) * CONVERGED_STEP, to_bound * max(fit.amplitude, 1.0) * 0.25);
     fit.amplitude = next;
-    if gain <= CONVERGED_GAIN * (fit.gained + 1.0) {
+    if is_small || moved * abs(slope) <= CONVERGED_GAIN {
         fit.stage = FINISHING;
     }
 }

@@ -97,11 +97,13 @@ twins! {
     /// An amplitude stays this share of the way to a bound, at which some pixel would expect no counts.
     const INSIDE_BOUND: f32 = 0.999_999;
     const LARGEST_STEP: f32 = 1e28;
-    /// Each iteration ends after a step this small: in ln L beside 1 plus its whole rise, and relative to the distance
-    /// to the limit or to the sensitivity. What is left is about its square.
-    const CONVERGED_GAIN: f32 = 1e-6;
+    /// Each iteration ends after a step this small: in ln L, and relative to the distance to the limit or to the
+    /// sensitivity. What is left is about its square.
+    const CONVERGED_GAIN: f32 = 1e-3;
     const CONVERGED_LIMIT: f32 = 3e-4;
     const CONVERGED_SENSITIVITY: f32 = 3e-3;
+    /// For a bright source, rounding keeps the gain above that. It ends on a step below this share of its amplitude.
+    const CONVERGED_STEP: f32 = 1e-5;
     const MAX_FIT_STEPS: u32 = 40;
     /// The shader's last stage.
     const FIT_DONE: u32 = 5;

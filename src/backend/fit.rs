@@ -74,6 +74,17 @@ pub(crate) struct KernelRun {
     pub len: u32,
 }
 
+pub(crate) struct RunInMap {
+    /// Among the kernel's runs.
+    pub number: usize,
+    /// Among the tile's rows.
+    pub row: usize,
+    /// Among the kernel's pixels.
+    pub pixels: Range<usize>,
+    /// In a layer, that of the first pixel for the group's first centre.
+    pub place: usize,
+}
+
 /// The counts and the background that scale an acceptance. The background here is the layers' own, to any scale.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct RingSums {
@@ -132,12 +143,6 @@ impl FitTile<'_> {
         self.skies[sky * len..][..len].split_at(len / 2)
     }
 
-    /// [`Kernels::runs_in_map`] for all layers.
-    #[inline(always)]
-    pub(crate) fn runs_in_map(&self, group: &Group) -> impl Iterator<Item = (&[f32], usize)> {
-        (0..self.layers.count).flat_map(|layer| self.kernels.runs_in_map(self.layers, group, layer))
-    }
-
     pub(crate) fn ring_terms(&self, slot: usize) -> RingTerms {
         self.rings.get(slot).map_or(RingTerms { ring_scale: 1.0, ..RingTerms::default() }, RingSums::terms)
     }
@@ -163,28 +168,38 @@ impl Layers {
 }
 
 impl Kernels {
-    /// The shares of each run of a group's kernel in a layer, and the place among all layers of its first pixel for the
-    /// first centre. Pixels that are outside the map for all centres are left out.
+    pub fn clear(&mut self) {
+        self.groups.clear();
+        self.runs.clear();
+        self.shares.clear();
+    }
+
+    /// For each run of a group's kernel, the part that is in the map for some centre.
     #[inline(always)]
-    pub fn runs_in_map(
-        &self,
-        layers: &Layers,
-        group: &Group,
-        layer: usize,
-    ) -> impl Iterator<Item = (&[f32], usize)> {
-        let mut all_shares = self.shares(group.kernel, layer);
-        self.runs(group.kernel).iter().filter_map(move |run| {
-            let (shares, row) = (all_shares.split_off(..run.len as usize)?, layers.row(group.row, run.row)?);
-            let column = group.column as isize + run.column as isize;
+    pub fn runs_in_map(&self, layers: &Layers, group: &Group, out: &mut Vec<RunInMap>) {
+        let mut first = 0;
+        out.clear();
+        for (number, run) in self.runs(group.kernel).iter().enumerate() {
+            let (column, row) = (
+                group.column as isize + run.column as isize,
+                layers.row(group.row, run.row).unwrap_or_default(),
+            );
             let start = (1 - FIT_GROUP as isize - column).max(0);
             let end = (row.len() as isize - column).min(run.len as isize);
-            (start < end).then(|| {
-                (
-                    &shares[start as usize..end as usize],
-                    layer * layers.len() + row.start.wrapping_add_signed(column + start),
-                )
-            })
-        })
+            if start < end && !row.is_empty() {
+                let (pixels, place) = (
+                    first + start as usize..first + end as usize,
+                    row.start.wrapping_add_signed(column + start),
+                );
+                out.push(RunInMap {
+                    number,
+                    row: group.row.wrapping_add_signed(run.row) as usize,
+                    pixels,
+                    place,
+                });
+            }
+            first += run.len as usize;
+        }
     }
 
     #[inline(always)]

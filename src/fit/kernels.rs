@@ -8,7 +8,9 @@ use super::{Fitter, Shape, Source};
 use crate::Result;
 use crate::backend::fit::{FIT_GROUP, Group, Kernel, KernelRun, Kernels};
 use crate::flux::{FoldedPsf, Outlines, Rectangle, Stencil, each_uniform, on_grid, squares};
+use crate::parallel::chunks;
 use crate::sky::{Patch, Radius, Run, STRIP};
+use fearless_simd::{Level, dispatch};
 use std::ops::Range;
 
 /// A batch is handed on once it has so many shares.
@@ -25,8 +27,17 @@ pub struct Drawings {
     /// One of each for each of the dataset's inputs, whose PSFs have their own bins.
     stencils: Vec<Stencil>,
     outlines: Vec<Outlines>,
+    /// For each layer, its PSF in the latest `cells` of each input.
+    psfs: Vec<LayerPsf>,
+    cells: Vec<[usize; 2]>,
+}
+
+#[derive(Default)]
+struct LayerPsf {
     folded: FoldedPsf,
+    /// The latest shares. The first so many are the outlines' table by distance, which serves many kernels.
     shares: Vec<f32>,
+    table_len: usize,
 }
 
 pub struct KernelMaker<'a> {
@@ -43,15 +54,14 @@ impl KernelMaker<'_> {
     /// Makes and visits the kernels of these rows.
     pub fn run(&mut self, source: &Source, rows: Range<usize>) -> Result<()> {
         let response = self.fitter.response;
-        self.drawings.batch = Kernels::default();
+        self.drawings.batch.clear();
+        self.drawings.cells.clear();
         match &source.shape {
             Shape::Image(image) => {
                 let mut kernel = self.start_kernel(image.runs.iter().copied());
                 kernel.pixels = (image.shares.len() / self.fitter.layers.len()) as u32;
-                image
-                    .shares
-                    .chunks(kernel.pixels as usize)
-                    .for_each(|shares| add_shares(&mut self.drawings.batch, shares));
+                self.drawings.batch.shares.extend(&image.shares);
+                self.drawings.batch.shares.chunks_mut(kernel.pixels as usize).for_each(raise_least);
                 self.add_groups(kernel, [0..response.rows.pixels(0..1).len(), rows]);
             }
             Shape::Radial(radial) => {
@@ -77,14 +87,10 @@ impl KernelMaker<'_> {
     }
 
     fn hand_on(&mut self, from_shares: usize) -> Result<()> {
-        let Kernels { groups, runs, shares } = &mut self.drawings.batch;
-        if shares.len() >= from_shares && !groups.is_empty() {
-            let batch = Kernels {
-                groups: std::mem::take(groups),
-                runs: std::mem::take(runs),
-                shares: std::mem::take(shares),
-            };
-            (self.visit)(&batch)?;
+        let batch = &mut self.drawings.batch;
+        if batch.shares.len() >= from_shares && !batch.groups.is_empty() {
+            (self.visit)(batch)?;
+            batch.clear();
         }
         Ok(())
     }
@@ -198,32 +204,40 @@ impl KernelMaker<'_> {
         is_outlined: bool,
     ) -> Result<()> {
         let (fitter, response) = (self.fitter, self.fitter.response);
-        let Drawings { batch, stencils, outlines, folded, shares } = &mut *self.drawings;
+        let Drawings { batch, stencils, outlines, psfs, cells: latest_cells } = &mut *self.drawings;
         let [column, row] = centres.each_ref().map(|range| range.start.midpoint(range.end));
         let cells: Vec<_> =
             response.instruments.iter().map(|own| own.cells(response.rows.start(row) + column)).collect();
-        for (number, layer) in fitter.layers.iter().enumerate() {
-            radial.fold(fitter, number, cells[layer.input], folded);
+        psfs.resize_with(fitter.layers.len(), LayerPsf::default);
+        for (number, (layer, LayerPsf { folded, shares, table_len })) in
+            fitter.layers.iter().zip(psfs).enumerate()
+        {
+            if latest_cells.get(layer.input) != Some(&cells[layer.input]) {
+                radial.fold(fitter, number, cells[layer.input], folded);
+                *table_len = 0;
+            }
+            let first = batch.shares.len();
             if is_outlined {
                 let outlines = &outlines[layer.input];
-                outlines.shares.evaluate(&folded.within, shares);
-                let first = shares.len();
-                (0..outlines.places.len())
-                    .for_each(|pixel| shares.push(shares[outlines.places[pixel] as usize]));
-                add_shares(batch, &shares[first..]);
+                shares.truncate(std::mem::replace(table_len, outlines.table_len));
+                outlines.shares.evaluate_rest(&folded.within, shares);
+                batch.shares.extend(outlines.places.iter().map(|&place| shares[place as usize]));
             } else {
+                *table_len = 0;
                 stencils[layer.input].shares.evaluate(&folded.within, shares);
-                add_shares(batch, shares);
+                batch.shares.extend_from_slice(shares);
             }
+            raise_least(&mut batch.shares[first..]);
         }
+        *latest_cells = cells;
         self.add_groups(kernel, centres);
         self.hand_on(BATCH_SHARES)
     }
 
     fn add_groups(&mut self, kernel: Kernel, [columns, rows]: Rectangle) {
-        for (row, columns) in rows.flat_map(|row| {
-            crate::parallel::chunks(columns.clone(), FIT_GROUP).map(move |columns| (row, columns))
-        }) {
+        for (row, columns) in
+            rows.flat_map(|row| chunks(columns.clone(), FIT_GROUP).map(move |columns| (row, columns)))
+        {
             if self.wants_any(&[columns.clone(), row..row + 1]) {
                 let (row, column, len) =
                     ((row - self.held.start) as u32, columns.start as u32, columns.len() as u32);
@@ -241,8 +255,11 @@ impl KernelMaker<'_> {
 }
 
 /// A layer whose PSF is empty gets shares so small that it adds nothing to the fit.
-fn add_shares(batch: &mut Kernels, shares: &[f32]) {
-    let least = LEAST_SHARE
-        * shares.iter().fold(LEAST_SHARE, |largest, &share| if share > largest { share } else { largest });
-    batch.shares.extend(shares.iter().map(|&share| if share > least { share } else { least }));
+fn raise_least(shares: &mut [f32]) {
+    dispatch!(Level::new(), _ => {
+        // Positive floats sort like their bits, and whole numbers vectorise.
+        let largest = shares.iter().fold(LEAST_SHARE.to_bits() as i32, |largest, share| largest.max(share.to_bits() as i32));
+        let least = LEAST_SHARE * f32::from_bits(largest as u32);
+        shares.iter_mut().for_each(|share| *share = if *share > least { *share } else { least });
+    });
 }

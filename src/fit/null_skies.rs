@@ -16,8 +16,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, PoisonError};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-/// The background check fits about so many centres of null skies, or on a large map a quarter of them.
-const CHECKED_CENTRES: usize = 1 << 16;
+/// The background check fits about so many centres of null skies, or on a large map a sixteenth of them.
+const CHECKED_CENTRES: usize = 1 << 15;
 const MOST_CHECK_SKIES: usize = 16;
 /// No trial has a sky of such a number.
 const FIRST_CHECK_SKY: u64 = 1 << 63;
@@ -47,7 +47,7 @@ impl Fitter<'_> {
     pub(super) fn skies_for_check(&self, rows: &Range<usize>) -> impl Iterator<Item = SkyName> + use<> {
         let pixels = self.response.dataset.geometry.plane_pixels();
         let is_sampled = pixels <= CHECKED_CENTRES
-            || (rows.start / rows.len()).is_multiple_of(pixels.div_ceil(CHECKED_CENTRES).min(4));
+            || (rows.start / rows.len()).is_multiple_of(pixels.div_ceil(CHECKED_CENTRES).min(16));
         let skies = if is_sampled { (CHECKED_CENTRES / pixels).clamp(1, MOST_CHECK_SKIES) } else { 0 };
         (0..skies as u64).map(|sky| (0, FIRST_CHECK_SKY + sky))
     }

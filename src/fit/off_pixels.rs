@@ -54,13 +54,16 @@ impl OffSky {
         group: &Group,
         out: &mut [Vec<Annulus>; FIT_GROUP],
     ) {
+        let mut runs = vec![];
+        kernels.runs_in_map(&field.layers, group, &mut runs);
         out.iter_mut().for_each(Vec::clear);
         for layer in 0..field.layers.count {
-            let peak = kernels.shares(group.kernel, layer).iter().copied().fold(0.0, f32::max);
+            let shares = kernels.shares(group.kernel, layer);
+            let peak = shares.iter().copied().fold(0.0, f32::max);
             let (mut sums, mut source_counts) =
                 ([[[0.0; FIT_GROUP]; MAX_TERMS]; ANNULI], [[0.0; FIT_GROUP]; ANNULI]);
-            dispatch!(Level::new(), _ => for (shares, first) in kernels.runs_in_map(&field.layers, group, layer) {
-                for (place, &share) in (first..).zip(shares) {
+            dispatch!(Level::new(), _ => for run in &runs {
+                for (place, &share) in (layer * field.layers.len() + run.place..).zip(&shares[run.pixels.clone()]) {
                     let annulus = LEVELS.iter().filter(|&&level| share < level * peak).count();
                     for (sums, terms) in sums[annulus][1..].iter_mut().zip(&self.terms) {
                         sums.iter_mut().zip(&terms[place..place + FIT_GROUP]).for_each(|(sum, term)| *sum += term);
@@ -91,7 +94,7 @@ impl Annulus {
         let root = (linear * linear + 2.0 * square * n_off * signal).max(0.0).sqrt();
         let off =
             if linear < 0.0 { 2.0 * n_off * signal / (root - linear) } else { (linear + root) / square };
-        [alpha.mul_add(off, signal).max(0.0), off]
+        [(alpha * off + signal).max(0.0), off]
     }
 
     /// Of ln L. Each form holds on its side of 0, even with no counts; -0.0 is below it.

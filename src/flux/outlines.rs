@@ -19,7 +19,8 @@ pub struct Outlines {
     pub runs: Vec<(usize, Range<usize>)>,
     /// For the pixels of the runs, their places in `shares`.
     pub places: Vec<u32>,
-    table_len: usize,
+    /// Of the table by distance, which only grows.
+    pub table_len: usize,
     reached: Range<usize>,
     /// These two are for the reached pixels, and are found when they are first needed.
     directions: Vec<[f64; 3]>,

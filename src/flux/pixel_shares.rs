@@ -33,7 +33,13 @@ impl PixelShares {
     /// `within` has the PSF's share within each of the edges that the weights were made for.
     pub fn evaluate(&self, within: &[f64], out: &mut Vec<f32>) {
         out.clear();
-        out.extend(self.ends.iter().scan(0, |start, &end| {
+        self.evaluate_rest(within, out);
+    }
+
+    /// The same for the pixels after those that `out` has.
+    pub fn evaluate_rest(&self, within: &[f64], out: &mut Vec<f32>) {
+        let (done, rest) = self.ends.split_at(out.len());
+        out.extend(rest.iter().scan(done.last().copied().unwrap_or(0), |start, &end| {
             let weights = &self.weights[std::mem::replace(start, end)..end];
             Some(weights.iter().map(|&(edge, weight)| weight * within[edge]).fold(0.0, f64::algebraic_add)
                 as f32)

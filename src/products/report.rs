@@ -231,7 +231,9 @@ impl Summary {
         }
         for Needed { global_z, local_z, local_z_err, local_z_at_most, skies_to_tell, .. } in trials.needed {
             write!(f, "            a global {global_z} sigma needs a local {name} ")?;
-            if local_z.is_nan() {
+            if local_z.is_nan() && local_z_at_most.is_nan() {
+                writeln!(f, "that {skies_to_tell} skies would measure")?;
+            } else if local_z.is_nan() {
                 let at_most = (local_z_at_most * 100.0).ceil() / 100.0;
                 writeln!(f, "of at most {at_most:.2}; {skies_to_tell} skies would measure it")?;
             } else {

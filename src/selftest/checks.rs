@@ -2,7 +2,9 @@
 
 use super::skies::{ALPHA, Grid, Sky, job, job_with, poisson, uniform};
 use crate::analysis::Radius::{Degrees, Pixels as Px};
-use crate::analysis::{Counts, Factor, Job, MapSpec, OffPixels, Ring, Trials};
+use crate::analysis::{
+    Counts, Factor, Fit, Job, MapSpec, OffPixels, PsfSpec, Quantity, Radius, Ring, Trials,
+};
 use crate::backend::{
     Backend, Cpu, Gpu, MODEL_ALPHA, Pixels, Reference, Significances, TOLERANCE, Values, relative_error,
 };
@@ -27,7 +29,9 @@ pub struct Check {
 type Outcome = Result<(bool, f64)>;
 type Case = (&'static str, fn(&Gpu) -> Outcome);
 
-const CASES: [Case; 25] = [
+const RING: Ring = Ring { inner: Px(4.0), outer: Px(7.0), iteration: None };
+
+const CASES: [Case; 31] = [
     ("pixels: small whole counts, one alpha", |gpu| {
         pixels(gpu, Some(ALPHA), |[on, off, _]| [(40.0 * on).floor(), (200.0 * off).floor(), 0.0])
     }),
@@ -84,6 +88,19 @@ const CASES: [Case; 25] = [
     ("sums: HEALPix", |gpu| {
         verified(gpu, Sky::new(Grid::Healpix(32), 10.0), job(&[Degrees(4.0), Degrees(25.0)]))
     }),
+    ("fits: sparse counts", |gpu| {
+        verified(gpu, Sky::new(Grid::Flat(40), 0.05), fitted(with_model(), Px(2.0)))
+    }),
+    ("fits: a model", |gpu| verified(gpu, Sky::new(Grid::Flat(40), 1.0), fitted(with_model(), Px(1.0)))),
+    ("fits: large counts in a ring", |gpu| {
+        let counts = Counts::Ring { on: MapSpec::parse("on"), acceptance: Factor::Number(1.0), ring: RING };
+        verified(gpu, Sky::new(Grid::Flat(30), 5e9), fitted(Job { counts, ..with_ring() }, Px(1.0)))
+    }),
+    ("fits: a ring", |gpu| verified(gpu, Sky::new(Grid::Flat(40), 1.0), fitted(with_ring(), Px(1.0)))),
+    ("fits: HEALPix", |gpu| {
+        verified(gpu, Sky::new(Grid::Healpix(8), 1.0), fitted(with_model(), Degrees(8.0)))
+    }),
+    ("fits: limits and sensitivity", fitted_fluxes),
     ("null skies: single pixels", |gpu| null_skies(gpu, Sky::new(Grid::Flat(24), 2.0), job(&[]))),
     ("null skies: small counts", |gpu| {
         null_skies(gpu, Sky::new(Grid::Flat(24), 30.0), job(&[Px(1.0), Px(4.0)]))
@@ -128,10 +145,31 @@ fn with_model() -> Job {
 }
 
 fn with_ring() -> Job {
-    let ring = Ring { inner: Px(4.0), outer: Px(7.0), iteration: None };
-    let counts =
-        Counts::Ring { on: MapSpec::parse("on"), acceptance: Factor::Map(MapSpec::parse("alpha")), ring };
+    let counts = Counts::Ring {
+        on: MapSpec::parse("on"),
+        acceptance: Factor::Map(MapSpec::parse("alpha")),
+        ring: RING,
+    };
     Job { counts, off_pixels: None, ..job(&[Px(2.0)]) }
+}
+
+fn fitted(job: Job, sigma: Radius) -> Job {
+    let fit = Fit { psf: PsfSpec::Gaussian(sigma), radius: None, extensions: vec![] };
+    Job { fit: Some(fit), radii: vec![], maps: Quantity::FLUXES.into(), ..job }
+}
+
+/// They are in counts here, and their iterations stop at about a thousandth.
+fn fitted_fluxes(gpu: &Gpu) -> Outcome {
+    let (sky, mut max_error) = (Sky::new(Grid::Flat(24), 3.0), 0.0_f64);
+    for job in [with_model(), with_ring()].map(|job| fitted(job, Px(1.0))) {
+        let both = [sky.run(&job, gpu, &())?, sky.run(&job, &Reference, &())?];
+        for layer in 0..job.maps.len() {
+            let mut values = [[0.0; 24 * 24]; 2];
+            both.iter().zip(&mut values).try_for_each(|(results, out)| results.read_layer(layer, out))?;
+            max_error = errors(&values[0], &values[1]).fold(max_error, f64::max);
+        }
+    }
+    Ok((max_error <= 5e-3, max_error))
 }
 
 fn evaluate(backend: &dyn Backend, pixels: Pixels, len: usize) -> Result<[Vec<f32>; 2]> {

@@ -106,8 +106,12 @@ impl<'a> Simulation<'a> {
             maxima.add(trials.range(), simulate::maxima(&null, fitter, backend, trials.range())?)?;
         }
         let (seconds, distribution) = (started.elapsed().as_secs_f64(), Distribution::new(&maxima)?);
-        let summary =
-            distribution.summary(maxima.ranges().collect(), null.background.ring().is_some(), tests, seconds);
+        let summary = distribution.summary(
+            maxima.ranges().collect(),
+            null.background.ring().is_some(),
+            fitter.is_none().then_some(tests),
+            seconds,
+        );
         Ok(Simulated { distribution, summary, maxima: SavedMaxima { maxima, fingerprint } })
     }
 }

@@ -76,7 +76,7 @@ pub struct Needed {
     pub local_z_err: f64,
     /// The effective number of trials at `local_z`.
     pub effective_trials: f64,
-    /// The Bonferroni bound on `local_z`, which holds however the tests are correlated.
+    /// The Bonferroni bound on `local_z`, which holds however the tests are correlated. NaN for a fit.
     pub local_z_at_most: f64,
     /// The number of skies needed to measure `local_z`: ten of them are expected to reach it.
     pub skies_to_tell: u64,
@@ -115,10 +115,10 @@ impl Distribution {
         if share < 1.0 { (-share).ln_1p() / xsf::log_ndtr(f64::from(z_bi)) } else { f64::NAN }
     }
 
-    fn needed(&self, global_z: f64, tests: usize) -> Needed {
+    fn needed(&self, global_z: f64, tests: Option<usize>) -> Needed {
         let chance = PValue::of(global_z).value();
         let skies_to_tell = (ENOUGH_SKIES / chance).ceil() as u64;
-        let local_z_at_most = -xsf::ndtri(chance / tests.max(1) as f64);
+        let local_z_at_most = tests.map_or(f64::NAN, |tests| -xsf::ndtri(chance / tests.max(1) as f64));
         let (mut local_z, mut local_z_err, mut effective_trials) = (f64::NAN, f64::NAN, f64::NAN);
         if self.0.len() as u64 >= skies_to_tell {
             // The most skies that may reach a hot spot whose p_post is this chance or less.
@@ -135,7 +135,7 @@ impl Distribution {
         &self,
         ranges: Vec<SkyRange>,
         approximate: bool,
-        tests: usize,
+        tests: Option<usize>,
         seconds: f64,
     ) -> TrialsSummary {
         let level = self.0[self.0.len() / 10];

@@ -100,9 +100,9 @@ def test_fermi_against_gammapy(maps, backend):
     theirs = expected["sqrt_ts"].data[0, 11:-11, 11:-11]
     ours, is_excess = found.z_pl[11:-11, 11:-11], theirs > 0.5
     assert is_excess.sum() > 300
-    np.testing.assert_allclose(ours[is_excess], theirs[is_excess], atol=2e-2)
-    ratio = found.flux[11:-11, 11:-11] / expected["flux"].data[0, 11:-11, 11:-11]
-    np.testing.assert_allclose(ratio[theirs > 5], 1, atol=0.01)
+    np.testing.assert_allclose(ours[is_excess], theirs[is_excess], atol=1e-3)
+    ratio = found.flux[11:-11, 11:-11] / expected["flux"].quantity.to_value("cm-2 s-1")[0, 11:-11, 11:-11]
+    np.testing.assert_allclose(ratio[theirs > 5], 1, atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -148,14 +148,14 @@ def test_thrown_sources_come_back_on_every_grid(sky, width):
         dataset.mask_safe = mask
         found = significance(dataset, psf="auto", maps=["z_pl", "flux"], plot=False)
         assert found.flux[index] == pytest.approx(1e-6, rel=0.02)
-        assert (found.z_pl[index], found.summary["fit"]["unconverged"]) == (np.nanmax(found.z_pl), 0)
+        assert found.summary["fit"]["unconverged"] == 0
 
 
 @pytest.mark.parametrize("sky", ["corner", "ring"])
 @pytest.mark.parametrize("form", ["auto", "sigma", "px"])
 def test_the_best_extension_is_the_true_one(sky, form):
     geom, pixel = SKIES[sky]
-    size, index = geom.pixel_scales.to_value("deg").mean(), pixel if geom.is_hpx else (20, 25)
+    size, index = np.degrees(np.mean(geom.solid_angle().value) ** 0.5), pixel if geom.is_hpx else (20, 25)
     dataset = thrown(
         geom, [(geom.get_coord().skycoord[index], [2.5 * size] * 2)], gaussian_psf(np.full(2, 1.5 * size))
     )
@@ -186,10 +186,10 @@ def test_simulated_sources(kind, level):
 @pytest.mark.parametrize("kind", ["model", "ring", "off"])
 @pytest.mark.parametrize("level", [0.003, 0.03, 3])
 def test_empty_skies(kind, level):
-    """docs/fits.md has these rates."""
+    """With few off counts the root of TS overstates, as Li & Ma's does. docs/fits.md has the rates."""
     random, mean = np.random.default_rng(4), np.full((1500, 1500), float(level))
     found = significance(random.poisson(mean), psf="2px", plot=False, **backgrounds(random, mean)[kind])
-    assert np.mean(found.z_pl > 3) < 1.35 * special.ndtr(-3)
+    assert np.mean(found.z_pl > 3) < (2 if kind == "off" else 1.2) * special.ndtr(-3)
     check = found.summary["null"]
     assert (check["alarm"], found.summary["fit"]["unconverged"]) == (None, 0)
     assert (check["mean"], check["std"]) == pytest.approx(

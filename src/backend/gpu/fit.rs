@@ -37,7 +37,7 @@ struct Fit {
     fitted: Fitted,
     ring: RingTerms,
     stage: u32,
-    rest: [u32; 8],
+    rest: [u32; 7],
 }
 
 pub(super) fn fit(gpu: &Gpu, tile: &FitTile, out: &mut [Fitted]) -> Result<()> {

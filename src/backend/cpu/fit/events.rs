@@ -1,6 +1,5 @@
 //! The pixels that have counts, as a list by position, and the part of it that a group's kernels cover.
 
-use super::solve::Problem;
 use crate::backend::constants::FIT_GROUP;
 use crate::backend::fit::{FitTile, Group, Kernel, Layers};
 use crate::backend::lanes::Lanes;
@@ -8,7 +7,7 @@ use fearless_simd::{Level, dispatch, prelude::*};
 
 /// A pixel with this much background is listed even with no counts, so that its background is taken from its own
 /// counts. Summed apart, the two would cancel.
-const DENSE_FROM: f32 = 1.0;
+pub(super) const DENSE_FROM: f32 = 1.0;
 /// The zeros before each run of a [`ReversedKernel`].
 const GAP: usize = FIT_GROUP - 1;
 
@@ -28,15 +27,6 @@ pub(super) struct Events {
     all: Vec<Event>,
     /// For each place in a layer, the events before it in all layers.
     before: Vec<u32>,
-}
-
-/// The source's counts for unit flux where the background is below [`DENSE_FROM`], and 0 elsewhere.
-pub(super) fn sparse_source_counts(layers: &Layers) -> Vec<f32> {
-    let (weights, backgrounds) = layers.planes();
-    let counts = |(&weight, &background): (&f32, &f32)| {
-        if background < DENSE_FROM { weight * background } else { 0.0 }
-    };
-    dispatch!(Level::new(), _ => weights.iter().zip(backgrounds).map(counts).collect())
 }
 
 impl Events {
@@ -82,6 +72,7 @@ impl Events {
 }
 
 /// A kernel with each run backwards between zeros. One load then gives a pixel's shares for consecutive centres.
+/// The zeros are negative, which tells a pixel outside the kernel from one with no exposure.
 #[derive(Default)]
 pub(super) struct ReversedKernel {
     kernel: Option<Kernel>,
@@ -90,10 +81,11 @@ pub(super) struct ReversedKernel {
 }
 
 impl ReversedKernel {
+    /// Returns false if it has this kernel already.
     #[inline(always)]
-    pub fn load(&mut self, tile: &FitTile, kernel: Kernel) {
+    pub fn load(&mut self, tile: &FitTile, kernel: Kernel) -> bool {
         if self.kernel.replace(kernel) == Some(kernel) {
-            return;
+            return false;
         }
         let runs = tile.kernels.runs(kernel);
         self.layer_len = kernel.pixels as usize + GAP * runs.len();
@@ -101,17 +93,23 @@ impl ReversedKernel {
         for layer in 0..tile.layers.count {
             let mut shares = tile.kernels.shares(kernel, layer);
             for run in runs {
-                self.shares.extend([0.0; GAP]);
+                self.shares.extend([-0.0; GAP]);
                 self.shares.extend(shares.split_off(..run.len as usize).unwrap_or_default().iter().rev());
             }
         }
-        self.shares.extend([0.0; GAP]);
+        self.shares.extend([-0.0; GAP]);
+        true
     }
 }
 
 pub(super) struct Gathered<S: Simd> {
-    /// Each pixel's counts and weight. Both are 0 in a lane whose kernel lacks it.
-    pub events: Vec<[Lanes<S>; 2]>,
+    /// Each pixel's counts and weights. The weight is -0.0 in a lane whose kernel lacks it.
+    counts: Vec<f32>,
+    weights: Vec<Lanes<S>>,
+    /// Those lists only grow, and this much of them is in use.
+    pub len: usize,
+    /// The sums of the counts times the weights, and times their squares.
+    pub moments: [Lanes<S>; 2],
     /// The sums of the weights times each event's residual, and times its background.
     pub residuals: Lanes<S>,
     pub dense_counts: Lanes<S>,
@@ -120,7 +118,20 @@ pub(super) struct Gathered<S: Simd> {
 impl<S: Simd> Gathered<S> {
     #[inline(always)]
     pub fn new(simd: S) -> Self {
-        Self { events: vec![], residuals: Lanes::splat(simd, 0.0), dense_counts: Lanes::splat(simd, 0.0) }
+        let zero = Lanes::splat(simd, 0.0);
+        Self {
+            counts: vec![],
+            weights: vec![],
+            len: 0,
+            moments: [zero; 2],
+            residuals: zero,
+            dense_counts: zero,
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Option<(f32, Lanes<S>)> {
+        if index < self.len { Some((self.counts[index], self.weights[index])) } else { None }
     }
 
     /// The weights are multiplied by `scale`.
@@ -132,11 +143,12 @@ impl<S: Simd> Gathered<S> {
         group: &Group,
         (events, kernel): (&Events, &ReversedKernel),
         scale: Lanes<S>,
-        problem: &Problem<S>,
+        shift: Lanes<S>,
     ) {
         let (zero, mut run_end) = (Lanes::splat(simd, 0.0), 0);
         (self.residuals, self.dense_counts) = (zero, zero);
-        self.events.clear();
+        let mut moments = [zero; 2];
+        self.len = 0;
         for run in tile.kernels.runs(group.kernel) {
             run_end += GAP + run.len as usize;
             let Some(row) = tile.layers.row(group.row, run.row) else { continue };
@@ -146,22 +158,31 @@ impl<S: Simd> Gathered<S> {
                 .max(row.start as isize)
                 .min(row.end as isize) as usize;
             let (mut residuals, mut dense_counts) = (zero, zero);
-            for event in &events.all[events.before[start] as usize..events.before[end] as usize] {
+            let in_run = &events.all[events.before[start] as usize..events.before[end] as usize];
+            if self.counts.len() < self.len + in_run.len() {
+                self.counts.resize(self.len + in_run.len(), 0.0);
+                self.weights.resize(self.len + in_run.len(), zero);
+            }
+            let (all_counts, all_weights, mut len) = (&mut self.counts[..], &mut self.weights[..], self.len);
+            for event in in_run {
                 let offset = event.layer as usize * kernel.layer_len + run_end
                     - 1
                     - (event.place as isize - first) as usize;
                 let shares = Lanes::from_slice(simd, &kernel.shares[offset..offset + FIT_GROUP]);
                 let weights = shares * event.weight * scale;
-                residuals =
-                    weights.mul_add(problem.shift.mul_add(-event.background, event.residual), residuals);
+                residuals = weights.mul_add(shift.mul_add(-event.background, event.residual), residuals);
                 dense_counts = weights.mul_add(event.background, dense_counts);
-                if event.counts > 0.0 {
-                    self.events
-                        .push([shares.simd_gt(0.0).select(Lanes::splat(simd, event.counts), zero), weights]);
-                }
+                moments = [
+                    weights.mul_add(event.counts, moments[0]),
+                    (weights * event.counts).mul_add(weights, moments[1]),
+                ];
+                (all_counts[len], all_weights[len]) = (event.counts, weights);
+                len += usize::from(event.counts > 0.0);
             }
+            self.len = len;
             self.residuals += residuals;
             self.dense_counts += dense_counts;
         }
+        self.moments = moments;
     }
 }

@@ -1,9 +1,10 @@
 //! The upper limit and the sensitivity of a fit.
 
+use super::events::Gathered;
 use super::solve::{Best, Problem};
 use crate::backend::constants::*;
 use crate::backend::cpu::logarithm::{deviance, ln_1p};
-use crate::backend::fit::{FitTile, Group};
+use crate::backend::fit::{FitTile, Group, RunInMap};
 use crate::backend::lanes::{Lanes, Mask};
 use fearless_simd::prelude::*;
 
@@ -19,12 +20,12 @@ fn expected_rise<S: Simd>(share: Lanes<S>) -> Lanes<S> {
     deviance(share + 1.0, Lanes::splat(share.simd, 1.0), share)
 }
 
-impl<S: Simd> Problem<S> {
+impl<S: Simd, const HAS_RING: bool> Problem<S, HAS_RING> {
     /// `Fitted::limit` and `Fitted::limit_rest`, by Newton's method within a shrinking bracket.
     #[inline(always)]
     pub fn limit(
         &self,
-        events: &[[Lanes<S>; 2]],
+        gathered: &Gathered<S>,
         best: &Best<S>,
         rise: f32,
         converged: &mut Mask<S>,
@@ -38,8 +39,9 @@ impl<S: Simd> Problem<S> {
         let least = distance * CONVERGED_LIMIT;
         for _ in 0..MAX_FIT_STEPS {
             let (mut fall, mut steepness, mut curvature) = (-best.slope * distance, -best.slope, zero);
-            for &[counts, weight] in events {
-                let centred = weight - self.mean_weight;
+            for index in 0..gathered.len + usize::from(HAS_RING) {
+                let (counts, weight) = self.event(gathered, index);
+                let centred = self.centred(weight);
                 let slope = centred / best.amplitude.mul_add(centred, 1.0);
                 let change = (distance * slope).max(-INSIDE_BOUND);
                 let moved = slope / (change + 1.0);
@@ -75,7 +77,7 @@ impl<S: Simd> Problem<S> {
     pub fn sensitivity(
         &self,
         tile: &FitTile,
-        group: &Group,
+        (group, runs): (&Group, &[RunInMap]),
         scale: Lanes<S>,
         converged: &mut Mask<S>,
     ) -> Lanes<S> {
@@ -88,7 +90,13 @@ impl<S: Simd> Problem<S> {
             let mean = amplitude * self.mean_weight;
             let ring = 1.0 / self.per_background.max(NEARLY_ZERO);
             let (mut rise, mut slope) = (-ring * expected_rise(mean), -ring * mean * ln_1p(mean));
-            for (shares, place) in tile.runs_in_map(group) {
+            for (layer, run) in
+                (0..tile.layers.count).flat_map(|layer| runs.iter().map(move |run| (layer, run)))
+            {
+                let (shares, place) = (
+                    &tile.kernels.shares(group.kernel, layer)[run.pixels.clone()],
+                    layer * tile.layers.len() + run.place,
+                );
                 let pixels = backgrounds[place..].array_windows().zip(weights[place..].array_windows());
                 for (&share, (backgrounds, weights)) in shares.iter().zip(pixels) {
                     let background = Lanes::load_array_ref(simd, backgrounds);

@@ -3,11 +3,11 @@
 use super::events::Gathered;
 use crate::backend::constants::*;
 use crate::backend::cpu::logarithm::deviance;
-use crate::backend::fit::FitTile;
+use crate::backend::fit::{FitTile, Group};
 use crate::backend::lanes::{Lanes, Mask};
-use fearless_simd::prelude::*;
+use fearless_simd::{i32x16, prelude::*};
 
-pub(super) struct Problem<S: Simd> {
+pub(super) struct Problem<S: Simd, const HAS_RING: bool> {
     /// The first six are those of `RingTerms`.
     pub shift: Lanes<S>,
     shift_rest: Lanes<S>,
@@ -50,22 +50,23 @@ struct Sums<S: Simd> {
     curvature: Lanes<S>,
     /// Of the centred weight squared, times the ratio.
     bend: Lanes<S>,
+    /// The rise in ln L from 0, less the amplitude times the slope. Each of its terms is positive.
+    rise: Lanes<S>,
 }
 
-impl<S: Simd> Problem<S> {
+impl<S: Simd, const HAS_RING: bool> Problem<S, HAS_RING> {
     /// For the group whose results start at `first_slot`.
     #[inline(always)]
-    pub fn new(simd: S, tile: &FitTile, first_slot: usize) -> Self {
+    pub fn new(simd: S, tile: &FitTile, group: &Group, first_slot: usize) -> Self {
         let zero = Lanes::splat(simd, 0.0);
         let mut terms = [zero, zero, zero, zero, zero, zero + 1.0];
-        for lane in 0..if tile.rings.is_empty() { 0 } else { FIT_GROUP } {
+        for lane in 0..if HAS_RING { FIT_GROUP } else { 0 } {
             let own: [f32; 6] = bytemuck::cast(tile.ring_terms(first_slot + lane));
             for term in 0..6 {
                 terms[term][lane] = own[term];
             }
         }
         let [shift, shift_rest, ring_counts, per_count, per_background, ring_scale] = terms;
-        let len = tile.kernels.groups[first_slot % tile.slots() / FIT_GROUP].len;
         Self {
             shift,
             shift_rest,
@@ -73,7 +74,7 @@ impl<S: Simd> Problem<S> {
             per_count,
             per_background,
             ring_scale,
-            is_wanted: Lanes::from_fn(simd, |lane| lane as f32).simd_lt(len as f32),
+            is_wanted: Lanes::from_fn(simd, |lane| lane as f32).simd_lt(group.len as f32),
             source_counts: zero,
             expected: zero,
             first_slope: zero,
@@ -83,9 +84,8 @@ impl<S: Simd> Problem<S> {
         }
     }
 
-    /// Completes the problem, and adds the ring's counts to the events.
     #[inline(always)]
-    pub fn take(&mut self, gathered: &mut Gathered<S>, sparse_counts: Lanes<S>) {
+    pub fn take(&mut self, gathered: &Gathered<S>, sparse_counts: Lanes<S>) {
         let scale = self.shift + 1.0 + self.shift_rest;
         self.source_counts = sparse_counts + gathered.dense_counts;
         self.is_wanted &= self.source_counts.simd_gt(0.0);
@@ -95,15 +95,32 @@ impl<S: Simd> Problem<S> {
         self.mean_weight = self.source_counts * self.per_background;
         self.lowest = -INSIDE_BOUND / (1.0 - self.mean_weight).max(1.0 - INSIDE_BOUND);
         self.highest = INSIDE_BOUND / self.mean_weight.max(NEARLY_ZERO);
-        gathered.events.push([self.ring_counts, Lanes::splat(scale.simd, 0.0)]);
+    }
+
+    /// The gathered pixels, and after them the ring: its counts, and its weights.
+    #[inline(always)]
+    pub fn event(&self, gathered: &Gathered<S>, index: usize) -> (Lanes<S>, Lanes<S>) {
+        let zero = Lanes::splat(self.shift.simd, 0.0);
+        let Some((counts, weights)) = gathered.get(index) else {
+            return (self.ring_counts, zero);
+        };
+        let (counts, bits): (_, i32x16<S>) = (Lanes::splat(zero.simd, counts), weights.bitcast());
+        (if HAS_RING { bits.simd_lt(0).select(zero, counts) } else { counts }, weights)
     }
 
     #[inline(always)]
-    fn sums(&self, events: &[[Lanes<S>; 2]], amplitude: Lanes<S>) -> Sums<S> {
+    pub fn centred(&self, weights: Lanes<S>) -> Lanes<S> {
+        if HAS_RING { weights - self.mean_weight } else { weights }
+    }
+
+    #[inline(always)]
+    fn sums<const WITH_RISE: bool>(&self, gathered: &Gathered<S>, amplitude: Lanes<S>) -> Sums<S> {
         let zero = Lanes::splat(amplitude.simd, 0.0);
-        let mut sums = Sums { plain: zero, plain_squares: zero, centred: zero, curvature: zero, bend: zero };
-        for &[counts, weight] in events {
-            let centred = weight - self.mean_weight;
+        let mut sums =
+            Sums { plain: zero, plain_squares: zero, centred: zero, curvature: zero, bend: zero, rise: zero };
+        for index in 0..gathered.len + usize::from(HAS_RING) {
+            let (counts, weight) = self.event(gathered, index);
+            let centred = self.centred(weight);
             let ratio = 1.0 / amplitude.mul_add(centred, 1.0);
             let (plain, slope) = (weight * ratio, centred * ratio);
             sums.plain = counts.mul_add(plain, sums.plain);
@@ -111,6 +128,10 @@ impl<S: Simd> Problem<S> {
             sums.centred = counts.mul_add(slope, sums.centred);
             sums.curvature = (counts * slope).mul_add(slope, sums.curvature);
             sums.bend = (counts * slope).mul_add(centred, sums.bend);
+            if WITH_RISE {
+                let excess = amplitude * centred;
+                sums.rise = (counts * ratio).mul_add(deviance(excess + 1.0, zero + 1.0, excess), sums.rise);
+            }
         }
         sums
     }
@@ -136,11 +157,23 @@ impl<S: Simd> Problem<S> {
 
     /// Newton's method on 1 / `Sums::plain`, which is concave and nearly straight.
     #[inline(always)]
-    pub fn solve(&self, events: &[[Lanes<S>; 2]]) -> Best<S> {
+    pub fn solve(&self, gathered: &Gathered<S>) -> Best<S> {
         let zero = Lanes::splat(self.shift.simd, 0.0);
-        let (mut amplitude, mut gained, mut is_open) = (zero, zero, self.is_wanted);
-        for _ in 0..MAX_FIT_STEPS {
-            let sums = self.sums(events, amplitude);
+        let (mut amplitude, mut is_open) = (zero, self.is_wanted);
+        for steps in 0..MAX_FIT_STEPS {
+            let [plain, squares] = gathered.moments;
+            let sums = if steps == 0 && !HAS_RING {
+                Sums {
+                    plain,
+                    plain_squares: squares,
+                    centred: plain,
+                    curvature: squares,
+                    bend: squares,
+                    rise: zero,
+                }
+            } else {
+                self.sums::<false>(gathered, amplitude)
+            };
             let (slope, background_left) =
                 (self.slope(&sums, amplitude), amplitude.mul_add(-self.mean_weight, 1.0));
             let spread = self.spread(&sums, slope, background_left).max(NEARLY_ZERO);
@@ -149,27 +182,26 @@ impl<S: Simd> Problem<S> {
             let next =
                 (brake.simd_gt(0.0) & sums.plain.simd_gt(0.0)).select(amplitude + step / brake, self.lowest);
             let next = next.max(self.lowest).min(self.highest);
-            let gain = ((next - amplitude) * slope).abs();
-            gained += gain;
+            // Steps are also small beside a bound, but there they grow.
+            let (moved, to_bound) = (
+                (next - amplitude).abs(),
+                (amplitude + 1.0 - amplitude * self.mean_weight).min(background_left),
+            );
+            let is_small =
+                moved.simd_le((amplitude.abs() * CONVERGED_STEP).min(to_bound * amplitude.max(1.0) * 0.25));
             amplitude = is_open.select(next, amplitude);
-            is_open &= !gain.simd_le(gained.mul_add(CONVERGED_GAIN, CONVERGED_GAIN));
+            is_open &= !(is_small | (moved * slope.abs()).simd_le(CONVERGED_GAIN));
             if !is_open.any_true() {
                 break;
             }
         }
 
-        // Each term is positive, and the last one is 0 unless the amplitude is at a bound.
-        let mut rise = zero;
-        for &[counts, weight] in events {
-            let excess = amplitude * (weight - self.mean_weight);
-            rise = counts.mul_add(deviance(excess + 1.0, zero + 1.0, excess) / (excess + 1.0), rise);
-        }
-        let sums = self.sums(events, amplitude);
+        let sums = self.sums::<true>(gathered, amplitude);
         let slope = self.slope(&sums, amplitude);
         let spread = self.spread(&sums, slope, amplitude.mul_add(-self.mean_weight, 1.0));
         Best {
             amplitude,
-            z: (amplitude.mul_add(slope, rise).max(0.0) * 2.0).sqrt().copysign(amplitude),
+            z: (amplitude.mul_add(slope, sums.rise).max(0.0) * 2.0).sqrt().copysign(amplitude),
             error: sums.plain / self.expected * spread.sqrt() / sums.curvature.max(NEARLY_ZERO),
             slope,
             curvature: sums.curvature,
