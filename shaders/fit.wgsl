@@ -226,17 +226,18 @@ fn solve(sums: Sums) {
     let slope = slope_of(sums);
     let spread = max(spread_of(sums, slope), NEARLY_ZERO);
     let step = clamp(slope * (sums.low.x / expected()), -LARGEST_STEP * min(spread, 1e8), LARGEST_STEP * min(spread, 1e8)) / spread;
-    let brake = step * mean_weight / (1.0 - fit.amplitude * mean_weight) + 1.0;
+    let background_left = 1.0 - fit.amplitude * mean_weight;
+    let brake = step * mean_weight / background_left + 1.0;
     let lowest = -INSIDE_BOUND / max(1.0 - mean_weight, 1.0 - INSIDE_BOUND);
     var next = lowest;
     if brake > 0.0 && sums.low.x > 0.0 {
         next = clamp(fit.amplitude + step / brake, lowest, highest());
     }
     let moved = abs(next - fit.amplitude);
-    let to_bound = min(1.0 + fit.amplitude * (1.0 - mean_weight), 1.0 - fit.amplitude * mean_weight);
+    let to_bound = min(1.0 + fit.amplitude * (1.0 - mean_weight), background_left);
     let is_small = moved <= min(abs(fit.amplitude) * CONVERGED_STEP, to_bound * max(fit.amplitude, 1.0) * 0.25);
     fit.amplitude = next;
-    if is_small || moved * abs(slope) <= CONVERGED_GAIN {
+    if is_small || moved * abs(slope) <= min(background_left * background_left, 1.0) * CONVERGED_GAIN {
         fit.stage = FINISHING;
     }
 }

@@ -1,6 +1,7 @@
-"""Null skies on a Dask cluster. Each task is the whole job on a range of them."""
+"""Work on a Dask cluster: the tiles of a fit, and ranges of null skies."""
 
 import itertools
+import os
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -21,17 +22,50 @@ OUTPUTS = dict.fromkeys(
 )
 
 
+def check_client(client: Any) -> None:
+    if not hasattr(client, "submit"):
+        raise ValueError(f"client= must be a dask.distributed Client, not a {type(client).__name__}")
+
+
+def analyse(
+    client: Any,
+    keywords: dict[str, Any],
+    files: dict[str, MemoryFile],
+    progress: Callable[[float], object] | None,
+) -> _native.Results:
+    """Runs the job here, but for the tiles of a fit if there is a client."""
+    submit = None
+    if (
+        client is not None
+        and keywords.get("psf") is not None
+        and keywords["backend"] in (None, "auto", "cpu")
+    ):
+        # Each thread here has one tile under way, and makes the next while a worker is busy with another.
+        threads = max(2 * sum(client.nthreads().values()), os.cpu_count() or 1)
+        keywords = keywords | {"threads": keywords["threads"] or threads}
+        submit = partial(submit_tile, client)
+    return _native.analyse(keywords, list(files.items()), progress, submit)
+
+
+def submit_tile(client: Any, *tile: Any) -> Any:
+    return client.submit(fit_tile, _native.VERSION, client.scatter([tile], hash=False)[0], pure=False)
+
+
+def fit_tile(version: str, tile: tuple[int, list[bytes], list[float]]) -> bytes:
+    if version != _native.VERSION:
+        raise RuntimeError(f"a worker has skymap {_native.VERSION}, and the client has {version}")
+    return _native.fit_tile(*tile)
+
+
 def simulate(
     client: Any,
     keywords: dict[str, Any],
     files: dict[str, MemoryFile],
     progress: Callable[[float], object] | None,
 ) -> dict[str, MemoryFile]:
-    """The files of maxima. The workers need not share a file system."""
+    """The files of maxima. Each task is the whole job on a range of skies. The workers need not share a file system."""
     from distributed import as_completed
 
-    if not hasattr(client, "submit"):
-        raise ValueError(f"client= must be a dask.distributed Client, not a {type(client).__name__}")
     count, first, keywords = int(keywords["trials"]), int(keywords["first_sky"] or 0), keywords | OUTPUTS
     # Bad input is refused here, at once.
     with warnings.catch_warnings(category=SkymapWarning, action="ignore"):

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from . import _native
 from ._arrays import plain
-from ._cluster import simulate
+from ._cluster import analyse, check_client, simulate
 from ._inputs import MAPS, Inputs, energies, is_path, sizes
 from ._result import Result
 
@@ -97,7 +97,8 @@ def significance(
     plot
         A file to draw the picture to. By default it is drawn only when the result is shown or written.
     client
-        A dask.distributed Client, whose workers then share the trials. The result is the same.
+        A dask.distributed Client, whose workers then share the trials and the tiles of a fit. The result
+        is the same.
     progress
         Called now and then with the share of the current step that is done.
 
@@ -118,15 +119,17 @@ def significance(
     keywords |= {"sources": several(sources), "merge_maxima": several(merge_maxima)}
     keywords |= {"plot": plot if is_path(plot) else None, "may_draw": bool(plot), "energy": energies(energy)}
 
+    if client is not None:
+        check_client(client)
     if client is None or not trials:
-        return Result(_native.analyse(keywords, list(inputs.files.items()), progress), bool(plot))
+        return Result(analyse(client, keywords, inputs.files, progress), bool(plot))
     _native.check_outputs(keywords)
     started = time.perf_counter()
     maxima = simulate(client, keywords, inputs.files, progress)
     seconds = time.perf_counter() - started
     keywords |= dict.fromkeys(["trials", "seed", "first_sky"])
     keywords["merge_maxima"] += list(maxima)
-    result = Result(_native.analyse(keywords, list((inputs.files | maxima).items()), progress), bool(plot))
+    result = Result(analyse(client, keywords, inputs.files | maxima, progress), bool(plot))
     result.summary["trials"]["seconds"] = seconds
     return result
 

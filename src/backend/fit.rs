@@ -86,7 +86,8 @@ pub(crate) struct RunInMap {
 }
 
 /// The counts and the background that scale an acceptance. The background here is the layers' own, to any scale.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub(crate) struct RingSums {
     pub ring_counts: f64,
     pub ring_background: f64,

@@ -144,11 +144,25 @@ impl Field {
         }
     }
 
+    /// Any scale gives the same fit, but f32 holds large counts best as small residuals. Their median keeps a bright
+    /// source from setting it.
+    fn acceptance_scale(&self) -> f64 {
+        const LARGE_COUNTS: f64 = 1e4;
+        let total = |values: &[f64]| values.iter().filter(|value| value.is_finite()).sum::<f64>();
+        let mean = total(&self.on).max(1.0) / total(&self.background);
+        let large =
+            self.on.iter().zip(&self.background).filter(|(_, acceptance)| mean * *acceptance >= LARGE_COUNTS);
+        let mut ratios: Vec<_> = large.map(|(on, acceptance)| on / acceptance).collect();
+        let middle = ratios.len() / 2;
+        let median =
+            if ratios.is_empty() { 0.0 } else { *ratios.select_nth_unstable_by(middle, f64::total_cmp).1 };
+        if median > 0.0 { median } else { mean }
+    }
+
     /// Divides the source's counts by the background, and clears the pixels that lack either.
     fn weigh(&mut self, kind: Background) {
         let is_acceptance = matches!(kind, Background::Ring(_) | Background::RingSums);
-        let total = |values: &[f64]| values.iter().filter(|value| value.is_finite()).sum::<f64>();
-        let scale = if is_acceptance { total(&self.on).max(1.0) / total(&self.background) } else { 1.0 };
+        let scale = if is_acceptance { self.acceptance_scale() } else { 1.0 };
         let (weights, narrow) = self.layers.values.split_at_mut(self.on.len());
         let pixels = weights.iter_mut().zip(narrow).zip(self.on.iter_mut().zip(&mut self.background));
         dispatch!(Level::new(), _ => for ((weight, narrow), (on, background)) in pixels {

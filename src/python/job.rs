@@ -1,6 +1,7 @@
 //! The main job from Python: its keywords, its maps in memory, and its results.
 
 use super::array::{Borrowed, empty};
+use super::cluster::Cluster;
 use super::interrupt::interruptibly;
 use super::keywords::Keywords;
 use super::{Report, report};
@@ -160,12 +161,15 @@ impl Keywords<'_> {
     }
 }
 
-/// Runs the main job. `files` holds the in-memory inputs, under the names that the keywords use.
+/// Runs the main job. `files` holds the in-memory inputs, under the names that the keywords use. `submit` hands
+/// the tiles of a fit to a cluster.
 #[pyfunction]
+#[pyo3(signature = (keywords, files, progress, submit = None))]
 pub fn analyse(
     keywords: Bound<PyDict>,
     files: Vec<(PathBuf, MemoryFile)>,
     progress: Option<&Bound<PyAny>>,
+    submit: Option<Py<PyAny>>,
 ) -> PyResult<Results> {
     let (py, (job, keep)) = (keywords.py(), Keywords(keywords).job()?);
     let arrays = files.iter().flat_map(|(_, file)| &file.images).map(|(_, array, _)| Borrowed::new(array));
@@ -195,8 +199,11 @@ pub fn analyse(
         inputs.insert(name, open().about(name.display())?);
     }
 
+    let cluster = submit.map(Cluster::new);
+    let backend = cluster.as_ref().map(|cluster| cluster as _);
     let results =
-        interruptibly(py, progress, |observer| analysis::analyse(&job, inputs, keep, None, observer))?;
+        interruptibly(py, progress, |observer| analysis::analyse(&job, inputs, keep, backend, observer))
+            .map_err(|error| cluster.and_then(|cluster| cluster.failure.into_inner()).unwrap_or(error))?;
     let inputs = job.input_paths().into_iter().flat_map(std::path::absolute).collect();
     results
         .summary

@@ -2,6 +2,7 @@
 
 mod array;
 mod calculator;
+mod cluster;
 mod interrupt;
 mod job;
 mod keywords;
@@ -98,6 +99,8 @@ fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
 mod _native {
     #[pymodule_export]
     use super::calculator::{coverage, point, power};
+    #[pymodule_export]
+    use super::cluster::fit_tile;
     #[pymodule_export]
     use super::job::{Results, analyse, check_outputs, split_map, write_file};
     #[pymodule_export]

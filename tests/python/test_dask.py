@@ -6,7 +6,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from astropy.io import fits
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_task_stream
 from skymap import significance, z_bi, z_pl
 
 DATA = Path(__file__).parents[2] / "data"
@@ -55,3 +55,27 @@ def test_trials_are_shared(client, tmp_path, monkeypatch):
         significance(*job, trials=1e9, save_maxima="shared.fits", client=client)
     with pytest.raises(ValueError, match=r"<off>.*whole events"):
         significance(job[0], job[1] + 0.5, 0.2, trials=1e9, client=client)
+
+
+@pytest.mark.parametrize(
+    "background", [{"model": np.full((400, 500), 0.3)}, {"acceptance_on": 1, "ring": "8px,12px"}]
+)
+def test_the_tiles_of_a_fit_are_shared(client, background, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fits.writeto("kernel.fits", np.outer(*[np.hanning(9)] * 2))
+    on = np.random.default_rng(1).poisson(0.3, (400, 500))
+    on[100:103, 70:73] += 4
+    options = background | {"psf": "kernel.fits", "extension": "0px,1px", "maps": "all", "trials": 3}
+    alone = significance(on, **options)
+    with get_task_stream(client) as tasks:
+        shared = significance(on, **options, client=client)
+    for name, values in alone.maps.items():
+        np.testing.assert_array_equal(shared.maps[name], values)
+    assert shared.summary["peak"] == pytest.approx(alone.summary["peak"], nan_ok=True, rel=0, abs=0)
+    assert len({task["worker"] for task in tasks.data if task["key"].startswith("fit_tile")}) == 2
+
+
+def test_a_workers_failure_is_raised(client, monkeypatch):
+    monkeypatch.setattr("skymap._native.VERSION", "0.0.0")
+    with pytest.raises(RuntimeError, match=r"the client has 0\.0\.0"):
+        significance(np.ones((9, 9)), model=np.ones((9, 9)), psf="1px", client=client)

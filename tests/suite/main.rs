@@ -11,6 +11,7 @@ macro_rules! tests {
 
 mod calculator;
 mod command;
+mod fits;
 mod kernel;
 mod sums;
 mod support;
@@ -35,7 +36,7 @@ fn main() -> std::process::ExitCode {
     for &(name, test) in &on_every_backend {
         trials.push(trial(format!("{name}::reference"), move || test(&Reference)));
     }
-    for &(name, test) in on_every_backend.iter().chain(trials::AGAINST_THE_REFERENCE) {
+    for &(name, test) in on_every_backend.iter().chain(trials::AGAINST_THE_REFERENCE).chain(fits::TESTS) {
         trials.extend(CPUS.iter().map(|cpu| trial(format!("{name}::{}", cpu.device()), move || test(cpu))));
         trials.push(gpu_trial(format!("{name}::gpu"), move || test(&*GPU)));
     }

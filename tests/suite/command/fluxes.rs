@@ -19,7 +19,7 @@ tests!(Folder:
 
 const MODEL: &str = "--on on.fits --model model.fits --exposure exposure.fits";
 
-fn bands(name: &str, stem: &str, edges: &[f64], unit: &str) -> Hdu {
+pub(super) fn bands(name: &str, stem: &str, edges: &[f64], unit: &str) -> Hdu {
     let ([low, high], rows) = (["MIN", "MAX"].map(|end| format!("{stem}_{end}")), edges.len() - 1);
     table(rows, &[(&low, 'D', &edges[..rows]), (&high, 'D', &edges[1..])]).with(&format!(
         "EXTNAME='{name}'; TUNIT1='{unit}'; TUNIT2='{unit}'; AXCOLS1='{low},{high}'; MJDREF=5E4"

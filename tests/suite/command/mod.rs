@@ -9,6 +9,7 @@ mod deficits;
 mod discs;
 mod engine;
 mod false_sources;
+mod fits;
 mod flags;
 mod fluxes;
 pub mod gpu;
@@ -36,6 +37,7 @@ pub const ON_THE_HOST: &[&[Test<Folder>]] = &[
     models::TESTS,
     datasets::TESTS,
     fluxes::TESTS,
+    fits::TESTS,
     deficits::TESTS,
     cubes::TESTS,
     discs::TESTS,

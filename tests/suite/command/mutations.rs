@@ -7,9 +7,9 @@ use super::images::put_compressed;
 use crate::support::{Folder, Hdu, TAN, counts, image, table};
 use fitsio::images::ImageType;
 use rand::prelude::*;
-use skymap::analysis::{Counts, Job, Planes, Quantity, Radius, run};
+use skymap::analysis::{Counts, Fit, Job, Planes, PsfSpec, Quantity, Radius, run};
 
-tests!(Folder: images_and_tables, compressed_tiles, datasets_with_irfs);
+tests!(Folder: images_and_tables, compressed_tiles, datasets_with_irfs, fits_to_datasets);
 
 const VALUES: [&str; 30] = [
     "0",
@@ -147,5 +147,11 @@ fn compressed_tiles(folder: &Folder) {
 fn datasets_with_irfs(folder: &Folder) {
     let counts = Counts::Dataset(folder.path("on.fits"));
     let job = Job { counts, radii: vec![Radius::Pixels(2.0)], maps: vec![Quantity::Flux], ..folder.job() };
+    survive_job(folder, &Hdu::file(&dataset_with_irfs()), job);
+}
+
+fn fits_to_datasets(folder: &Folder) {
+    let fit = Fit { psf: PsfSpec::Auto, radius: Some(Radius::Pixels(2.0)), extensions: vec![] };
+    let job = Job { counts: Counts::Dataset(folder.path("on.fits")), fit: Some(fit), ..folder.job() };
     survive_job(folder, &Hdu::file(&dataset_with_irfs()), job);
 }

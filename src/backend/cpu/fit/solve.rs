@@ -189,8 +189,10 @@ impl<S: Simd, const HAS_RING: bool> Problem<S, HAS_RING> {
             );
             let is_small =
                 moved.simd_le((amplitude.abs() * CONVERGED_STEP).min(to_bound * amplitude.max(1.0) * 0.25));
+            // Beside a nearly empty ring, the likelihood is flat and the steps shrink slowly.
+            let least_gain = (background_left * background_left).min(1.0) * CONVERGED_GAIN;
             amplitude = is_open.select(next, amplitude);
-            is_open &= !(is_small | (moved * slope.abs()).simd_le(CONVERGED_GAIN));
+            is_open &= !(is_small | (moved * slope.abs()).simd_le(least_gain));
             if !is_open.any_true() {
                 break;
             }
