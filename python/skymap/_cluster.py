@@ -63,7 +63,7 @@ def simulate(
     files: dict[str, MemoryFile],
     progress: Callable[[float], object] | None,
 ) -> dict[str, MemoryFile]:
-    """The files of maxima. Each task is the whole job on a range of skies. The workers need not share a file system."""
+    """The files of maxima. Each task is the whole job on a range of skies, and brings its files."""
     from distributed import as_completed
 
     count, first, keywords = int(keywords["trials"]), int(keywords["first_sky"] or 0), keywords | OUTPUTS

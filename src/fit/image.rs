@@ -4,7 +4,7 @@ use super::{Fitter, Shape, Source};
 use crate::Result;
 use crate::backend::fit::KernelRun;
 use crate::error::{Context, bad, misuse, try_resize};
-use crate::flux::{covers, interpolated};
+use crate::flux::{Response, covers, interpolated};
 use crate::job::{Fit, PsfSpec};
 use crate::maps::{Geometry, InputFiles, Map, Role};
 use crate::sky::Radius;
@@ -62,8 +62,11 @@ pub(super) fn source(fitter: &Fitter, fit: &Fit, extension: Radius, files: &Inpu
             (Planes { half: [cut as usize; 2], planes: vec![plane] }, cut)
         }
         PsfSpec::Auto => {
+            let Response { dataset, instruments, .. } = fitter.response;
+            let lacking = instruments.iter().position(|instrument| instrument.psf.is_none());
             return Err(misuse!(
-                "`psf=auto` needs datasets that each have a PSF; give a Gaussian's sigma or a file"
+                "{} has no PSF for `psf=auto`; give a Gaussian's sigma or a file",
+                dataset.inputs[lacking.unwrap_or_default()].on.spec.path.display()
             ));
         }
     };

@@ -84,7 +84,7 @@ fn bad_kernels_are_refused(folder: &Folder) {
 fn options_that_do_not_go_with_a_fit(folder: &Folder) {
     put_sky(folder, 24);
     for (options, words) in [
-        ("--psf auto", "each have a PSF"),
+        ("--psf auto", "on.fits has no PSF"),
         ("--psf 1px --radius 2px", "--radius"),
         ("--psf 1px --maps z_bi", "z_bi"),
         ("--psf 1px --model-systematic 0.1", "systematic"),

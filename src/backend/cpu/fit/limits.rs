@@ -73,19 +73,21 @@ impl<S: Simd, const HAS_RING: bool> Problem<S, HAS_RING> {
     }
 
     /// By Newton's method on the root of the expected rise in ln L. The weights are multiplied by `scale`.
+    /// `over_guess` is the latest result over its first guess. It changes slowly across a map, which saves steps.
     #[inline(always)]
     pub fn sensitivity(
         &self,
         tile: &FitTile,
         (group, runs): (&Group, &[RunInMap]),
         scale: Lanes<S>,
+        over_guess: &mut Lanes<S>,
         converged: &mut Mask<S>,
     ) -> Lanes<S> {
         let (simd, (weights, backgrounds)) = (scale.simd, tile.layers.planes());
         let wanted = tile.sensitivity_rise / self.ring_scale;
         let per_source = wanted / self.source_counts.max(NEARLY_ZERO);
-        let (mut amplitude, mut is_open) =
-            (per_source.sqrt().mul_add(2.0, per_source * 0.25), self.is_wanted);
+        let guess = per_source.sqrt().mul_add(2.0, per_source * 0.25);
+        let (mut amplitude, mut is_open) = (guess * *over_guess, self.is_wanted);
         for _ in 0..MAX_FIT_STEPS {
             let mean = amplitude * self.mean_weight;
             let ring = 1.0 / self.per_background.max(NEARLY_ZERO);
@@ -114,6 +116,7 @@ impl<S: Simd, const HAS_RING: bool> Problem<S, HAS_RING> {
             }
         }
         *converged &= !is_open;
+        *over_guess = (self.is_wanted & !is_open).select(amplitude / guess, *over_guess);
         amplitude
     }
 }

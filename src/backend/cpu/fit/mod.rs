@@ -30,6 +30,7 @@ fn fit_with<const HAS_RING: bool>(level: Level, tile: &FitTile, out: &mut [Fitte
     let skies: Vec<_> = (0..tile.sky_count()).map(|sky| Events::new(tile.layers, tile.sky(sky))).collect();
     dispatch!(level, simd => {
         let (mut reversed, mut gathered) = (ReversedKernel::default(), Gathered::new(simd));
+        let mut over_guess = Lanes::splat(simd, 1.0);
         for (number, group) in tile.kernels.groups.iter().enumerate() {
             if reversed.load(tile, group.kernel) {
                 convolver.load(tile, group.kernel);
@@ -51,7 +52,7 @@ fn fit_with<const HAS_RING: bool>(level: Level, tile: &FitTile, out: &mut [Fitte
                     (limit, limit_rest) = problem.limit(&gathered, &best, tile.limit_rise, &mut converged);
                 }
                 if sky == 0 && tile.sensitivity_rise > 0.0 {
-                    sensitivity = problem.sensitivity(tile, (group, &runs), scale, &mut converged);
+                    sensitivity = problem.sensitivity(tile, (group, &runs), scale, &mut over_guess, &mut converged);
                 }
                 let fields = [
                     best.z,
