@@ -90,7 +90,7 @@ impl Estimator {
         check_option("`prominence`", prominence.into(), 0.0..f64::INFINITY, "a finite number, 0 or more")?;
         check_limit_sigma(limit_sigma)?;
         if let Some(size) = job.sizes().find(|size| !(size.value() > 0.0 && size.value().is_finite())) {
-            return Err(misuse!("a radius must be a positive number, not {size}"));
+            return Err(misuse!("a radius or a PSF's sigma must be a positive number, not {size}"));
         }
         let background = Background::new(job, background)?;
         let discs = job.radii.iter().copied().map(Hypothesis::Disc);

@@ -70,6 +70,8 @@ pub(super) fn source(fitter: &Fitter, fit: &Fit, extension: Radius, files: &Inpu
             ));
         }
     };
+    let cut =
+        fitter.ring_cut(planes.profile()).filter(|_| fit.radius.is_none()).map_or(cut, |own| own.min(cut));
     let (image, reach) = planes.cut(cut, fitter.layers.len());
     if !image.shares.iter().any(|&share| share > 0.0) {
         return Err(bad!("the kernel is empty within `psf_radius`"));
@@ -80,7 +82,7 @@ pub(super) fn source(fitter: &Fitter, fit: &Fit, extension: Radius, files: &Inpu
     let radius = (f64::from(areas.fold(1.0, f32::max)) / std::f64::consts::PI).sqrt();
     Ok(Source {
         extension,
-        cut: Radius::Pixels(reach),
+        cut: Radius::Pixels((reach * 100.0).ceil() / 100.0),
         radius: super::radial::rounded(Radius::Pixels(radius.min(reach.max(0.5)))),
         shape: Shape::Image(image),
     })
@@ -108,6 +110,7 @@ fn read(fitter: &Fitter, map: Map) -> Result<Planes> {
     if (own / wanted - 1.0).abs() > 0.01 {
         return Err(bad!("its pixels are {} deg, and the map's are {} deg", own as f32, wanted as f32));
     }
+    geometry.require_kernel_for(counts)?;
     fitter.require_memory((geometry.whole().len() as f64).sqrt() / 2.0)?;
     let mut values = vec![];
     map.into_reader(&geometry, control)?.read(
@@ -178,18 +181,42 @@ impl Planes {
         Self { half: self.half.map(|half| half + margin), planes }
     }
 
+    /// A pixel's column and row, counted from the middle one.
+    fn offset(&self, index: usize) -> [i32; 2] {
+        let width = 2 * self.half[0] + 1;
+        [(index % width) as i32 - self.half[0] as i32, (index / width) as i32 - self.half[1] as i32]
+    }
+
+    fn distance(&self, index: usize) -> f64 {
+        let [column, row] = self.offset(index).map(f64::from);
+        column.hypot(row)
+    }
+
+    /// From the middle outwards: each pixel's distance, and the pixels and the sum of all planes up to it.
+    fn profile(&self) -> impl Iterator<Item = [f64; 3]> {
+        let mut order: Vec<_> =
+            (0..self.planes[0].len()).map(|index| (self.distance(index), index)).collect();
+        order.sort_by(|one, other| one.0.total_cmp(&other.0));
+        order.into_iter().scan([0.0; 3], |so_far, (distance, index)| {
+            *so_far = [
+                distance,
+                so_far[1] + 1.0,
+                so_far[2] + self.planes.iter().map(|plane| plane[index]).sum::<f64>(),
+            ];
+            Some(*so_far)
+        })
+    }
+
     /// The pixels within `radius` that are not 0 in all planes, and how far they reach.
     fn cut(&self, radius: f64, layers: usize) -> (KernelImage, f64) {
         let width = 2 * self.half[0] + 1;
-        let offset = |index: usize| [index % width, index / width].map(|place| place as i32);
-        let offset = |index: usize| [0, 1].map(|axis| offset(index)[axis] - self.half[axis] as i32);
-        let distance = |index: usize| f64::from(offset(index)[0]).hypot(offset(index)[1].into());
+        let distance = |index: usize| self.distance(index);
         let is_kept = |&index: &usize| {
             distance(index) <= radius * (1.0 + 1e-9) && self.planes.iter().any(|plane| plane[index] > 0.0)
         };
         let kept: Vec<_> = (0..self.planes[0].len()).filter(is_kept).collect();
         let runs = kept.chunk_by(|one, next| one + 1 == *next && next % width > 0).map(|run| {
-            let [column, row] = offset(run[0]);
+            let [column, row] = self.offset(run[0]);
             KernelRun { row, column, len: run.len() as u32 }
         });
         let shares = self

@@ -25,6 +25,7 @@ use crate::{Result, memory};
 use image::KernelImage;
 use radial::{RadialKernel, Sample};
 use std::collections::BTreeMap;
+use std::f64::consts::PI;
 use std::ops::Range;
 use std::sync::Mutex;
 use window::{Tally, Workspace};
@@ -43,6 +44,10 @@ pub struct Fitter<'a> {
     /// One for each hypothesis.
     pub sources: Vec<Source>,
     ring: Option<Discs>,
+    /// About how many pixels a ring has, wherever it was summed.
+    ring_pixels: Option<f64>,
+    /// The background check fits a null sky in one of so many windows.
+    check_stride: usize,
     workspaces: Pool<Workspace>,
     /// By each window's first pixel, so that a window which is fitted again counts once.
     tallies: Mutex<BTreeMap<usize, Tally>>,
@@ -85,6 +90,11 @@ impl<'a> Fitter<'a> {
                 "{}: a fit needs a model for each plane, and this has one for their sum",
                 model.spec
             ));
+        } else if matches!(background, Background::RingSums) && dataset.inputs.len() > 1 {
+            return Err(misuse!(
+                "`psf` takes the ring sums of one dataset only. Stack the datasets, or give `ring` with those that \
+                 the rings were made from"
+            ));
         } else if matches!(background, Background::RingSums) && !maps.sums_acceptance {
             return Err(misuse!(
                 "`psf` needs the background's shape, and these ring sums have no acceptance that gives it. Have \
@@ -106,9 +116,29 @@ impl<'a> Fitter<'a> {
             layers: layers.collect(),
             sources: vec![],
             ring: background.rings(dataset, control)?,
+            ring_pixels: match background {
+                Background::Ring(ring) => {
+                    let [inner, outer] =
+                        [ring.inner, ring.outer].map(|size| dataset.geometry.in_pixels(size));
+                    Some(PI * (outer * outer - inner * inner))
+                }
+                Background::RingSums => {
+                    let mut alphas = dataset.sample(|pixels| pixels.alpha);
+                    alphas.retain(|&alpha| alpha > 0.0);
+                    alphas.get(alphas.len() / 2).map(|median| median.recip())
+                }
+                Background::Model | Background::OffCounts { .. } => None,
+            },
+            check_stride: null_skies::check_stride(dataset, planes.len() * dataset.inputs.len()),
             workspaces: Pool::default(),
             tallies: Mutex::default(),
         };
+        if job.deficits && fitter.layers.len() > 1 {
+            return Err(misuse!(
+                "a fit to several planes or datasets cannot find `deficits`, since the emptiest one bounds its \
+                 flux; look for them with `radius`"
+            ));
+        }
         let sample = response.method.psf.then(|| Sample::of(&fitter)).transpose()?;
         for &extension in
             if fit.extensions.is_empty() { &[Radius::Degrees(0.0)] } else { &fit.extensions[..] }
@@ -136,6 +166,15 @@ impl<'a> Fitter<'a> {
             "the rows under one kernel",
         )?;
         Ok(fitter)
+    }
+
+    /// With a ring, the radius beyond which the PSF is below its mean over the kernel and the ring. Such pixels would
+    /// act as off pixels that nothing excludes, and a bright source among them would make a deficit. `profile` has
+    /// rising radii, each with the pixels and the PSF's share within it.
+    fn ring_cut(&self, profile: impl Iterator<Item = [f64; 3]>) -> Option<f64> {
+        let ring = self.ring_pixels?;
+        let means = profile.map(|[radius, pixels, share]| (radius, share / (ring + pixels)));
+        means.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(radius, _)| radius)
     }
 
     /// Refuses a kernel of this radius in pixels, before it is made, if it cannot fit.

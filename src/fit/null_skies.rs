@@ -9,6 +9,7 @@ use crate::Result;
 use crate::backend::trials::Binomial;
 use crate::backend::{Backend, Cpu};
 use crate::background::Background;
+use crate::dataset::Dataset;
 use crate::error::try_resize;
 use crate::parallel::{chunks, try_fold};
 use std::ops::Range;
@@ -16,8 +17,10 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, PoisonError};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-/// The background check fits about so many centres of null skies, or on a large map a sixteenth of them.
+/// The background check's null skies have about so many centres and counts, or more. They cover at least a sixteenth
+/// of the map.
 const CHECKED_CENTRES: usize = 1 << 15;
+const CHECKED_COUNTS: f64 = 5000.0;
 const MOST_CHECK_SKIES: usize = 16;
 /// No trial has a sky of such a number.
 const FIRST_CHECK_SKY: u64 = 1 << 63;
@@ -43,11 +46,16 @@ impl NullMoments {
 /// A seed and a sky's number.
 type SkyName = (u64, u64);
 
+pub(super) fn check_stride(dataset: &Dataset, layers: usize) -> usize {
+    let (pixels, sample) = (dataset.geometry.plane_pixels(), dataset.sample(|pixels| pixels.n_on));
+    let counts = sample.iter().sum::<f64>() / sample.len() as f64 * pixels as f64 * layers as f64;
+    pixels.div_ceil(CHECKED_CENTRES).min((counts / CHECKED_COUNTS) as usize).clamp(1, 16)
+}
+
 impl Fitter<'_> {
     pub(super) fn skies_for_check(&self, rows: &Range<usize>) -> impl Iterator<Item = SkyName> + use<> {
         let pixels = self.response.dataset.geometry.plane_pixels();
-        let is_sampled = pixels <= CHECKED_CENTRES
-            || (rows.start / rows.len()).is_multiple_of(pixels.div_ceil(CHECKED_CENTRES).min(16));
+        let is_sampled = (rows.start / rows.len()).is_multiple_of(self.check_stride);
         let skies = if is_sampled { (CHECKED_CENTRES / pixels).clamp(1, MOST_CHECK_SKIES) } else { 0 };
         (0..skies as u64).map(|sky| (0, FIRST_CHECK_SKY + sky))
     }

@@ -1,4 +1,4 @@
-//! The fit to independent off pixels: the on/off profile likelihood, summed over a few annuli of each layer.
+//! The fit to independent off pixels: the on/off profile likelihood, summed over a few annuli.
 //!
 //! A background for each pixel would take up all the counts of a sparse map. This is made on the host, in f64.
 
@@ -13,6 +13,12 @@ use fearless_simd::{Level, dispatch};
 /// An annulus ends where the PSF falls below these shares of its peak. A Gaussian has 35%, 65% and 88% within them.
 const LEVELS: [f32; 3] = [0.65, 0.35, 0.12];
 const ANNULI: usize = LEVELS.len() + 1;
+/// Layers are added up until their kernels expect this many off counts. A background from fewer biases the flux, and
+/// the biases of many layers would add up.
+const POOLED_OFF_COUNTS: f64 = 200.0;
+
+/// For each annulus of some layers, the sums of the rule's terms and of the source's counts.
+type Pool = [([f64; MAX_TERMS], f64); ANNULI];
 
 /// One sky's terms of the rule, each for every place of every layer.
 pub struct OffSky {
@@ -20,7 +26,7 @@ pub struct OffSky {
     terms: Vec<Vec<f64>>,
 }
 
-/// One annulus of one layer.
+/// One annulus of one pool of layers.
 #[derive(Clone, Copy)]
 pub struct Annulus {
     pixels: Measurement,
@@ -57,7 +63,9 @@ impl OffSky {
         let mut runs = vec![];
         kernels.runs_in_map(&field.layers, group, &mut runs);
         out.iter_mut().for_each(Vec::clear);
-        for layer in 0..field.layers.count {
+        let mut pools = [Pool::default(); FIT_GROUP];
+        // The highest energies come first, so that the sparse planes are pooled with each other.
+        for layer in (0..field.layers.count).rev() {
             let shares = kernels.shares(group.kernel, layer);
             let peak = shares.iter().copied().fold(0.0, f32::max);
             let (mut sums, mut source_counts) =
@@ -72,17 +80,29 @@ impl OffSky {
                     counts.for_each(|(sum, &counts)| *sum += f64::from(share * counts));
                 }
             });
-            for (lane, out) in out.iter_mut().enumerate().take(group.len as usize) {
-                for (sums, counts) in sums.iter().zip(&source_counts).filter(|(_, counts)| counts[lane] > 0.0)
+            for (lane, (pool, out)) in pools.iter_mut().zip(&mut *out).enumerate().take(group.len as usize) {
+                for ((pooled, pooled_counts), (sums, counts)) in
+                    pool.iter_mut().zip(sums.iter().zip(&source_counts))
                 {
-                    let [n_on, n_off, alpha] = self.rule.combine(sums.each_ref().map(|sums| sums[lane]));
-                    out.extend(
-                        Measurement::new(n_on, n_off, alpha)
-                            .map(|pixels| Annulus { pixels, source_counts: counts[lane] }),
-                    );
+                    pooled.iter_mut().zip(sums).for_each(|(pooled, sums)| *pooled += sums[lane]);
+                    *pooled_counts += counts[lane];
+                }
+                // It takes no account of how the counts split into on and off, which would bias the test.
+                let off_counts = |Annulus { pixels, .. }| (pixels.n_on + pixels.n_off) / (1.0 + pixels.alpha);
+                if layer == 0 || self.measure(*pool).map(off_counts).sum::<f64>() >= POOLED_OFF_COUNTS {
+                    out.extend(self.measure(std::mem::take(pool)));
                 }
             }
         }
+    }
+
+    fn measure(&self, pool: Pool) -> impl Iterator<Item = Annulus> {
+        pool.into_iter().filter(|&(_, source_counts)| source_counts > 0.0).filter_map(
+            |(sums, source_counts)| {
+                let [n_on, n_off, alpha] = self.rule.combine(sums);
+                Some(Annulus { pixels: Measurement::new(n_on, n_off, alpha)?, source_counts })
+            },
+        )
     }
 }
 

@@ -89,21 +89,26 @@ pub(super) fn source(fitter: &Fitter, sample: &Sample, fit: &Fit, extension: Rad
     let mut kernel = RadialKernel { discs: Discs::CENTRES, broadened, exposures: sample.exposures.clone() };
 
     // The means over the sample, weighted by its counts.
+    let size = dataset.geometry.in_degrees(Radius::Pixels(1.0)).to_radians();
     let (mut folded, mut sums) = (FoldedPsf::default(), [0.0; 3]);
     for &(layer, pixel, counts) in &sample.counts {
         let input = fitter.layers[layer].input;
         let has_psf = kernel.fold(fitter, layer, response.instruments[input].cells(pixel), &mut folded);
         if let Some(psf) = kernel.psf(fitter, input).filter(|_| has_psf) {
             let [reach, area] = reach_and_area(&psf.edges, &folded.within);
+            let profile = psf.edges.iter().zip(&folded.within);
+            let profile =
+                profile.map(|(&square, &share)| [square.sqrt(), PI * square / (size * size), share]);
+            let reach = (reach + size / 2.0).min(fitter.ring_cut(profile).unwrap_or(f64::INFINITY).max(size));
             sums = [sums[0] + counts, sums[1] + counts * reach, sums[2] + counts * (area / PI).sqrt()];
         }
     }
     if sums[0] == 0.0 {
         return Err(bad!("{}: the PSF is empty at the energies of the counts", dataset.maps().on.spec));
     }
-    let pixel = dataset.geometry.in_degrees(Radius::Pixels(1.0));
+    let pixel = size.to_degrees();
     let [reach, radius] = [sums[1], sums[2]].map(|sum| (sum / sums[0]).to_degrees());
-    let cut = fit.radius.unwrap_or(rounded(Radius::Degrees(reach + pixel / 2.0)));
+    let cut = fit.radius.unwrap_or(rounded(Radius::Degrees(reach)));
     fitter.require_memory(dataset.geometry.in_pixels(cut).min(180.0 / pixel))?;
     kernel.discs = dataset.discs(None, cut, response.control)?;
     let radius = rounded(Radius::Degrees(radius.hypot(pixel / 2.0).min(dataset.geometry.in_degrees(cut))));

@@ -146,6 +146,16 @@ impl Geometry {
         self.bands.require_same(&other.bands)
     }
 
+    /// A kernel is laid on a map pixel for pixel, so a WCS of its own must agree with that.
+    pub fn require_kernel_for(&self, map: &Self) -> Result<()> {
+        match (&self.sky, &map.sky) {
+            (Sky::Image { axes, wcs: Some(wcs) }, Sky::Image { wcs: other, .. }) => {
+                wcs.require_kernel_for(other.as_deref(), image_shape(axes))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Copies the coordinates and bands that this map lacks from `other`, so that later maps are checked
     /// against them and the output has them. Returns whether coordinates were copied.
     pub fn adopt_coordinates(&mut self, other: &Self) -> bool {

@@ -71,7 +71,7 @@ impl Summary {
                 |sizes: Vec<Radius>| sizes.iter().map(Radius::to_string).collect::<Vec<_>>().join(", ");
             writeln!(
                 f,
-                "test        a fit of the PSF {psf}, cut at {}: Z_PL is the signed root of TS",
+                "test        a PSF fit ({psf}), cut at {}: Z_PL is the signed root of TS",
                 listed(kernel_radii.clone())
             )?;
             let extensions: Vec<_> = self.radii.iter().filter_map(|at| Some(at.extension?.0)).collect();

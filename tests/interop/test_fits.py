@@ -7,8 +7,8 @@ from astropy.io import fits
 from astropy.table import Table
 from gammapy.datasets import MapDataset
 from gammapy.estimators import TSMapEstimator
-from gammapy.maps import Map
-from scipy import optimize, special
+from gammapy.maps import Map, WcsGeom
+from scipy import optimize, signal, special
 from skymap import significance
 from test_fluxes import FERMI, FLUXES, HAWC, SKIES, gaussian_psf, power_law, thrown, with_source
 
@@ -65,13 +65,15 @@ def test_the_likelihood_as_scipy_maximises_it(backend, kind):
     has_data[1], source[:, 16:25, 16:25] = True, 15 * kernels
     on = random.poisson(mean + source)
     options = backgrounds(random, mean)[kind]
-    found = significance(on, psf=kernels, mask=has_data, maps=["z_pl", "flux"], backend=backend, **options)
+    found = significance(
+        on, psf=kernels, psf_radius="6px", mask=has_data, maps=["z_pl", "flux"], backend=backend, **options
+    )
     for y, x in [(20, 20), (22, 19), *random.integers(4, 36, (25, 2))]:
-        signal, rows, columns = np.zeros_like(mean), slice(y - 4, y + 5), slice(x - 4, x + 5)
-        signal[:, rows, columns] = kernels / 2
+        counts, rows, columns = np.zeros_like(mean), slice(y - 4, y + 5), slice(x - 4, x + 5)
+        counts[:, rows, columns] = kernels / 2
         distance = np.hypot(*(np.indices((40, 40)) - np.array([y, x])[:, None, None]))
-        used = has_data & ((signal.sum(axis=0) > 0) | ((kind == "ring") & (distance >= 7) & (distance <= 12)))
-        n, b, s = on[used], mean[used], signal[used]
+        used = has_data & ((counts.sum(axis=0) > 0) | ((kind == "ring") & (distance >= 7) & (distance <= 12)))
+        n, b, s = on[used], mean[used], counts[used]
 
         def fitted(amplitude, n=n, b=b, s=s):
             expected = b + amplitude * s
@@ -205,3 +207,29 @@ def test_p_post_is_calibrated(kind):
         p_posts.append(significance(random.poisson(mean), psf="1.5px", **options).summary["peak"]["p_post"])
     assert np.mean(p_posts) == pytest.approx(0.51, abs=0.07)
     assert np.mean(np.array(p_posts) <= 0.1) == pytest.approx(0.1, abs=0.07)
+
+
+@pytest.mark.parametrize(("level", "alpha"), [(0.03, 0.2), (0.003, 0.2), (0.3, 0.2), (0.3, 5)])
+def test_many_sparse_planes_of_off_pixels_bias_nothing(level, alpha):
+    random, mean = np.random.default_rng(6), np.full((10, 500, 500), level)
+    on, off = random.poisson(mean), random.poisson(mean / alpha)
+    found = significance(on, off, alpha, psf="2px", maps=["z_pl", "flux"], plot=False)
+    assert abs(np.mean(found.flux)) < 0.15 * np.std(found.flux)
+    assert np.mean(found.z_pl > 3) < 2 * special.ndtr(-3)
+
+
+@pytest.mark.parametrize("is_in_pixels", [False, True])
+@pytest.mark.parametrize("has_sums", [False, True])
+def test_an_excluded_source_digs_no_moat(is_in_pixels, has_sums):
+    wcs, distance = WcsGeom.create(npix=101, binsz=0.02).wcs, np.hypot(*np.mgrid[-50:51, -50:51])
+    acceptance, usable = 10 + np.indices((101, 101)).sum(axis=0) / 10, distance > 10
+    on = np.round(100 * acceptance + 1e6 * gaussian(2, 50))
+    options = {"ring": "15px,20px", "exclusion": usable}
+    if has_sums:
+        ring = (distance >= 15) & (distance <= 20)
+        sums = [signal.convolve2d(part * usable, ring[30:71, 30:71], "same") for part in (on, acceptance)]
+        options = {"off": sums[0], "acceptance_off": sums[1], "off_pixels": "ring"}
+    psf = "5px" if is_in_pixels else 0.1
+    found = significance(on, acceptance_on=acceptance, psf=psf, wcs=wcs, plot=False, **options).z_pl
+    assert found[50, 50] > 100
+    assert found.min() > -1

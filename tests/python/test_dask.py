@@ -71,7 +71,7 @@ def test_the_tiles_of_a_fit_are_shared(client, background, tmp_path, monkeypatch
         shared = significance(on, **options, client=client)
     for name, values in alone.maps.items():
         np.testing.assert_array_equal(shared.maps[name], values)
-    assert shared.summary["peak"] == pytest.approx(alone.summary["peak"], nan_ok=True, rel=0, abs=0)
+    np.testing.assert_equal(shared.summary["peak"], alone.summary["peak"])
     assert len({task["worker"] for task in tasks.data if task["key"].startswith("fit_tile")}) == 2
 
 

@@ -12,6 +12,7 @@ use super::Dataset;
 use super::input_maps::{InputMaps, ReadBuffers};
 use crate::Result;
 use crate::backend::sums::Summands;
+use crate::backend::{Pixels, Values};
 use crate::maps::{Block, Geometry};
 use crate::observer::Control;
 use std::hash::BuildHasher;
@@ -36,6 +37,19 @@ impl Dataset<'_> {
     pub fn acceptance_has_shape(&self, control: Control) -> Result<bool> {
         // The acceptances of different datasets have no common scale.
         Ok(self.inputs.len() == 1 && acceptance::has_shape(self.maps(), control)?)
+    }
+
+    /// The finite values of one input, in rising order, at a sample of the first dataset's pixels.
+    pub fn sample(&self, input: fn(Pixels) -> Values) -> Vec<f64> {
+        let mut values = vec![];
+        each_stretch(self.maps(), |summands, len| {
+            let first = values.len();
+            values.resize(first + len, 0.0);
+            input(summands.pixels).copy_to(&mut values[first..]);
+        });
+        values.retain(|value: &f64| value.is_finite());
+        values.sort_by(f64::total_cmp);
+        values
     }
 
     /// Makes later reads supply the on acceptance as the background's shape.

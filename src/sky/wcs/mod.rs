@@ -126,6 +126,19 @@ impl Wcs {
         Self { projection: "SFL".into(), lonpole, southern_pole, ..self }
     }
 
+    /// Fails unless an image of this shape has its reference in the middle, and its axes run like the map's.
+    pub fn require_kernel_for(&self, map: Option<&Self>, shape: [usize; 2]) -> Result<()> {
+        let [own, wanted] = [self, map.unwrap_or(self)].map(|wcs| wcs.matrix.as_flattened());
+        let step = wanted.iter().fold(0.0_f64, |step, value| step.max(value.abs()));
+        if (0..2).any(|axis| (self.reference_pixel[axis] - 1_f64.midpoint(shape[axis] as f64)).abs() > 0.01) {
+            Err(bad!("a kernel's CRPIX must be its middle pixel"))
+        } else if own.iter().zip(wanted).any(|(own, wanted)| (own - wanted).abs() > 0.01 * step) {
+            Err(bad!("its pixels differ from the map's in shape or in direction"))
+        } else {
+            Ok(())
+        }
+    }
+
     /// Why a WCS with celestial axes is invalid, if it is.
     pub fn fault(&self) -> Option<String> {
         let [longitude, latitude] =

@@ -68,6 +68,8 @@ fn bad_kernels_are_refused(folder: &Folder) {
         (image(-32, &[3, 3], &with(f64::NAN)), "not finite"),
         (image(-32, &[3, 3], &[0.0; 9]), "empty"),
         (image(-32, &[3, 3], &with(1.0)).with(TAN).with("CDELT1=-0.05; CDELT2=0.05"), "0.05 deg"),
+        (image(-32, &[3, 3], &with(1.0)).with(TAN), "CRPIX"),
+        (image(-32, &[3, 3], &with(1.0)).with(TAN).with("CRPIX1=2; CRPIX2=2; CDELT1=0.02"), "direction"),
         (image(-32, &[3, 1, 3], &with(1.0)), "3 planes"),
     ] {
         folder.put_fits("kernel.fits", &[kernel]);
@@ -92,5 +94,7 @@ fn options_that_do_not_go_with_a_fit(folder: &Folder) {
     ] {
         folder.misuse(&format!("{MODEL} {options}"), words);
     }
+    folder.put_image("cube.fits", &[2, 2, 2], &[1.0; 8]);
+    folder.misuse("--on cube.fits --model cube.fits --psf 1px --deficits", "the emptiest");
     folder.misuse("--on on.fits --acceptance-on 1 --ring 4px,8px --psf 2px", "must exceed the kernel's");
 }

@@ -118,7 +118,8 @@ impl Folder {
         let json: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
         let mut checks = json["radii"].as_array().unwrap().iter().chain(std::iter::once(&json));
         let alarm = checks.find_map(|check| check["null"]["alarm"].as_str());
-        let weighted = (json["global"].is_null() && !json["peak"].is_null() && json["fit"].is_null()).then_some("no exact test");
+        let weighted = (json["global"].is_null() && !json["peak"].is_null() && json["fit"].is_null())
+            .then_some("no exact test");
         let expected: Vec<_> = weighted.into_iter().chain(alarm).collect();
         let is_as_expected = message.lines().count() == expected.len()
             && message.lines().zip(expected).all(|(line, words)| line.contains(words));
