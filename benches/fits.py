@@ -139,7 +139,7 @@ def one_core() -> None:
 def survey() -> None:
     import healpy
 
-    heading("10 planes, 1% filled, a kernel of 1 deg in radius", "NSIDE", "s", "ns a pixel", "Peak MiB")
+    heading("10 planes, 1% filled, a kernel of 17 pixels in radius", "NSIDE", "s", "ns a pixel", "Peak MiB")
     random = np.random.default_rng(1)
     for nside in [512, 1024]:
         pixels, names = 12 * nside**2, [f"CHANNEL{plane}" for plane in range(1, 11)]

@@ -131,18 +131,19 @@ fn read(fitter: &Fitter, map: Map) -> Result<Planes> {
             Ok(plane.iter().map(|value| value.max(0.0) / total).collect::<Vec<_>>())
         }
     };
-    let plane =
-        |number: usize| normalised(&values[number * geometry.plane_pixels()..][..geometry.plane_pixels()]);
+    let stored = |number: usize| &values[number * geometry.plane_pixels()..][..geometry.plane_pixels()];
+    let plane = |number: usize| normalised(stored(number));
     let of_layer = |number: usize| {
         let span = counts.span(number..number + 1);
         match (&axes[..], span.e_min.zip(span.e_max)) {
             ([axis], Some((low, high))) if axis.is_energy() && covers(axis.range(), [low, high]) => {
                 let [(one, one_weight), (other, other_weight)] = interpolated(axis, (low * high).sqrt());
-                Ok(plane(one)?
-                    .iter()
-                    .zip(plane(other)?)
-                    .map(|(one, other)| one * one_weight + other * other_weight)
-                    .collect())
+                // gammapy leaves a plane empty if it reaches past the PSF's energies. Its neighbour then serves alone.
+                let is_empty = |number: usize| stored(number).iter().all(|&value| value == 0.0);
+                let [one, other] =
+                    [[one, other], [other, one]].map(|[own, next]| if is_empty(own) { next } else { own });
+                let both = plane(one)?.into_iter().zip(plane(other)?);
+                Ok(both.map(|(one, other)| one * one_weight + other * other_weight).collect())
             }
             ([axis], Some(_)) if axis.is_energy() => Err(bad!("the PSF lacks some of the energies {span}")),
             _ if geometry.planes() == counts.planes() => plane(number),

@@ -126,6 +126,14 @@ def test_the_peaks_that_gammapy_finds(skymap, maps, names, psf, z, flux):
     assert fits.getdata(output, "TS")[peak["y"], peak["x"]] == pytest.approx(peak["z_pl"] ** 2)
 
 
+def test_gammapys_psf_objects(maps):
+    dataset = MapDataset.read(maps / FERMI)
+    kernel = dataset.psf.get_psf_kernel(dataset.exposure.geom, max_radius="1 deg")
+    assert not kernel.data[-1].any()
+    for psf in [dataset.psf, kernel]:
+        assert significance(dataset, psf=psf).summary["peak"]["z_pl"] == pytest.approx(31.55, rel=0.02)
+
+
 @pytest.mark.parametrize(("names", "index"), [([FERMI], 2.7), (HAWC, 2.6)])
 def test_a_source_of_gammapys_comes_back(maps, names, index):
     datasets = [MapDataset.read(maps / name) for name in names]
