@@ -4,7 +4,7 @@ use super::{Fitter, Shape, Source};
 use crate::Result;
 use crate::backend::fit::KernelRun;
 use crate::error::{Context, bad, misuse, try_resize};
-use crate::flux::{Response, covers, interpolated};
+use crate::flux::{Response, covers, energies, interpolated, middle};
 use crate::job::{Fit, PsfSpec};
 use crate::maps::{Geometry, InputFiles, Map, Role};
 use crate::sky::Radius;
@@ -70,8 +70,9 @@ pub(super) fn source(fitter: &Fitter, fit: &Fit, extension: Radius, files: &Inpu
             ));
         }
     };
-    let cut =
-        fitter.ring_cut(planes.profile()).filter(|_| fit.radius.is_none()).map_or(cut, |own| own.min(cut));
+    let may_be_cut_short = fit.radius.is_none() && fitter.ring_pixels.is_some();
+    let ring_cut = if may_be_cut_short { fitter.ring_cut(planes.profile()) } else { None };
+    let cut = ring_cut.map_or(cut, |own| own.min(cut));
     let (image, reach) = planes.cut(cut, fitter.layers.len());
     if !image.shares.iter().any(|&share| share > 0.0) {
         return Err(bad!("the kernel is empty within `psf_radius`"));
@@ -135,9 +136,9 @@ fn read(fitter: &Fitter, map: Map) -> Result<Planes> {
     let plane = |number: usize| normalised(stored(number));
     let of_layer = |number: usize| {
         let span = counts.span(number..number + 1);
-        match (&axes[..], span.e_min.zip(span.e_max)) {
-            ([axis], Some((low, high))) if axis.is_energy() && covers(axis.range(), [low, high]) => {
-                let [(one, one_weight), (other, other_weight)] = interpolated(axis, (low * high).sqrt());
+        match (&axes[..], energies(span)) {
+            ([axis], Some(edges)) if axis.is_energy() && covers(axis.range(), edges) => {
+                let [(one, one_weight), (other, other_weight)] = interpolated(axis, middle(edges));
                 // gammapy leaves a plane empty if it reaches past the PSF's energies. Its neighbour then serves alone.
                 let is_empty = |number: usize| stored(number).iter().all(|&value| value == 0.0);
                 let [one, other] =

@@ -227,7 +227,8 @@ fn add(weights: &mut Vec<(usize, f64)>, place: usize, weight: f64) {
     }
 }
 
-fn middle([low, high]: [f64; 2]) -> f64 {
+/// On a logarithmic scale.
+pub fn middle([low, high]: [f64; 2]) -> f64 {
     (low * high).sqrt()
 }
 

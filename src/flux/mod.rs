@@ -16,7 +16,8 @@ mod stencil;
 mod window_inputs;
 
 pub use effective::EffectiveExposure;
-pub use instrument::FoldedPsf;
+pub use instrument::{FoldedPsf, middle};
+pub use layout::energies;
 pub use outlines::Outlines;
 pub use psf::Psf;
 pub use spectrum::{Band, covers, interpolated};

@@ -7,10 +7,20 @@ from astropy.io import fits
 from astropy.table import Table
 from gammapy.datasets import MapDataset
 from gammapy.estimators import TSMapEstimator
-from gammapy.maps import Map, WcsGeom
+from gammapy.maps import WcsGeom
 from scipy import optimize, signal, special
 from skymap import significance
-from test_fluxes import FERMI, FLUXES, HAWC, SKIES, gaussian_psf, power_law, thrown, with_source
+from test_fluxes import (
+    FERMI,
+    FLUXES,
+    HAWC,
+    SKIES,
+    gaussian_psf,
+    power_law,
+    thrown,
+    whole_and_with_holes,
+    with_source,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:the background check")
 BACKENDS = ["gpu", "cpu", "reference"]
@@ -148,14 +158,7 @@ def test_a_source_of_gammapys_comes_back(maps, names, index):
 @pytest.mark.parametrize("sky", SKIES)
 @pytest.mark.parametrize("width", [0.6, 3])
 def test_thrown_sources_come_back_on_every_grid(sky, width):
-    geom, pixel = SKIES[sky]
-    size, index = geom.pixel_scales.to_value("deg").mean(), pixel if geom.is_hpx else pixel[::-1]
-    sigmas = np.array([width, 0.7 * width]) * size
-    dataset = thrown(geom, [(geom.get_coord().skycoord[index], sigmas)], gaussian_psf(sigmas))
-    holes = np.random.default_rng(2).random(dataset.counts.data.shape) > 0.3
-    holes[0][index] = True
-    for mask in [None, Map.from_geom(dataset.counts.geom, data=holes)]:
-        dataset.mask_safe = mask
+    for dataset, index, _ in whole_and_with_holes(sky, width):
         found = significance(dataset, psf="auto", maps=["z_pl", "flux"], plot=False)
         assert found.flux[index] == pytest.approx(1e-6, rel=0.02)
         assert found.summary["fit"]["unconverged"] == 0

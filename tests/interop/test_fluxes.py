@@ -190,21 +190,30 @@ SKIES = {
 }
 
 
-@pytest.mark.parametrize("sky", SKIES)
-@pytest.mark.parametrize("width", [0.6, 3])
-def test_thrown_sources_come_back_on_every_grid(sky, width):
+def whole_and_with_holes(sky, width):
+    """A source of flux 1e-6 whose sigma is `width` pixels: its dataset, its index and the size of a pixel."""
     geom, pixel = SKIES[sky]
     size, index = geom.pixel_scales.to_value("deg").mean(), pixel if geom.is_hpx else pixel[::-1]
     sigmas = np.array([width, 0.7 * width]) * size
-    whole = thrown(geom, [(geom.get_coord().skycoord[index], sigmas)], gaussian_psf(sigmas))
-    holes = np.random.default_rng(2).random(whole.counts.data.shape) > 0.3
+    dataset = thrown(geom, [(geom.get_coord().skycoord[index], sigmas)], gaussian_psf(sigmas))
+    holes = np.random.default_rng(2).random(dataset.counts.data.shape) > 0.3
     holes[0][index] = True
-    for mask in [None, Map.from_geom(whole.counts.geom, data=holes)]:
-        whole.mask_safe = mask
+    for mask in [None, Map.from_geom(dataset.counts.geom, data=holes)]:
+        dataset.mask_safe = mask
+        yield dataset, index, size
+
+
+@pytest.mark.parametrize("sky", SKIES)
+@pytest.mark.parametrize("width", [0.6, 3])
+def test_thrown_sources_come_back_on_every_grid(sky, width):
+    geom, _ = SKIES[sky]
+    for whole, index, size in whole_and_with_holes(sky, width):
         for radius in [None, [1.2 * size, 4.1 * size], ["1.5px", "3px"]]:
             found = significance(whole, radius=radius, sum_planes=True, maps="flux", plot=False).flux
             at_source = found.reshape(-1, *geom.data_shape)[:, *np.atleast_1d(index)]
-            np.testing.assert_allclose(at_source, 1e-6, rtol=0.02, err_msg=f"{radius}, {mask is None}")
+            np.testing.assert_allclose(
+                at_source, 1e-6, rtol=0.02, err_msg=f"{radius}, {whole.mask_safe is None}"
+            )
 
 
 def test_a_psf_that_varies_across_the_field():
