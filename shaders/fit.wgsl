@@ -3,68 +3,6 @@
 // Each dispatch takes every fit once through its kernel's pixels, and leaves it in `fits` for the next. So no thread
 // runs for long, however many steps it needs.
 
-struct Parameters {
-    layer_count: u32,
-    layer_len: u32,
-    row_count: u32,
-    slots: u32,
-    limit_rise: f32,
-    sensitivity_rise: f32,
-}
-
-struct Group {
-    row: u32,
-    column: u32,
-    len: u32,
-    first_run: u32,
-    end_run: u32,
-    first_share: u32,
-    pixels: u32,
-}
-
-struct KernelRun {
-    row: i32,
-    column: i32,
-    len: u32,
-}
-
-struct Fit {
-    // The results, which until the end are in the scaled weights.
-    z: f32,
-    amplitude: f32,
-    error: f32,
-    limit: f32,
-    limit_rest: f32,
-    sensitivity: f32,
-    source_counts: f32,
-    converged: f32,
-    // The ring's terms.
-    shift: f32,
-    shift_rest: f32,
-    ring_counts: f32,
-    per_count: f32,
-    per_background: f32,
-    ring_scale: f32,
-    // What one dispatch leaves for the next.
-    stage: u32,
-    steps: u32,
-    scale: f32,
-    first_slope: f32,
-    slope: f32,
-    low: f32,
-    high: f32,
-    least: f32,
-}
-
-@group(0) @binding(0) var<uniform> parameters: Parameters;
-@group(0) @binding(1) var<storage, read> layers: array<f32>;
-@group(0) @binding(2) var<storage, read> skies: array<f32>;
-@group(0) @binding(3) var<storage, read> row_starts: array<u32>;
-@group(0) @binding(4) var<storage, read> groups: array<Group>;
-@group(0) @binding(5) var<storage, read> runs: array<KernelRun>;
-@group(0) @binding(6) var<storage, read> shares: array<f32>;
-@group(0) @binding(7) var<storage, read_write> fits: array<Fit>;
-
 const CONVOLVING = 0u;
 const SOLVING = 1u;
 const FINISHING = 2u;
@@ -129,32 +67,28 @@ fn add_up(group: Group, lane: u32, sky: u32) -> Sums {
     for (var layer = 0u; layer < parameters.layer_count; layer++) {
         for (var index = group.first_run; index < group.end_run; index++) {
             let run = runs[index];
-            let row = u32(i32(group.row) + run.row);
-            if row < parameters.row_count {
-                let column = i32(group.column + lane) + run.column;
-                let end = min(i32(row_starts[row + 1] - row_starts[row] - FIT_GROUP) - column, i32(run.len));
-                var in_run = Sums();
-                for (var step = max(-column, 0); step < end; step++) {
-                    let place = layer * parameters.layer_len + row_starts[row] + u32(column + step);
-                    let counts = skies[2 * sky * all_layers + place];
-                    if counts > 0.0 || !needs_counts {
-                        let weight = shares[first_share + u32(step)] * layers[place];
-                        let background = layers[all_layers + place];
-                        var terms = Sums();
-                        if needs_counts {
-                            terms = event_terms(counts, weight * fit.scale);
-                        } else if fit.stage == SENSING {
-                            terms.low = background * sensitivity_terms(weight * fit.scale * fit.sensitivity);
-                        } else {
-                            let residual = fma(fit.shift, -background, skies[(2 * sky + 1) * all_layers + place]);
-                            terms.low = weight * vec3(background, residual, 0.0);
-                            largest = max(largest, weight);
-                        }
-                        in_run = Sums(in_run.low + terms.low, in_run.high + terms.high);
+            let steps = steps_in_map(group, lane, run);
+            var in_run = Sums();
+            for (var step = steps.x; step < steps.y; step++) {
+                let place = layer * parameters.layer_len + u32(steps.z + step);
+                let counts = skies[2 * sky * all_layers + place];
+                if counts > 0.0 || !needs_counts {
+                    let weight = shares[first_share + u32(step)] * layers[place];
+                    let background = layers[all_layers + place];
+                    var terms = Sums();
+                    if needs_counts {
+                        terms = event_terms(counts, weight * fit.scale);
+                    } else if fit.stage == SENSING {
+                        terms.low = background * sensitivity_terms(weight * fit.scale * fit.sensitivity);
+                    } else {
+                        let residual = fma(fit.shift, -background, skies[(2 * sky + 1) * all_layers + place]);
+                        terms.low = weight * vec3(background, residual, 0.0);
+                        largest = max(largest, weight);
                     }
+                    in_run = Sums(in_run.low + terms.low, in_run.high + terms.high);
                 }
-                sums = Sums(sums.low + in_run.low, sums.high + in_run.high);
             }
+            sums = Sums(sums.low + in_run.low, sums.high + in_run.high);
             first_share += run.len;
         }
     }

@@ -30,3 +30,8 @@ fn mix_round(x: vec4u, first: u32, second: u32) -> vec4u {
 fn inject(x: vec4u, key: vec4u, turn: u32) -> vec4u {
     return x + key + vec4(0, 0, 0, turn);
 }
+
+// A 64-bit number, low word first, plus a small one.
+fn advanced(number: vec2u, step: u32) -> vec2u {
+    return vec2(number.x + step, number.y + u32(number.x + step < step));
+}

@@ -25,13 +25,6 @@ struct Parameters {
     centres: u32,
 }
 
-struct Baseline {
-    n_on: f32,
-    n_off: f32,
-    excess: f32,
-    alpha: f32,
-}
-
 struct Batch {
     // The batches that have been drawn. Counting them here lets one submission hold many.
     count: u32,
@@ -52,13 +45,4 @@ fn task(id: vec3u) -> vec2u {
 
 fn place(plane: u32, slot: u32, quad: u32) -> u32 {
     return ((plane * parameters.slot_count + slot) << parameters.quad_bits) + quad;
-}
-
-// These two take the place of an index, which would move a vector from registers to memory.
-fn first_of(flags: vec4<bool>) -> vec4<bool> {
-    return flags & !vec4(false, flags.x, any(flags.xy), any(flags.xyz));
-}
-
-fn pick(values: vec4f, only: vec4<bool>) -> f32 {
-    return select(select(values.w, values.z, only.z), select(values.y, values.x, only.x), any(only.xy));
 }

@@ -51,7 +51,7 @@ def submit_tile(client: Any, *tile: Any) -> Any:
     return client.submit(fit_tile, _native.VERSION, client.scatter([tile], hash=False)[0], pure=False)
 
 
-def fit_tile(version: str, tile: tuple[int, list[bytes], list[float]]) -> bytes:
+def fit_tile(version: str, tile: tuple[tuple[int, bool], list[bytes], list[float]]) -> bytes:
     if version != _native.VERSION:
         raise RuntimeError(f"a worker has skymap {_native.VERSION}, and the client has {version}")
     return _native.fit_tile(*tile)

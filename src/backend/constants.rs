@@ -80,6 +80,8 @@ twins! {
     const PER_WORD: f32 = 1.0 / (1_u64 << 32) as f32;
     /// So many words at each end of their range are too coarse for a tail, and take more bits.
     const EXTREME_WORDS: i32 = 1 << 16;
+    /// From this variance on, a series for the quantile costs less than a walk through a table.
+    const SERIES_VARIANCE_FROM: f32 = 36.0;
     const NO_TABLE: u32 = u32::MAX;
     /// No extreme word gives a count further than this from the ends of its table.
     const BEYOND_TABLE: f32 = 63.0;
@@ -107,6 +109,22 @@ twins! {
     const MAX_FIT_STEPS: u32 = 40;
     /// The shader's last stage.
     const FIT_DONE: u32 = 5;
+
+    const ANNULI: usize = 4;
+    /// An annulus ends where the PSF falls below these shares of its peak. A Gaussian has 35%, 65% and 88% within them.
+    const INNER_LEVEL: f32 = 0.65;
+    const MIDDLE_LEVEL: f32 = 0.35;
+    const OUTER_LEVEL: f32 = 0.12;
+    /// Layers are added up until their kernels expect 200 off counts. A background from fewer biases the flux, and the
+    /// biases of many layers would add up. This is in 256ths of a count, whose sums are exact on every back end.
+    const FULL_POOL: f32 = 51_200.0;
+    /// The last pool takes all the layers that are left.
+    const MAX_POOLS: usize = 32;
+    /// A search among annuli ends after a step below this share of its result, or one that gains less than this in ln L.
+    const CONVERGED_ROOT: f32 = 1e-4;
+    const CONVERGED_ROOT_GAIN: f32 = 1e-10;
+    /// The error on no counts.
+    const LEAST_ERROR: f32 = crate::stats::LEAST_ERROR as f32;
 
     // Lowest power first. All but `exp_slope` are fitted by data/generate/polynomials.py.
     @polynomials

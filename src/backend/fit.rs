@@ -3,8 +3,10 @@
 //! A pixel's `weight` w is the source's counts there for unit flux, over the background. With a known background, half
 //! of TS at an amplitude t is the sum of n ln(1 + t w), less t times the source's counts S. With a ring, whose
 //! pixels have w = 0, it is the sum of n ln(1 + t (w - mean)), where the mean of w is weighted by the acceptance.
+//! Independent off pixels are summed in annuli, each of which has the on/off likelihood.
 
 pub(crate) use super::constants::FIT_GROUP;
+use super::constants::{FULL_POOL, INNER_LEVEL, MIDDLE_LEVEL, OUTER_LEVEL};
 use crate::observer::Control;
 use std::ops::Range;
 
@@ -15,7 +17,8 @@ pub(crate) const FIT_TOLERANCE: f64 = 1e-4;
 pub struct FitTile<'a> {
     pub(crate) layers: &'a Layers,
     pub(crate) kernels: &'a Kernels,
-    /// For each sky in turn, the counts of all layers and then those counts less the background.
+    /// For each sky in turn, the counts of all layers and then those counts less the background. With off pixels that
+    /// background, which is alpha times the off counts, follows.
     pub(crate) skies: &'a [f32],
     /// For each sky, and each of a group's [`FIT_GROUP`] centres. Empty if the background is known.
     pub(crate) rings: &'a [RingSums],
@@ -32,8 +35,9 @@ pub(crate) struct Layers {
     /// The place of each row's first pixel in a layer, and then a layer's length.
     pub row_starts: Vec<u32>,
     /// For all layers, the source's counts if all fell into that pixel, over the background; and then that background.
-    /// Both are 0 where there is no data.
+    /// With off pixels: the source's counts, and then each of [`Layers::off_terms`]. All are 0 where there is no data.
     pub values: Vec<f32>,
+    pub has_off_pixels: bool,
 }
 
 #[derive(Default)]
@@ -130,7 +134,7 @@ pub struct Fitted {
 
 impl FitTile<'_> {
     pub(crate) fn sky_count(&self) -> usize {
-        self.skies.len() / self.layers.values.len()
+        self.skies.len() / self.layers.sky_len()
     }
 
     /// The number of results for each sky.
@@ -140,8 +144,22 @@ impl FitTile<'_> {
 
     /// A sky's counts, and those less the background.
     pub(crate) fn sky(&self, sky: usize) -> (&[f32], &[f32]) {
-        let len = self.layers.values.len();
+        let len = self.layers.sky_len();
         self.skies[sky * len..][..len].split_at(len / 2)
+    }
+
+    /// What is summed over annuli: the source's counts, [`Layers::off_terms`], and a sky's three lists.
+    pub(crate) fn annulus_terms(&self, sky: usize) -> [&[f32]; 7] {
+        let (len, sky) = (self.layers.count * self.layers.len(), &self.skies[sky * self.layers.sky_len()..]);
+        std::array::from_fn(|term| match term {
+            ..4 => &self.layers.values[term * len..][..len],
+            _ => &sky[(term - 4) * len..][..len],
+        })
+    }
+
+    /// The rises in -ln L for a sky's limit and its sensitivity.
+    pub(crate) fn rises(&self, sky: usize) -> [f32; 2] {
+        if sky == 0 { [self.limit_rise, self.sensitivity_rise] } else { [0.0; 2] }
     }
 
     pub(crate) fn ring_terms(&self, slot: usize) -> RingTerms {
@@ -152,6 +170,20 @@ impl FitTile<'_> {
 impl Layers {
     pub fn len(&self) -> usize {
         self.row_starts.last().map_or_default(|&len| len as usize)
+    }
+
+    /// The number of values in each sky.
+    pub fn sky_len(&self) -> usize {
+        (2 + usize::from(self.has_off_pixels)) * self.count * self.len()
+    }
+
+    /// What a pixel with so many on and off counts in all adds to an annulus: a weight and that weight times alpha,
+    /// which give the annulus its alpha as they do a disc; and its part of [`FULL_POOL`]. None depends on how the counts
+    /// split into on and off, which would bias the test.
+    pub fn off_terms(events: f64, alpha: f64) -> [f32; 3] {
+        // Pixels with no counts set alpha only where all are empty.
+        let (weight, off_counts) = (events.max(1e-12) * alpha / (1.0 + alpha), events / (1.0 + alpha));
+        [weight as f32, (weight * alpha) as f32, ((256.0 * off_counts).round() as f32).clamp(0.0, FULL_POOL)]
     }
 
     /// The weights and the background.
@@ -168,11 +200,24 @@ impl Layers {
     }
 }
 
+/// The annulus of a pixel with this share of the PSF, counted from the centre.
+#[inline(always)]
+pub(crate) fn annulus_of(share: f32, peak: f32) -> usize {
+    [INNER_LEVEL, MIDDLE_LEVEL, OUTER_LEVEL].into_iter().filter(|level| share < level * peak).count()
+}
+
 impl Kernels {
     pub fn clear(&mut self) {
         self.groups.clear();
         self.runs.clear();
         self.shares.clear();
+    }
+
+    /// The place in a layer of one of the groups' centres.
+    #[inline]
+    pub fn place(&self, layers: &Layers, slot: usize) -> usize {
+        let group = &self.groups[slot / FIT_GROUP];
+        (layers.row_starts[group.row as usize] + group.column) as usize + slot % FIT_GROUP
     }
 
     /// For each run of a group's kernel, the part that is in the map for some centre.
@@ -223,7 +268,7 @@ impl RingSums {
         self.ring_counts.max(Self::LEAST_COUNTS) / self.ring_background
     }
 
-    fn terms(&self) -> RingTerms {
+    pub fn terms(&self) -> RingTerms {
         if self.ring_background == 0.0 {
             return RingTerms { ring_scale: 1.0, ..RingTerms::default() };
         }

@@ -7,10 +7,11 @@ pub(crate) mod fit;
 mod gpu;
 pub(crate) mod grid;
 mod lanes;
+pub(crate) mod null_fits;
 mod patch_list;
 mod pixels;
 mod reference;
-mod runs;
+pub(crate) mod runs;
 pub(crate) mod sums;
 pub(crate) mod systematic;
 pub(crate) mod trials;
@@ -61,6 +62,12 @@ pub trait Backend: Send + Sync {
     /// Fits a source at each centre of each sky. By default that is done in SIMD.
     fn fit(&self, tile: &FitTile, out: &mut [Fitted]) -> Result<()> {
         Cpu::default().fit(tile, out)
+    }
+
+    #[doc(hidden)]
+    /// `None` if the null skies of fits are to be drawn on the host, and go to [`Self::fit`].
+    fn refitter(&self) -> Option<&dyn null_fits::Refit> {
+        None
     }
 
     /// How best to feed this back end with at most so many threads.

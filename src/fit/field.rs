@@ -92,7 +92,8 @@ impl Field {
         self.layers.count = fitter.layers.len();
         self.layers.row_starts = (rows.start..=rows.end).map(|row| start(row) as u32).collect();
         let with_off = if fitter.background.off_pixels().is_some() { len } else { 0 };
-        zeroed(&mut self.layers.values, 2 * len)?;
+        self.layers.has_off_pixels = matches!(fitter.background, Background::OffCounts { .. });
+        zeroed(&mut self.layers.values, if self.layers.has_off_pixels { 4 * len } else { 2 * len })?;
         for (values, len) in [
             (&mut self.on, len),
             (&mut self.background, len),
@@ -182,6 +183,15 @@ impl Field {
             .filter(|(_, background)| **background == 0.0)
         {
             (*off, *alpha) = (0.0, 0.0);
+        }
+        let (len, has_off_pixels) = (self.on.len(), self.layers.has_off_pixels);
+        for index in (0..len).filter(|&index| has_off_pixels && self.alpha[index] > 0.0) {
+            let terms = Layers::off_terms(self.on[index] + self.off[index], self.alpha[index]);
+            self.layers.values[len + index..]
+                .iter_mut()
+                .step_by(len)
+                .zip(terms)
+                .for_each(|(value, term)| *value = term);
         }
     }
 }

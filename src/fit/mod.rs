@@ -3,14 +3,15 @@
 mod field;
 mod image;
 mod kernels;
-mod null_skies;
-mod off_pixels;
+mod null_moments;
 mod outcome;
 mod radial;
 mod ring_sums;
+mod sky;
+mod trials;
 mod window;
 
-pub use null_skies::NullMoments;
+pub use null_moments::NullMoments;
 pub use outcome::Extras;
 
 use crate::background::Background;
@@ -100,10 +101,6 @@ impl<'a> Fitter<'a> {
                 "`psf` needs the background's shape, and these ring sums have no acceptance that gives it. Have \
                  skymap make the ring: give `ring`, with `acceptance_on` or a dataset"
             ));
-        } else if matches!(background, Background::OffCounts { .. }) && job.verify {
-            return Err(misuse!(
-                "`verify` has no effect on a fit to independent off pixels, which is made in f64 anyway"
-            ));
         }
         let planes = dataset.summed_planes.clone().unwrap_or(0..1);
         let layers = response.instruments.iter().enumerate().flat_map(|(input, instrument)| {
@@ -129,7 +126,7 @@ impl<'a> Fitter<'a> {
                 }
                 Background::Model | Background::OffCounts { .. } => None,
             },
-            check_stride: null_skies::check_stride(dataset, planes.len() * dataset.inputs.len()),
+            check_stride: null_moments::check_stride(dataset, planes.len() * dataset.inputs.len()),
             workspaces: Pool::default(),
             tallies: Mutex::default(),
         };

@@ -2,10 +2,58 @@
 
 use super::Fitter;
 use super::field::Field;
-use crate::backend::fit::{FIT_GROUP, Kernels, Layers};
+use super::sky::Sky;
+use crate::backend::fit::{FIT_GROUP, Kernels, Layers, RingSums};
+use crate::background::Background;
 use crate::sky::Discs;
 use fearless_simd::{Level, dispatch};
 use std::ops::Range;
+
+pub struct Rings<'a> {
+    field: &'a Field,
+    skies: &'a [Sky],
+    /// For each place of a layer, the background in its ring and then each sky's counts. Empty if there is no ring.
+    sums: Vec<Vec<f64>>,
+}
+
+impl<'a> Rings<'a> {
+    /// For the centres on these rows.
+    pub fn new(fitter: &Fitter, field: &'a Field, rows: Range<usize>, skies: &'a [Sky]) -> Self {
+        let sums = match (&fitter.ring, fitter.background) {
+            (Some(discs), _) => {
+                let all = [&field.background].into_iter().chain(skies.iter().map(|sky| &sky.on));
+                all.map(|values| in_rings(fitter, discs, field, rows.clone(), values)).collect()
+            }
+            (_, Background::RingSums) => {
+                [given_acceptance(field)].into_iter().chain(skies.iter().map(|sky| sky.off.clone())).collect()
+            }
+            _ => vec![],
+        };
+        Self { field, skies, sums }
+    }
+
+    /// For each sky, and each of a group's [`FIT_GROUP`] centres.
+    pub fn with_kernels(&self, kernels: &Kernels) -> Vec<RingSums> {
+        let Some((ring_backgrounds, ring_counts)) = self.sums.split_first() else { return vec![] };
+        let (layers, mut all) = (&self.field.layers, vec![]);
+        let backgrounds = in_kernels(layers, kernels, &self.field.background);
+        for (sky, ring_counts) in self.skies.iter().zip(ring_counts) {
+            let counts = in_kernels(layers, kernels, &sky.on);
+            all.extend((0..counts.len()).map(|slot| {
+                let place = kernels.place(layers, slot);
+                let (ring_counts, ring_background) =
+                    (ring_counts[place].max(0.0), ring_backgrounds[place].max(0.0));
+                RingSums {
+                    ring_counts,
+                    ring_background,
+                    counts: ring_counts + counts[slot],
+                    background: ring_background + backgrounds[slot],
+                }
+            }));
+        }
+        all
+    }
+}
 
 /// The sums along each row, up to each place, of some value's total over the layers.
 struct RowSums(Vec<f64>);
@@ -46,13 +94,7 @@ fn totals(layers: &Layers, value: impl Fn(usize) -> f64) -> Vec<f64> {
 }
 
 /// For each place of a layer that lies in `rows`, the sum of the usable `values` in its ring.
-pub fn in_rings(
-    fitter: &Fitter,
-    rings: &Discs,
-    field: &Field,
-    rows: Range<usize>,
-    values: &[f64],
-) -> Vec<f64> {
+fn in_rings(fitter: &Fitter, rings: &Discs, field: &Field, rows: Range<usize>, values: &[f64]) -> Vec<f64> {
     let (sums, mut out) = (RowSums::new(&field.layers, values, &field.usable), vec![0.0; field.layers.len()]);
     let footprint = rings.within(&fitter.response.rows, field.rows.clone());
     footprint.patches(&fitter.response.window(rows), &mut |patch| dispatch!(Level::new(), _ => for row in patch.rows.clone() {
@@ -69,16 +111,20 @@ pub fn in_rings(
     out
 }
 
-/// The same for ring sums that were made elsewhere: the counts, and the acceptance.
-pub fn in_given_rings(field: &Field) -> [Vec<f64>; 2] {
-    let acceptance = |index: usize| {
+/// The same for the counts of ring sums that were made elsewhere.
+pub fn given_counts(field: &Field) -> Vec<f64> {
+    totals(&field.layers, |index| field.off[index])
+}
+
+/// And for their acceptance.
+pub fn given_acceptance(field: &Field) -> Vec<f64> {
+    totals(&field.layers, |index| {
         if field.alpha[index] > 0.0 { field.background[index] / field.alpha[index] } else { 0.0 }
-    };
-    [totals(&field.layers, |index| field.off[index]), totals(&field.layers, acceptance)]
+    })
 }
 
 /// For each of a group's [`FIT_GROUP`] centres, the sum of `values` over its kernel's pixels.
-pub fn in_kernels(layers: &Layers, kernels: &Kernels, values: &[f64]) -> Vec<f64> {
+fn in_kernels(layers: &Layers, kernels: &Kernels, values: &[f64]) -> Vec<f64> {
     let (sums, mut out) = (RowSums::new(layers, values, &[]), vec![0.0; kernels.groups.len() * FIT_GROUP]);
     dispatch!(Level::new(), _ => for (group, out) in kernels.groups.iter().zip(out.chunks_mut(FIT_GROUP)) {
         for run in kernels.runs(group.kernel) {

@@ -1,18 +1,17 @@
 //! Fitting some rows, on the observed sky and on null skies.
 
+use super::Fitter;
 use super::field::Field;
 use super::kernels::{Drawings, KernelMaker};
-use super::null_skies::NullMoments;
-use super::off_pixels::{self, OffSky};
+use super::null_moments::NullMoments;
 use super::outcome::{Extras, Outcome};
-use super::{Fitter, ring_sums};
+use super::ring_sums::Rings;
+use super::sky::{NullCounts, Sky};
 use crate::Result;
-use crate::backend::fit::{FIT_GROUP, Kernels, RingSums};
+use crate::backend::fit::{FIT_GROUP, Kernels};
 use crate::backend::{Backend, FitTile, Fitted};
-use crate::background::Background;
 use crate::sky::STRIP;
 use crate::tiling::Fits;
-use fearless_simd::{Level, dispatch};
 use std::ops::Range;
 use std::sync::PoisonError;
 use std::sync::atomic::AtomicBool;
@@ -24,13 +23,6 @@ pub struct Workspace {
     drawings: Drawings,
     /// Those of [`FitTile`].
     skies: Vec<f32>,
-}
-
-/// The on counts at each place of each layer of a field.
-pub struct Sky {
-    pub on: Vec<f64>,
-    /// For ring sums that were made elsewhere, their counts at each place of one layer. Else it is empty.
-    pub ring_counts: Vec<f64>,
 }
 
 /// What one window adds to the summary.
@@ -52,6 +44,8 @@ pub struct Task<'a> {
     pub extras: Extras,
 }
 
+type TileVisit<'a> = dyn FnMut(usize, &FitTile, &[Option<usize>]) -> Result<()> + 'a;
+
 impl Fitter<'_> {
     /// Fits these pixels under each hypothesis. If `only` lists some, the others may be left out; else the window also
     /// counts for [`Self::tally`]. `excluded` has a flag for every pixel of the map, or none.
@@ -71,17 +65,10 @@ impl Fitter<'_> {
         self.workspaces.with(|workspace| {
             workspace.field.read(self, self.reach(rows.clone()), excluded)?;
             let field = &workspace.field;
-            let ring_counts = if let Background::RingSums = self.background {
-                ring_sums::in_given_rings(field).into_iter().next()
-            } else {
-                None
-            };
-            let mut skies = vec![Sky { on: field.on.clone(), ring_counts: ring_counts.unwrap_or_default() }];
-            skies.extend(
-                self.skies_for_check(&rows)
-                    .filter(|_| only.is_none())
-                    .map(|sky| self.null_sky(field, None, sky)),
-            );
+            let mut skies = vec![Sky::observed(field, self.background)];
+            for name in self.skies_for_check(&rows).filter(|_| only.is_none()) {
+                skies.push(NullCounts::new(self, field, None).draw(name));
+            }
             self.run(
                 workspace,
                 Task { backend, rows, only, skies: &skies, extras },
@@ -130,7 +117,31 @@ impl Fitter<'_> {
         task: Task,
         visit: &mut dyn FnMut(usize, usize, usize, Outcome),
     ) -> Result<()> {
-        let (Workspace { field, drawings, skies: narrow }, all_rows) = (workspace, &self.response.rows);
+        let mut out = vec![];
+        self.each_tile(workspace, &task, &mut |hypothesis, tile, pixels| {
+            out.clear();
+            out.resize(tile.slots() * task.skies.len(), Fitted::default());
+            task.backend.fit(tile, &mut out)?;
+            for (sky, fits) in out.chunks(tile.slots()).enumerate() {
+                let extras = if sky == 0 { task.extras } else { Extras::default() };
+                for (slot, (fitted, pixel)) in (sky * tile.slots()..).zip(fits.iter().zip(pixels)) {
+                    if let Some(pixel) = *pixel {
+                        visit(hypothesis, sky, pixel, Outcome::new(fitted, tile.rings.get(slot), extras));
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Likewise. `visit` gets a hypothesis, a tile, and for each of its slots the pixel, if that is wanted.
+    pub(super) fn each_tile(
+        &self,
+        workspace: &mut Workspace,
+        task: &Task,
+        visit: &mut TileVisit,
+    ) -> Result<()> {
+        let (Workspace { field, drawings, skies }, all_rows) = (workspace, &self.response.rows);
         let first = all_rows.start(field.rows.start);
         let mut is_wanted: Vec<_> =
             field.inputs.covered.values.iter().map(|&covered| covered > 0.0 && task.only.is_none()).collect();
@@ -138,125 +149,31 @@ impl Fitter<'_> {
             .into_iter()
             .flatten()
             .for_each(|pixel| is_wanted[pixel - first] = field.inputs.covered.values[pixel - first] > 0.0);
-        let solver = Solver::new(self, field, &task, narrow);
+        skies.clear();
+        task.skies.iter().for_each(|sky| sky.narrow(field, skies));
+        let (rings, mut pixels) = (Rings::new(self, field, task.rows.clone(), task.skies), vec![]);
+        let [limit_rise, sensitivity_rise] = task.extras.rises().map(|rise| rise as f32);
         for (hypothesis, source) in self.sources.iter().enumerate() {
             let mut fit_batch = |kernels: &Kernels| {
-                solver.fit(kernels, &mut |sky, slot, outcome| {
-                    let group = &kernels.groups[slot / FIT_GROUP];
-                    let pixel = all_rows.start(field.rows.start + group.row as usize)
-                        + group.column as usize
-                        + slot % FIT_GROUP;
-                    if slot % FIT_GROUP < group.len as usize && is_wanted[pixel - first] {
-                        visit(hypothesis, sky, pixel, outcome);
-                    }
-                })
+                pixels.clear();
+                for group in &kernels.groups {
+                    let start = all_rows.start(field.rows.start + group.row as usize) + group.column as usize;
+                    let is_own =
+                        |&pixel: &usize| pixel < start + group.len as usize && is_wanted[pixel - first];
+                    pixels.extend((start..start + FIT_GROUP).map(|pixel| Some(pixel).filter(is_own)));
+                }
+                let (layers, control, rings) =
+                    (&field.layers, self.response.control, &rings.with_kernels(kernels));
+                visit(
+                    hypothesis,
+                    &FitTile { layers, kernels, skies, rings, limit_rise, sensitivity_rise, control },
+                    &pixels,
+                )
             };
             let held = field.rows.clone();
             KernelMaker { fitter: self, drawings, held, is_wanted: &is_wanted, visit: &mut fit_batch }
                 .run(source, task.rows.clone())?;
         }
         Ok(())
-    }
-}
-
-/// A task's skies in the form that their background needs.
-struct Solver<'a> {
-    fitter: &'a Fitter<'a>,
-    field: &'a Field,
-    task: &'a Task<'a>,
-    /// Those of [`FitTile`]; or else there are `off_skies`.
-    narrow: &'a [f32],
-    off_skies: Vec<OffSky>,
-    /// For each place of a layer, the background in its ring and then each sky's counts. Empty for a known background.
-    rings: Vec<Vec<f64>>,
-}
-
-impl<'a> Solver<'a> {
-    fn new(fitter: &'a Fitter, field: &'a Field, task: &'a Task, narrow: &'a mut Vec<f32>) -> Self {
-        let (mut off_skies, mut rings) = (vec![], vec![]);
-        narrow.clear();
-        for Sky { on, .. } in task.skies {
-            if let Background::OffCounts { .. } = fitter.background {
-                off_skies.push(OffSky::new(field, fitter.background.rule(fitter.response.dataset), on));
-                continue;
-            }
-            dispatch!(Level::new(), _ => {
-                narrow.extend(on.iter().map(|&on| on as f32));
-                narrow.extend(on.iter().zip(&field.background).map(|(on, background)| (on - background) as f32));
-            });
-        }
-        if let Some(discs) = &fitter.ring {
-            let all = [&field.background].into_iter().chain(task.skies.iter().map(|sky| &sky.on));
-            rings.extend(
-                all.map(|values| ring_sums::in_rings(fitter, discs, field, task.rows.clone(), values)),
-            );
-        } else if let Background::RingSums = fitter.background {
-            let [_, acceptance] = ring_sums::in_given_rings(field);
-            rings
-                .extend([acceptance].into_iter().chain(task.skies.iter().map(|sky| sky.ring_counts.clone())));
-        }
-        Self { fitter, field, task, narrow, off_skies, rings }
-    }
-
-    /// `visit` gets a sky, a centre's place among those of all groups, and its fit.
-    fn fit(&self, kernels: &Kernels, visit: &mut dyn FnMut(usize, usize, Outcome)) -> Result<()> {
-        let (Self { field, task, .. }, control) = (self, self.fitter.response.control);
-        let extras = |sky: usize| if sky == 0 { task.extras } else { Extras::default() };
-        let mut annuli = Default::default();
-        for (sky, off_sky) in self.off_skies.iter().enumerate() {
-            for (number, group) in kernels.groups.iter().enumerate() {
-                off_sky.annuli(field, kernels, group, &mut annuli);
-                (number * FIT_GROUP..)
-                    .zip(&annuli)
-                    .for_each(|(slot, own)| visit(sky, slot, off_pixels::fit(own, extras(sky))));
-                control.proceed()?;
-            }
-        }
-        if self.narrow.is_empty() {
-            return Ok(());
-        }
-        let ([limit_rise, sensitivity_rise], rings) =
-            (task.extras.rises().map(|rise| rise as f32), self.ring_sums(kernels));
-        let tile = FitTile {
-            layers: &field.layers,
-            kernels,
-            skies: self.narrow,
-            rings: &rings,
-            limit_rise,
-            sensitivity_rise,
-            control,
-        };
-        let mut out = vec![Fitted::default(); tile.slots() * task.skies.len()];
-        task.backend.fit(&tile, &mut out)?;
-        for (sky, fits) in out.chunks(tile.slots()).enumerate() {
-            for (slot, fitted) in fits.iter().enumerate() {
-                visit(sky, slot, Outcome::new(fitted, rings.get(sky * tile.slots() + slot), extras(sky)));
-            }
-        }
-        Ok(())
-    }
-
-    /// Those of [`FitTile`].
-    fn ring_sums(&self, kernels: &Kernels) -> Vec<RingSums> {
-        let Some((ring_backgrounds, ring_counts)) = self.rings.split_first() else { return vec![] };
-        let (layers, mut all) = (&self.field.layers, vec![]);
-        let backgrounds = ring_sums::in_kernels(layers, kernels, &self.field.background);
-        for (sky, ring_counts) in self.task.skies.iter().zip(ring_counts) {
-            let counts = ring_sums::in_kernels(layers, kernels, &sky.on);
-            all.extend((0..counts.len()).map(|slot| {
-                let group = &kernels.groups[slot / FIT_GROUP];
-                let place =
-                    (layers.row_starts[group.row as usize] + group.column) as usize + slot % FIT_GROUP;
-                let (ring_counts, ring_background) =
-                    (ring_counts[place].max(0.0), ring_backgrounds[place].max(0.0));
-                RingSums {
-                    ring_counts,
-                    ring_background,
-                    counts: ring_counts + counts[slot],
-                    background: ring_background + backgrounds[slot],
-                }
-            }));
-        }
-        all
     }
 }

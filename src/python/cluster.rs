@@ -41,7 +41,11 @@ impl Cluster {
             cast_slice(rings),
         ];
         let lists = lists.map(|list| PyBytes::new(py, list));
-        let future = self.submit.bind(py).call1((layers.count, lists, [limit_rise, sensitivity_rise]))?;
+        let future = self.submit.bind(py).call1((
+            (layers.count, layers.has_off_pixels),
+            lists,
+            [limit_rise, sensitivity_rise],
+        ))?;
         while control.proceed().is_ok() {
             match future.call_method1("result", (WAIT_SECONDS,)) {
                 Err(error) if error.is_instance_of::<PyTimeoutError>(py) => {}
@@ -75,11 +79,12 @@ impl Backend for Cluster {
     }
 }
 
-/// A worker's part. Its skymap must be the release that made the tile.
+/// A worker's part. `layers` has their count, and whether they have off pixels. Its skymap must be the release that
+/// made the tile.
 #[pyfunction]
 pub fn fit_tile(
     py: Python,
-    layer_count: usize,
+    layers: (usize, bool),
     lists: [PyBackedBytes; 7],
     rises: [f32; 2],
 ) -> PyResult<Vec<u8>> {
@@ -88,7 +93,8 @@ pub fn fit_tile(
     py.detach(|| {
         let tile = FitTile {
             layers: &Layers {
-                count: layer_count,
+                count: layers.0,
+                has_off_pixels: layers.1,
                 row_starts: pod_collect_to_vec(row_starts),
                 values: pod_collect_to_vec(values),
             },

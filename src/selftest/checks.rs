@@ -5,6 +5,7 @@ use crate::analysis::Radius::{Degrees, Pixels as Px};
 use crate::analysis::{
     Counts, Factor, Fit, Job, MapSpec, OffPixels, PsfSpec, Quantity, Radius, Ring, Trials,
 };
+use crate::backend::fit::FIT_TOLERANCE;
 use crate::backend::{
     Backend, Cpu, Gpu, MODEL_ALPHA, Pixels, Reference, Significances, TOLERANCE, Values, relative_error,
 };
@@ -31,7 +32,7 @@ type Case = (&'static str, fn(&Gpu) -> Outcome);
 
 const RING: Ring = Ring { inner: Px(4.0), outer: Px(7.0), iteration: None };
 
-const CASES: [Case; 31] = [
+const CASES: [Case; 37] = [
     ("pixels: small whole counts, one alpha", |gpu| {
         pixels(gpu, Some(ALPHA), |[on, off, _]| [(40.0 * on).floor(), (200.0 * off).floor(), 0.0])
     }),
@@ -97,6 +98,12 @@ const CASES: [Case; 31] = [
         verified(gpu, Sky::new(Grid::Flat(30), 5e9), fitted(Job { counts, ..with_ring() }, Px(1.0)))
     }),
     ("fits: a ring", |gpu| verified(gpu, Sky::new(Grid::Flat(40), 1.0), fitted(with_ring(), Px(1.0)))),
+    ("fits: off pixels", |gpu| {
+        verified(gpu, Sky::new(Grid::Flat(40), 0.3), fitted(with_alpha_map(), Px(1.5)))
+    }),
+    ("fits: large counts in off pixels", |gpu| {
+        verified(gpu, Sky::new(Grid::Flat(30), 5e9), fitted(job(&[]), Px(1.0)))
+    }),
     ("fits: HEALPix", |gpu| {
         verified(gpu, Sky::new(Grid::Healpix(8), 1.0), fitted(with_model(), Degrees(8.0)))
     }),
@@ -110,6 +117,19 @@ const CASES: [Case; 31] = [
     ("null skies: a model", |gpu| null_skies(gpu, Sky::new(Grid::Flat(24), 1.0), with_model())),
     ("null skies: a ring", |gpu| null_skies(gpu, Sky::new(Grid::Flat(24), 30.0), with_ring())),
     ("null skies: HEALPix", |gpu| null_skies(gpu, Sky::new(Grid::Healpix(8), 5.0), job(&[Degrees(20.0)]))),
+    ("null skies: fits to a model", |gpu| {
+        null_fits(gpu, Sky::new(Grid::Flat(16), 1.0), fitted(with_model(), Px(1.0)))
+    }),
+    ("null skies: fits in a ring", |gpu| {
+        null_fits(gpu, Sky::new(Grid::Flat(16), 3.0), fitted(with_ring(), Px(1.0)))
+    }),
+    ("null skies: fits to off pixels", |gpu| {
+        null_fits(gpu, Sky::new(Grid::Flat(16), 1e3), fitted(with_alpha_map(), Px(1.0)))
+    }),
+    ("null skies: fits in a ring on HEALPix", |gpu| {
+        let counts = Counts::Ring { on: MapSpec::parse("on"), acceptance: Factor::Number(1.0), ring: RING };
+        null_fits(gpu, Sky::new(Grid::Healpix(8), 3.0), fitted(Job { counts, ..with_ring() }, Px(1.0)))
+    }),
     ("lost work is noticed", lost_work),
     ("null skies: a buffer above 128 MiB", large_buffer),
 ];
@@ -161,7 +181,7 @@ fn fitted(job: Job, sigma: Radius) -> Job {
 /// They are in counts here, and their iterations stop at about a thousandth.
 fn fitted_fluxes(gpu: &Gpu) -> Outcome {
     let (sky, mut max_error) = (Sky::new(Grid::Flat(24), 3.0), 0.0_f64);
-    for job in [with_model(), with_ring()].map(|job| fitted(job, Px(1.0))) {
+    for job in [with_model(), with_ring(), with_alpha_map()].map(|job| fitted(job, Px(1.0))) {
         let both = [sky.run(&job, gpu, &())?, sky.run(&job, &Reference, &())?];
         for layer in 0..job.maps.len() {
             let mut values = [[0.0; 24 * 24]; 2];
@@ -221,18 +241,22 @@ fn verified(gpu: &Gpu, sky: Sky, job: Job) -> Outcome {
 }
 
 fn null_skies(gpu: &Gpu, sky: Sky, job: Job) -> Outcome {
-    compare_maxima([gpu, &Reference], &sky, job, 32)
+    compare_maxima([gpu, &Reference], &sky, job, 32, TOLERANCE)
+}
+
+fn null_fits(gpu: &Gpu, sky: Sky, job: Job) -> Outcome {
+    compare_maxima([gpu, &Cpu::default()], &sky, job, 32, FIT_TOLERANCE)
 }
 
 /// A batch of 32 quads of skies takes 256 bytes a pixel.
 fn large_buffer(gpu: &Gpu) -> Outcome {
     let sky = Sky::new(Grid::Flat(1000), 2.0);
-    compare_maxima([gpu, &Cpu::default()], &sky, job(&[Px(2.0)]), 512)
+    compare_maxima([gpu, &Cpu::default()], &sky, job(&[Px(2.0)]), 512, TOLERANCE)
 }
 
 /// A draw at a step of its distribution may rightly differ by one count, so the worst sixteenth of the skies is
 /// left out.
-fn compare_maxima(backends: [&dyn Backend; 2], sky: &Sky, job: Job, count: u64) -> Outcome {
+fn compare_maxima(backends: [&dyn Backend; 2], sky: &Sky, job: Job, count: u64, tolerance: f64) -> Outcome {
     let job = Job { trials: Some(Trials { count, ..Trials::default() }), ..job };
     let [found, expected] = backends.map(|backend| -> Result<Vec<f32>> {
         Ok(sky
@@ -246,7 +270,7 @@ fn compare_maxima(backends: [&dyn Backend; 2], sky: &Sky, job: Job, count: u64) 
     let mut errors: Vec<_> = errors(&found?, &expected?).collect();
     errors.sort_by(|one, other| other.total_cmp(one));
     let max_error = errors.get(errors.len() / 16).copied().unwrap_or(f64::NAN);
-    Ok((max_error <= TOLERANCE, max_error))
+    Ok((max_error <= tolerance, max_error))
 }
 
 fn lost_work(gpu: &Gpu) -> Outcome {

@@ -3,7 +3,9 @@
 use crate::AnyBackend;
 use crate::support::{Folder, Written, assert_close, distance, poisson, run_only_on};
 use rand::prelude::*;
-use skymap::analysis::{Counts, Factor, Fit, Job, MapSpec, PsfSpec, Quantity, Radius, Ring, Trials};
+use skymap::analysis::{
+    Alpha, Counts, Factor, Fit, Job, MapSpec, Off, OffPixels, PsfSpec, Quantity, Radius, Ring, Trials,
+};
 use skymap::backend::Reference;
 
 tests!(AnyBackend: random_skies, a_nearly_empty_ring, a_bright_source_on_large_counts, null_skies);
@@ -18,7 +20,15 @@ struct Sky {
     /// In each plane.
     source_counts: f64,
     sigma: f64,
-    has_ring: bool,
+    background: Background,
+}
+
+#[derive(Clone, Copy)]
+enum Background {
+    Model,
+    Ring,
+    /// With about this alpha, which varies across the map.
+    OffPixels(f64),
 }
 
 impl Sky {
@@ -36,16 +46,36 @@ impl Sky {
         folder.put_image("model.fits", &axes, &(0..len).map(background).collect::<Vec<_>>());
         let [on, model] = ["on.fits", "model.fits"].map(|name| MapSpec::parse(folder.path(name)));
         let [inner, outer] = [1.0, 3.0].map(|gap| Radius::Pixels(2.5 * self.sigma + gap));
-        let counts = if self.has_ring {
-            Counts::Ring { on, acceptance: Factor::Map(model), ring: Ring { inner, outer, iteration: None } }
-        } else {
-            Counts::Model { on, model }
+        let (counts, off_pixels) = match self.background {
+            Background::Model => (Counts::Model { on, model }, None),
+            Background::Ring => {
+                let ring = Ring { inner, outer, iteration: None };
+                (Counts::Ring { on, acceptance: Factor::Map(model), ring }, None)
+            }
+            Background::OffPixels(typical) => {
+                let alpha = |index: usize| typical * (1.0 + 0.3 * (index as f64).sin());
+                folder.put_image("alpha.fits", &axes, &(0..len).map(alpha).collect::<Vec<_>>());
+                folder.put_image(
+                    "off.fits",
+                    &axes,
+                    &poisson(!self.seed, len, |index| background(index) / alpha(index)),
+                );
+                let [off, alpha] = ["off.fits", "alpha.fits"].map(|name| MapSpec::parse(folder.path(name)));
+                (
+                    Counts::Maps {
+                        on,
+                        off: Off::Counts(off),
+                        alpha: Alpha::Alpha(Factor::Map(alpha)).into(),
+                    },
+                    Some(OffPixels::Independent),
+                )
+            }
         };
         let fit =
             Fit { psf: PsfSpec::Gaussian(Radius::Pixels(self.sigma)), radius: None, extensions: vec![] };
         let maps =
             vec![Quantity::ZPl, Quantity::Flux, Quantity::FluxErr, Quantity::FluxUl, Quantity::Sensitivity];
-        Job { counts, fit: Some(fit), maps, ..folder.job() }
+        Job { counts, off_pixels, fit: Some(fit), maps, ..folder.job() }
     }
 
     fn check(&self, backend: &AnyBackend) {
@@ -70,24 +100,34 @@ fn random_skies(backend: &AnyBackend) {
         let (mut random, level) = (StdRng::seed_from_u64(seed), 10_f64.powi(seed as i32 / 2 - 3));
         let source_counts = [0.0, 3.0, 30.0, 3e3].choose(&mut random).unwrap() * (1.0 + level.sqrt());
         let (planes, sigma) = (random.random_range(1..4), random.random_range(0.3..1.5));
-        Sky { seed, level, planes, source_counts, sigma, has_ring: seed % 2 == 1 }.check(backend);
+        let alpha = 10_f64.powf(random.random_range(-3.0..2.0));
+        for background in
+            [[Background::Model, Background::Ring][seed as usize % 2], Background::OffPixels(alpha)]
+        {
+            Sky { seed, level, planes, source_counts, sigma, background }.check(backend);
+        }
     }
 }
 
 fn a_nearly_empty_ring(backend: &AnyBackend) {
     for seed in 0..4 {
-        Sky { seed, level: 0.03, planes: 1, source_counts: 3e3, sigma: 2.0, has_ring: true }.check(backend);
+        Sky { seed, level: 0.03, planes: 1, source_counts: 3e3, sigma: 2.0, background: Background::Ring }
+            .check(backend);
     }
 }
 
 fn a_bright_source_on_large_counts(backend: &AnyBackend) {
-    Sky { seed: 1, level: 1e7, planes: 2, source_counts: 1e10, sigma: 0.4, has_ring: true }.check(backend);
+    Sky { seed: 1, level: 1e7, planes: 2, source_counts: 1e10, sigma: 0.4, background: Background::Ring }
+        .check(backend);
 }
 
 fn null_skies(backend: &AnyBackend) {
-    for has_ring in [false, true] {
+    use Background::{Model, OffPixels, Ring};
+    for (background, level) in
+        [(Model, 0.5), (Ring, 0.5), (Ring, 1e4), (OffPixels(0.2), 0.5), (OffPixels(3.0), 1e3)]
+    {
         let (folder, sky) =
-            (Folder::new(), Sky { seed: 1, level: 0.5, planes: 2, source_counts: 0.0, sigma: 1.0, has_ring });
+            (Folder::new(), Sky { seed: 1, level, planes: 2, source_counts: 0.0, sigma: 1.0, background });
         let [found, exact] = [backend, &Reference].map(|backend| {
             let trials = Trials { count: 20, save: Some(folder.path("maxima.fits")), ..Trials::default() };
             run_only_on(backend, Job { trials: Some(trials), ..sky.job(&folder) });

@@ -9,6 +9,7 @@ mod dispatches;
 mod fit;
 #[cfg(feature = "test-hooks")]
 pub mod hooks;
+mod null_fits;
 mod shader;
 mod submission;
 mod sums;
@@ -17,6 +18,7 @@ mod upload;
 
 pub use adapter::Adapter;
 
+use super::null_fits::Refit;
 use super::{
     Backend, FitTile, Fitted, Kind, NullTile, Pixels, Schedule, Significances, Skies, Tile, UploadedTile,
 };
@@ -131,6 +133,10 @@ impl Backend for Gpu {
 
     fn fit(&self, tile: &FitTile, out: &mut [Fitted]) -> Result<()> {
         fit::fit(self, tile, out)
+    }
+
+    fn refitter(&self) -> Option<&dyn Refit> {
+        Some(self)
     }
 
     fn simulate(&self, tile: &NullTile, skies: Skies) -> Result<()> {

@@ -13,6 +13,16 @@ pub enum Shader {
     Significance,
     /// One step of each PSF fit.
     Fit,
+    /// The whole of each fit to independent off pixels.
+    OnOffFit,
+    /// From random numbers to the null skies of fits.
+    FitDraw,
+    /// From those to prefix sums for rings.
+    FitScan,
+    /// From those to the start of each fit.
+    FitStart,
+    /// From finished fits to each sky's highest Z.
+    FitMaxima,
     /// From random numbers to the counts of null skies.
     Draw,
     /// From those to prefix sums.
@@ -32,11 +42,16 @@ macro_rules! files {
 
 impl Shader {
     /// Every one that a job can need.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 16] = [
         Self::Sums,
         Self::Rule,
         Self::Significance,
         Self::Fit,
+        Self::OnOffFit,
+        Self::FitDraw,
+        Self::FitScan,
+        Self::FitStart,
+        Self::FitMaxima,
         Self::Draw,
         Self::Scan,
         Self::Search { off_sum: OFF_IS_REST, is_packed: true },
@@ -62,11 +77,21 @@ impl Shader {
                 Self::Sums => files!(runs, sums),
                 Self::Rule => files!(wide, rule),
                 Self::Significance => files!(logarithm, likelihood, series, tail, binomial, significance),
-                Self::Draw => files!(logarithm, likelihood, series, tail, binomial, trials, random, draw),
-                Self::Fit => files!(logarithm, fit),
+                Self::Draw => files!(
+                    logarithm, likelihood, series, tail, binomial, baseline, trials, random, invert, draw
+                ),
+                Self::Fit => files!(logarithm, fit_types, fit_inputs, fit),
+                Self::OnOffFit => files!(logarithm, fit_types, fit_inputs, annuli, on_off),
+                Self::FitDraw => files!(
+                    logarithm, likelihood, series, tail, binomial, baseline, random, invert, fit_types,
+                    fit_draw
+                ),
+                Self::FitScan => files!(fit_types, fit_scan),
+                Self::FitStart => files!(runs, fit_types, fit_start),
+                Self::FitMaxima => files!(fit_types, fit_maxima),
                 Self::Scan => files!(trials, scan),
                 Self::Search { .. } => {
-                    files!(logarithm, likelihood, series, tail, binomial, runs, trials, search)
+                    files!(logarithm, likelihood, series, tail, binomial, runs, baseline, trials, search)
                 }
             }
             + files!(entry)

@@ -204,6 +204,6 @@ pub(super) fn upload<'a>(
 }
 
 /// From a float's bits to an integer that sorts like the float, and back.
-fn reordered(bits: u32) -> u32 {
+pub(super) fn reordered(bits: u32) -> u32 {
     bits ^ ((bits.cast_signed() >> 31).cast_unsigned() >> 1)
 }

@@ -1,5 +1,6 @@
 //! PSF fits in f64, by the likelihood as it is written and a search for each root.
 
+use super::annuli;
 use crate::Result;
 use crate::backend::fit::{FIT_GROUP, FitTile, Fitted, Group, RingSums};
 use crate::stats::{root_between, root_from};
@@ -16,39 +17,44 @@ pub(super) fn fit(tile: &FitTile, out: &mut [Fitted]) -> Result<()> {
     for (slot, out) in out.iter_mut().enumerate() {
         let (sky, group) = (slot / tile.slots(), &tile.kernels.groups[slot % tile.slots() / FIT_GROUP]);
         if slot % FIT_GROUP < group.len as usize {
-            let rises =
-                [tile.limit_rise, tile.sensitivity_rise].map(|rise| if sky == 0 { rise.into() } else { 0.0 });
+            let (rises, lane) = (tile.rises(sky).map(f64::from), slot % FIT_GROUP);
             let ring = tile.rings.get(slot).filter(|ring| ring.ring_background > 0.0);
-            *out = fit_one(&pixels(tile, sky, group, slot % FIT_GROUP), ring, rises);
+            *out = if tile.layers.has_off_pixels {
+                annuli::fit(&annuli::annuli(tile, sky, group, lane), rises)
+            } else {
+                fit_one(&pixels(tile, sky, group, lane), ring, rises)
+            };
             tile.control.proceed()?;
         }
     }
     Ok(())
 }
 
+/// For one of a group's centres, each pixel's index among the places of all layers, and its share of the PSF.
+pub(super) fn kernel_pixels<'a>(
+    tile: &'a FitTile,
+    group: &'a Group,
+    lane: usize,
+    layer: usize,
+) -> impl Iterator<Item = (usize, f32)> + 'a {
+    let runs = tile.kernels.runs(group.kernel).iter();
+    let offsets = runs.flat_map(|run| (0..run.len as i32).map(|step| (run.row, run.column + step)));
+    offsets.zip(tile.kernels.shares(group.kernel, layer)).filter_map(move |((row, column), &share)| {
+        let column = (group.column as usize + lane).checked_add_signed(column as isize)?;
+        Some((layer * tile.layers.len() + tile.layers.row(group.row, row)?.nth(column)?, share))
+    })
+}
+
 fn pixels(tile: &FitTile, sky: usize, group: &Group, lane: usize) -> Vec<Pixel> {
-    let ((weights, backgrounds), (counts, residuals), mut pixels) =
-        (tile.layers.planes(), tile.sky(sky), vec![]);
-    for layer in 0..tile.layers.count {
-        let runs = tile.kernels.runs(group.kernel).iter();
-        let offsets = runs.flat_map(|run| (0..run.len as i32).map(|step| (run.row, run.column + step)));
-        for ((row, column), &share) in offsets.zip(tile.kernels.shares(group.kernel, layer)) {
-            let column = (group.column as usize + lane).checked_add_signed(column as isize);
-            let place =
-                tile.layers.row(group.row, row).zip(column).and_then(|(mut row, column)| row.nth(column));
-            pixels.extend(place.map(|place| layer * tile.layers.len() + place).map(|index| {
-                let (background, residual) = (f64::from(backgrounds[index]), f64::from(residuals[index]));
-                // Large counts are rounded in f32, but their residuals are not.
-                let counts = if residual.abs() < 0.5 * background {
-                    background + residual
-                } else {
-                    counts[index].into()
-                };
-                Pixel { counts, background, weight: f64::from(share) * f64::from(weights[index]) }
-            }));
-        }
-    }
-    pixels
+    let ((weights, backgrounds), (counts, residuals)) = (tile.layers.planes(), tile.sky(sky));
+    let pixel = |(index, share): (usize, f32)| {
+        let (background, residual) = (f64::from(backgrounds[index]), f64::from(residuals[index]));
+        // Large counts are rounded in f32, but their residuals are not.
+        let counts =
+            if residual.abs() < 0.5 * background { background + residual } else { counts[index].into() };
+        Pixel { counts, background, weight: f64::from(share) * f64::from(weights[index]) }
+    };
+    (0..tile.layers.count).flat_map(|layer| kernel_pixels(tile, group, lane, layer)).map(pixel).collect()
 }
 
 fn fit_one(pixels: &[Pixel], ring: Option<&RingSums>, [limit_rise, sensitivity_rise]: [f64; 2]) -> Fitted {

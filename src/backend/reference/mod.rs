@@ -1,5 +1,6 @@
 //! The reference back end in plain f64, and the tolerances that the other back ends must meet.
 
+mod annuli;
 mod draw;
 mod fit;
 mod sums;

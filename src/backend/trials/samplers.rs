@@ -2,14 +2,11 @@
 
 use super::Baseline;
 use crate::backend::Measurement;
-use crate::backend::constants::{EXTREME_WORDS, NO_TABLE};
+use crate::backend::constants::{EXTREME_WORDS, NO_TABLE, SERIES_VARIANCE_FROM};
 use crate::observer::Control;
 use crate::parallel::{chunks, try_map};
-use crate::{Result, memory};
+use crate::{Result, memory, stats};
 use rustc_hash::FxHashMap;
-
-/// From this variance on, a series for the quantile costs less than a walk through a table.
-const TABLE_VARIANCE_BELOW: f64 = 36.0;
 
 /// The on count among `events`, each of which is on with a chance of alpha / (1 + alpha).
 #[derive(Clone, Copy, Default)]
@@ -29,7 +26,8 @@ impl Binomial {
         self.events * self.alpha / (1.0 + self.alpha)
     }
 
-    /// The count that this share of all draws exceed. From a variance of 36 on it is by Cornish and Fisher's series.
+    /// The count that this share of all draws exceed. With many counts it is by Cornish and Fisher's series, and Z_Bi
+    /// settles it where that leaves a doubt.
     pub fn quantile(self, beyond: f64) -> f64 {
         let (Self { events, alpha }, mean) = (self, self.mean());
         let variance = mean / (1.0 + alpha);
@@ -37,15 +35,19 @@ impl Binomial {
             return 0.0;
         } else if alpha > 1.0 {
             return events - Self { events, alpha: alpha.recip() }.quantile(1.0 - beyond);
-        } else if variance >= TABLE_VARIANCE_BELOW {
+        } else if variance >= SERIES_VARIANCE_FROM.into() {
             let (normal, skew, both) =
                 (-xsf::ndtri(beyond), (1.0 - alpha) / (1.0 + alpha), variance / events);
             let third = normal * (14.0 * both - 2.0 - normal * normal * (1.0 + 2.0 * both))
                 / (72.0 * variance.sqrt());
-            return (mean + normal * variance.sqrt() + skew * (normal * normal - 1.0) / 6.0 + third)
-                .round()
-                .max(0.0)
-                .min(events);
+            let series = mean + normal * variance.sqrt() + skew * (normal * normal - 1.0) / 6.0 + third;
+            let doubt = (normal.powi(4) + 2.0 * normal * normal + 4.0) / (80.0 * variance);
+            let [lowest, mut count] =
+                [-doubt, doubt].map(|doubt| (series + doubt).round().max(0.0).min(events));
+            while count > lowest && stats::z_bi(count, events - count, alpha) > normal {
+                count -= 1.0;
+            }
+            return count;
         }
         let (mut count, mut chance) = (0.0, (-events * alpha.ln_1p()).exp());
         let mut higher = 1.0 - chance;
@@ -54,12 +56,6 @@ impl Binomial {
             (count, higher) = (count + 1.0, higher - chance);
         }
         count
-    }
-
-    /// The same for a Poisson count, and quick where that is nearly always 0.
-    #[inline]
-    pub fn poisson_quantile(mean: f64, beyond: f64) -> f64 {
-        if beyond >= mean { 0.0 } else { Self::poisson(mean).quantile(beyond) }
     }
 
     /// The means rounded to whole counts. Each rounding error is carried on, so that sums stay near their means.
@@ -147,7 +143,7 @@ impl Samplers {
 
                 let baseline = Baseline::from(Measurement { n_on, n_off: events - n_on, alpha });
 
-                if binomial.mean() / (1.0 + alpha) >= TABLE_VARIANCE_BELOW {
+                if binomial.mean() / (1.0 + alpha) >= SERIES_VARIANCE_FROM.into() {
                     return Sampler { baseline, table_len: NO_TABLE, ..Sampler::default() };
                 }
                 let key = [events, alpha].map(f64::to_bits);

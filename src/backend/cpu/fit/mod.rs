@@ -1,24 +1,30 @@
-//! PSF fits, with a group's centres in the lanes. shaders/fit.wgsl is the twin of `solve` and `limits`.
+//! PSF fits, with a group's centres in the lanes. shaders/fit.wgsl is the twin of `solve` and `limits`, and
+//! shaders/annuli.wgsl and on_off.wgsl of the fit to off pixels.
 //!
 //! Only pixels with counts enter the iteration, so they are first gathered from a list. The sums that need every
 //! pixel are made once for all skies.
 
+mod annuli;
 mod convolve;
 mod events;
 mod limits;
+mod on_off;
 mod solve;
 
 use crate::Result;
 use crate::backend::constants::FIT_GROUP;
 use crate::backend::fit::{FitTile, Fitted};
 use crate::backend::lanes::Lanes;
+use annuli::Annuli;
 use convolve::Convolver;
 use events::{Events, Gathered, ReversedKernel};
 use fearless_simd::{Level, dispatch, prelude::*};
 use solve::Problem;
 
 pub(super) fn fit(level: Level, tile: &FitTile, out: &mut [Fitted]) -> Result<()> {
-    if tile.rings.is_empty() {
+    if tile.layers.has_off_pixels {
+        fit_to_off_pixels(level, tile, out)
+    } else if tile.rings.is_empty() {
         fit_with::<false>(level, tile, out)
     } else {
         fit_with::<true>(level, tile, out)
@@ -64,15 +70,36 @@ fn fit_with<const HAS_RING: bool>(level: Level, tile: &FitTile, out: &mut [Fitte
                     problem.source_counts * largest,
                     converged.select(zero + 1.0, zero),
                 ];
-                for (lane, out) in out[first..first + group.len as usize].iter_mut().enumerate() {
-                    let values: &mut [f32; 8] = bytemuck::cast_mut(out);
-                    for field in 0..8 {
-                        values[field] = fields[field][lane];
-                    }
-                }
+                store(fields, &mut out[first..first + group.len as usize]);
             }
             tile.control.proceed()?;
         }
         Ok(())
     })
+}
+
+fn fit_to_off_pixels(level: Level, tile: &FitTile, out: &mut [Fitted]) -> Result<()> {
+    dispatch!(level, simd => {
+        let mut annuli = Annuli::new(tile);
+        for (number, group) in tile.kernels.groups.iter().enumerate() {
+            annuli.load(group);
+            for sky in 0..tile.sky_count() {
+                let fields = on_off::fit(annuli.sum(simd, sky), tile.rises(sky));
+                store(fields, &mut out[sky * tile.slots() + number * FIT_GROUP..][..group.len as usize]);
+            }
+            tile.control.proceed()?;
+        }
+        Ok(())
+    })
+}
+
+/// The fields are those of [`Fitted`], in order.
+#[inline(always)]
+fn store<S: Simd>(fields: [Lanes<S>; 8], out: &mut [Fitted]) {
+    for (lane, out) in out.iter_mut().enumerate() {
+        let values: &mut [f32; 8] = bytemuck::cast_mut(out);
+        for field in 0..8 {
+            values[field] = fields[field][lane];
+        }
+    }
 }
