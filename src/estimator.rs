@@ -4,13 +4,13 @@ use crate::Result;
 use crate::backend::sums::{Evaluated, Sums};
 use crate::backend::systematic::Systematic;
 use crate::backend::{Backend, Wanted};
-use crate::background::{Background, Exclusion, NullModel};
+use crate::background::{Background, Exclusion, NullModel, RingArea, Widener};
 use crate::dataset::validation::check_sums;
 use crate::dataset::{BackgroundSpecs, BlockBuffers, BlockReader, Dataset};
 use crate::error::{Context, misuse};
 use crate::fit::{Extras, Fitter, Source};
 use crate::flux::Response;
-use crate::job::{Job, OffPixels, Quantity, check_limit_sigma, check_option};
+use crate::job::{Job, OffPixels, Quantity, Widening, check_limit_sigma, check_option};
 use crate::lists::distinct;
 use crate::observer::Control;
 use crate::parallel::Pool;
@@ -63,6 +63,7 @@ pub struct Estimator {
     /// Those of the hypotheses that have discs.
     pub radii: Vec<Radius>,
     pub background: Background,
+    pub widening: Option<Widening>,
     pub is_fit: bool,
     /// The fraction to which alpha is known. For a model that is the same as scaling it.
     pub alpha_systematic: f64,
@@ -93,11 +94,13 @@ impl Estimator {
             return Err(misuse!("a radius or a PSF's sigma must be a positive number, not {size}"));
         }
         let background = Background::new(job, background)?;
+        job.widening.map_or(Ok(()), |widening| widening.check(background.ring()))?;
         let discs = job.radii.iter().copied().map(Hypothesis::Disc);
         Ok(Self {
             hypotheses: discs.chain(job.radii.is_empty().then_some(Hypothesis::Pixel)).collect(),
             radii: job.radii.clone(),
             background,
+            widening: job.widening,
             alpha_systematic: background.systematic(job)?,
             threshold,
             prominence,
@@ -143,25 +146,37 @@ impl Estimator {
             Hypothesis::Pixel => Ok(Discs::CENTRES),
             Hypothesis::Disc(radius) | Hypothesis::Fit { radius, .. } => dataset.discs(None, radius, control),
         };
+        let widen = |(widening, ring)| Widener::new(widening, ring, &self.radii, dataset, control);
+        let widener = self.widening.zip(self.background.ring()).map_or(Ok(None), widen)?;
+        let rings = match &widener {
+            Some(widener) => Some(widener.rings.clone()),
+            None => self.background.rings(dataset, control)?,
+        };
         let mut tiling = match &dataset.surface {
             None => Tiling::pixels(rule, geometry, control),
             Some(surface) => {
                 let discs = self.hypotheses.iter().map(draw).collect::<Result<_>>()?;
-                Tiling::new(
-                    rule,
-                    geometry,
-                    surface.rows.clone(),
-                    discs,
-                    self.background.rings(dataset, control)?,
-                    control,
-                )?
+                Tiling::new(rule, geometry, surface.rows.clone(), discs, rings, control)?
             }
         };
         let reader = BlockReader { dataset, excluded: &[], control };
-        let iterate = |iteration| Exclusion::iterate(iteration, &self.radii, &tiling, reader, backend);
+        widener.iter().try_for_each(|widener| widener.widen(reader))?;
+        let iterate = |iteration| {
+            Exclusion::iterate(iteration, &self.radii, (&tiling, widener.as_ref()), reader, backend)
+        };
         let exclusion = self.background.iteration().map_or(Ok(Exclusion::default()), iterate)?;
         tiling.window_pixels = fitter.map(|fitter| fitter.window_pixels(backend.schedule(1).block_pixels));
-        Ok(Estimation { estimator: self, dataset, response, fitter, backend, control, tiling, exclusion })
+        Ok(Estimation {
+            estimator: self,
+            dataset,
+            response,
+            fitter,
+            backend,
+            control,
+            tiling,
+            exclusion,
+            widener,
+        })
     }
 }
 
@@ -176,11 +191,19 @@ pub struct Estimation<'a> {
     pub control: Control<'a>,
     tiling: Tiling<'a>,
     pub exclusion: Exclusion,
+    pub widener: Option<Widener<'a>>,
 }
 
 impl Estimation<'_> {
     pub fn reader(&self) -> BlockReader<'_> {
         BlockReader { dataset: self.dataset, excluded: &self.exclusion.flags, control: self.control }
+    }
+
+    pub fn ring_area(&self) -> RingArea<'_> {
+        RingArea {
+            excluded: &self.exclusion.flags,
+            widened: self.widener.as_ref().map(|widener| &widener.rings),
+        }
     }
 
     /// Whether the job itself says which pixels are no background.
@@ -190,7 +213,14 @@ impl Estimation<'_> {
 
     pub fn null_model(&self) -> NullModel<'_> {
         let &Estimator { background, ref radii, alpha_systematic, .. } = self.estimator;
-        NullModel { background, radii, tiling: &self.tiling, alpha_systematic, reader: self.reader() }
+        NullModel {
+            background,
+            radii,
+            tiling: &self.tiling,
+            alpha_systematic,
+            reader: self.reader(),
+            widener: self.widener.as_ref(),
+        }
     }
 
     /// Evaluates every pixel of these planes under every hypothesis, for the sinks.
@@ -213,7 +243,7 @@ impl Estimation<'_> {
                     results.block.pixels.clone(),
                     None,
                     extras,
-                    reader.excluded,
+                    self.ring_area(),
                 )?;
                 let fitted = results.nominal.iter().zip(&fits).map(|(&disc, Fits { z, .. })| Evaluated {
                     z_pl: z,

@@ -23,6 +23,7 @@ mod trials;
 
 mod estimator;
 
+mod events;
 mod fit;
 
 mod background;

@@ -52,6 +52,11 @@ impl OutputFile {
         Ok(output)
     }
 
+    /// Fails if it would replace one of these.
+    pub fn protect<'a>(&self, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+        self.clone().resolve(inputs).about(self)
+    }
+
     /// Fails if two are the same file.
     pub fn require_distinct(outputs: &[&Self]) -> Result<()> {
         let is_repeat =

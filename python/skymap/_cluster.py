@@ -18,7 +18,7 @@ TASKS_PER_THREAD = 4
 # Each task also evaluates the real map, which costs about as much as a hundred skies.
 LEAST_SKIES = 256
 OUTPUTS = dict.fromkeys(
-    ["output", "sources", "plot", "save_maxima", "maps", "limit_sigma", "deficits", "verify"]
+    ["output", "sources", "plot", "save_maxima", "save_dataset", "maps", "limit_sigma", "deficits", "verify"]
 )
 
 

@@ -17,7 +17,7 @@ from ._regions import as_text
 COUNTS = ("on", "off", "background", "model")
 ACCEPTANCES = ("acceptance_on", "acceptance_off")
 FACTORS = ("alpha", "tau", *ACCEPTANCES)
-MAPS = ("dataset", *COUNTS, *FACTORS, "mask", "exclusion", "exposure", "psf")
+MAPS = ("dataset", *COUNTS, *FACTORS, "mask", "exclusion", "exposure", "psf", "like")
 
 # A file's name, an HDU and a column.
 Spec = tuple[str, str | None, str | None]
@@ -61,6 +61,8 @@ class Inputs:
             return f"<exclusion>.{listed[0]}", None, None
         file, hdu = MemoryFile(), None
         value = getattr(value, "psf_kernel_map", value)
+        if name == "like" and is_a(value, "gammapy.maps", "Geom"):
+            value = sys.modules["gammapy.maps"].Map.from_geom(value)
         if is_a(value, "gammapy.irf", "PSFMap"):
             file.add_map(name, value.psf_map, "PSF")
         elif is_a(value, "astropy.io.fits", "HDUList"):

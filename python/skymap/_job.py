@@ -1,13 +1,16 @@
 """The command's main job."""
 
 import os
-import time
 from collections.abc import Callable, Sequence
+from time import perf_counter
 from typing import Any, Literal
+
+import numpy as np
 
 from . import _native
 from ._arrays import plain
 from ._cluster import analyse, check_client, simulate
+from ._events import centre, event_lists, spans
 from ._inputs import MAPS, Inputs, energies, is_path, sizes
 from ._result import Result
 
@@ -17,7 +20,9 @@ Map = Any
 # Degrees, text such as "5px", an astropy quantity, or several of those.
 Size = Any
 
-NOT_OPTIONS = ("energy", "wcs", "healpix", "client", "progress")
+SIZES = ("radius", "ring", "ring_max", "exclude_margin", "psf_radius", "extension", "max_offset", "width", "pixel")
+SPANS = ("time", "on_phase", "off_phase")
+NOT_OPTIONS = ("events", "obs_id", "center", *SPANS, "energy", "wcs", "healpix", "client", "progress")
 
 
 def significance(
@@ -31,6 +36,19 @@ def significance(
     acceptance_off: float | Map = None,
     model: Map = None,
     dataset: Any = None,
+    events: Any = None,
+    obs_id: int | Sequence[int] | None = None,
+    object: str | None = None,
+    time: Any = None,
+    max_offset: Size = None,
+    center: Any = None,
+    width: Size = None,
+    pixel: Size = None,
+    like: Map = None,
+    acceptance: Literal["table", "data"] | None = None,
+    on_phase: Any = None,
+    off_phase: Any = None,
+    save_dataset: File | None = None,
     mask: Map = None,
     exclusion: Map = None,
     wcs: Any = None,
@@ -43,6 +61,8 @@ def significance(
     radius: Size = None,
     off_pixels: Literal["independent", "ring"] | None = None,
     ring: Size = None,
+    ring_max: Size = None,
+    max_alpha: float | None = None,
     exclude_above: float | None = None,
     exclude_margin: Size = None,
     psf: Any = None,
@@ -68,7 +88,7 @@ def significance(
     threads: int | None = None,
     verify: bool = False,
     client: Any = None,
-    progress: Callable[[float], object] | None = None,
+    progress: Callable[[float], Any] | None = None,
 ) -> Result:
     """Significance maps, hot spots, a check of the background and a picture.
 
@@ -81,6 +101,12 @@ def significance(
     dataset, or on alone
         A MapDatasetOnOff, a MapDataset or a file of one; or several in a list or a Datasets. A MapDataset's
         models count as background.
+    events
+        A file, a folder, an HDUList, gammapy's Observations or a DataStore; or several in a list.
+    center
+        A SkyCoord, or RA and Dec in degrees.
+    time, on_phase, off_phase
+        A start and an end: MJDs or astropy Times, or phases. For phases, also a list of such pairs.
     exclusion
         Also what to exclude, as objects of the regions package, a SkyCoord or an astropy Table.
     wcs, healpix
@@ -88,7 +114,7 @@ def significance(
         With neither, sizes must be in pixels.
     psf
         "auto", a Gaussian's sigma, a file, or a kernel as an array, a gammapy PSFKernel or a PSFMap.
-    radius, ring, exclude_margin, psf_radius, extension
+    radius, ring, width and the other sizes
         Numbers in degrees, text such as "5px", or astropy quantities.
     sum_planes
         True, or the first and the last plane, counted from 1.
@@ -111,22 +137,24 @@ def significance(
     """
     given = dict(locals())
     inputs = Inputs({name: given.pop(name) for name in MAPS}, wcs, healpix, ring is not None)
-    sized = {
-        name: given.pop(name) for name in ["radius", "ring", "exclude_margin", "psf_radius", "extension"]
-    }
+    sized = {name: given.pop(name) for name in SIZES}
     keywords = {name: plain(name, value) for name, value in given.items() if name not in NOT_OPTIONS}
     keywords |= inputs.keywords | {name: sizes(value) for name, value in sized.items() if value is not None}
     keywords |= {"sources": several(sources), "merge_maxima": several(merge_maxima)}
     keywords |= {"plot": plot if is_path(plot) else None, "may_draw": bool(plot), "energy": energies(energy)}
+    wants_fluxes = any(value is not None for value in [psf, index, maps, save_dataset]) or bool(sources)
+    keywords |= {name: spans(name, given[name]) for name in SPANS}
+    keywords |= {"events": event_lists(events, wants_fluxes, inputs.files), "center": centre(center)}
+    keywords["obs_id"] = None if obs_id is None else np.ravel(obs_id).tolist()
 
     if client is not None:
         check_client(client)
     if client is None or not trials:
         return Result(analyse(client, keywords, inputs.files, progress), bool(plot))
     _native.check_outputs(keywords)
-    started = time.perf_counter()
+    started = perf_counter()
     maxima = simulate(client, keywords, inputs.files, progress)
-    seconds = time.perf_counter() - started
+    seconds = perf_counter() - started
     keywords |= dict.fromkeys(["trials", "seed", "first_sky"])
     keywords["merge_maxima"] += list(maxima)
     result = Result(analyse(client, keywords, inputs.files | maxima, progress), bool(plot))

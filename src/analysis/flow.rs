@@ -1,14 +1,15 @@
 //! The whole flow on one back end, from an open dataset to results.
 
 use super::outputs::{Keep, Outputs};
-use super::provenance::provenance;
+use super::provenance::{events_cards, provenance};
 use super::results::Results;
 use crate::Result;
 use crate::backend::Backend;
 use crate::dataset::Dataset;
 use crate::estimator::{Estimation, Estimator, Sink};
+use crate::events::EventsSummary;
 use crate::fit::Fitter;
-use crate::fits::Card;
+use crate::fits::{Card, FitsFile};
 use crate::flux::Response;
 use crate::job::{Job, Quantity};
 use crate::maps::InputFiles;
@@ -22,6 +23,9 @@ use crate::trials::Simulation;
 
 pub(super) struct Flow<'a> {
     pub job: &'a Job,
+    /// As the caller made it. It differs from `job` if that is on binned events.
+    pub given: &'a Job,
+    pub binned: Option<(&'a FitsFile, &'a EventsSummary)>,
     pub files: &'a InputFiles<'a>,
     pub dataset: &'a Dataset<'a>,
     pub response: Option<&'a Response<'a>>,
@@ -43,14 +47,15 @@ struct Sinks<'a> {
 
 impl Flow<'_> {
     pub fn run(&self, backend: &dyn Backend, control: Control) -> Result<Results> {
-        let Self { job, files, dataset, response, fitter, estimator, outputs } = *self;
+        let Self { job, given, binned, files, dataset, response, fitter, estimator, outputs } = *self;
         let estimation = estimator.start(dataset, (response, fitter), backend, control)?;
         let simulation = job
             .trials
             .as_ref()
             .map(|trials| Simulation::new(trials, estimation.null_model(), fitter, files))
             .transpose()?;
-        let mut provenance = provenance(job, &estimation);
+        let mut provenance = provenance(given, &estimation);
+        provenance.extend(binned.iter().flat_map(|(_, events)| events_cards(events)));
         provenance.extend(simulation.iter().flat_map(Simulation::cards));
 
         // A map's precision fixes the file's layout, yet only its values can tell what they need.
@@ -73,9 +78,11 @@ impl Flow<'_> {
         {
             findings.trials = Some(simulation.run(backend, findings.tests())?);
         }
-        let summary = Summary { verify: verification, ..findings.summary(&estimation) };
+        let events = binned.map(|(_, events)| events.clone());
+        let summary = Summary { verify: verification, events, ..findings.summary(&estimation) };
 
-        let name = job.paths()[0].file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let file_name = || job.paths()[0].file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let name = binned.map_or_else(file_name, |(_, events)| events.title());
         let show_plane = |plane, picture: &dyn Sink| estimation.run(plane..plane + 1, &[picture]);
         Ok(Results {
             picture: sinks
@@ -84,6 +91,7 @@ impl Flow<'_> {
                 .transpose()?,
             maps: Some(sinks.maps.finish(control)?),
             significances: sinks.significances.map(|maps| maps.finish(control)).transpose()?,
+            dataset: binned.map(|(file, _)| file.bytes.clone()),
             output_geometry: dataset.output_geometry.clone(),
             summary,
             findings,

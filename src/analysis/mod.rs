@@ -1,14 +1,18 @@
 //! The main job: a dataset goes through an estimator into sinks, and what they gather is concluded and written.
 
 mod flow;
+mod from_events;
 mod outputs;
 mod provenance;
 mod race;
 mod results;
 
+pub use crate::background::WideningSummary;
+pub use crate::events::{EventsSummary, LeftOut, Reason, RunFlag, RunSummary};
 pub use crate::flux::FluxMethod;
 pub use crate::job::{
-    Alpha, Counts, Factor, Fit, Iteration, Job, Off, OffPixels, Planes, PsfSpec, Quantity, Ring, Trials,
+    Acceptance, AcceptanceSource, Alpha, Counts, EventBackground, Events, Factor, Fit, Iteration, Job, Off,
+    OffPixels, Planes, PsfSpec, Quantity, Ring, Trials, Widening,
 };
 pub use crate::maps::{Location, MapSpec, PlaneSpan};
 pub use crate::products::{
@@ -27,12 +31,14 @@ pub(crate) use {outputs::Outputs, results::Product};
 use crate::backend::{Backend, Choice, Cpu, Gpu};
 use crate::dataset::{Dataset, InputSpecs};
 use crate::estimator::Estimator;
+use crate::events::Listing;
 use crate::fit::Fitter;
 use crate::flux::Response;
 use crate::maps::InputFiles;
 use crate::observer::Control;
 use crate::{Error, Observer, Result};
 use flow::Flow;
+use std::path::Path;
 use std::time::Instant;
 
 /// Runs a job. If it fails, is stopped or does not verify, no file has changed.
@@ -56,10 +62,32 @@ pub(crate) fn analyse(
     let (started, control) = (Instant::now(), Control { observer, threads: job.threads.get() });
     job.trials.as_ref().map_or(Ok(()), Trials::check)?;
     let outputs = outputs::Outputs::check(job, keep)?;
+    let mut binned = None;
+    if let Some(events) = job.events() {
+        from_events::check(job, events)?;
+        let listing = Listing::of(&events.paths, control)?;
+        outputs.protect(listing.files())?;
+        open_maps(job, &mut files, control)?;
+        let (.., summary) = binned.insert(from_events::bin(job, events, listing, &mut files, control)?);
+        outputs.protect(
+            summary
+                .runs
+                .iter()
+                .map(|run| &run.file)
+                .chain(
+                    summary
+                        .left_out
+                        .iter()
+                        .filter(|run| run.reason != Reason::NoEventList)
+                        .map(|run| &run.file),
+                )
+                .map(Path::new),
+        )?;
+    }
+    let (given, job) = (job, binned.as_ref().map_or(job, |(job, ..)| job));
     let specs = InputSpecs::of(&job.counts, &mut files, control)?;
     let mut estimator = Estimator::new(job, &specs[0].background)?;
-    job.exclusion.iter().try_for_each(|spec| files.open_text(&spec.path))?;
-    files.open(job.paths(), control)?;
+    open_maps(job, &mut files, control)?;
     let mut dataset = Dataset::open(job, &specs, &files, estimator.has_sums(), control)?;
     estimator.background.prepare(&mut dataset, control)?;
     let response = Response::open(job, &specs, &dataset, &files, control)?;
@@ -73,6 +101,8 @@ pub(crate) fn analyse(
 
     let flow = Flow {
         job,
+        given,
+        binned: binned.as_ref().map(|(_, file, summary)| (file, summary)),
         files: &files,
         dataset: &dataset,
         response,
@@ -108,4 +138,9 @@ pub(crate) fn analyse(
     results.summary.warnings().iter().for_each(|warning| observer.warn(warning));
     results.summary.seconds = started.elapsed().as_secs_f64();
     Ok(results)
+}
+
+fn open_maps(job: &Job, files: &mut InputFiles, control: Control) -> Result<()> {
+    job.exclusion.iter().try_for_each(|spec| files.open_text(&spec.path))?;
+    files.open(job.paths(), control)
 }

@@ -9,6 +9,7 @@ use crate::observer::Control;
 use crate::output_file::{Destination, OutputFile, Staged};
 use crate::products::{Format, StoredMaps};
 use crate::{Observer, Result};
+use std::path::Path;
 
 /// What the caller is left with.
 #[derive(Clone, Copy)]
@@ -46,8 +47,17 @@ impl Outputs {
         if let Some(path) = job.trials.as_ref().and_then(|trials| trials.save.as_ref()) {
             files.push((Product::Maxima, check(path)?));
         }
+        if let Some(path) = job.events().and_then(|events| events.save_dataset.as_ref()) {
+            files.push((Product::Dataset, check(path)?));
+        }
         OutputFile::require_distinct(&files.iter().map(|(_, file)| file).collect::<Vec<_>>())?;
         Ok(Self { keep, files })
+    }
+
+    /// Fails if an output would replace one of these further inputs.
+    pub(super) fn protect<'a>(&self, inputs: impl Iterator<Item = &'a Path>) -> Result<()> {
+        let inputs: Vec<_> = inputs.collect();
+        self.files.iter().try_for_each(|(_, file)| file.protect(inputs.iter().copied()))
     }
 
     /// Where the maps go as they are made.
@@ -92,6 +102,7 @@ impl Outputs {
                 Product::HotSpots(_) => summary.sources.push(name),
                 Product::Picture => summary.plot = Some(name),
                 Product::Maxima => summary.maxima = Some(name),
+                Product::Dataset => summary.dataset = Some(name),
             }
         }
         control.proceed()?;

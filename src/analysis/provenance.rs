@@ -1,15 +1,20 @@
 //! The header cards that say how an output was made.
 
+use crate::background::Widener;
 use crate::estimator::Estimation;
+use crate::events::EventsSummary;
 use crate::fits::Card;
 use crate::flux::FluxMethod;
 use crate::job::{Counts, Factor, Job, Off, Planes};
 use crate::maps::{MapSpec, Role};
 
+/// A header names at most so many files of events, and so many runs.
+const NAMED: usize = 100;
+
 /// No date is among them, so the same job gives the same bytes.
 pub(super) fn provenance(
     job: &Job,
-    Estimation { estimator, dataset, response, backend, exclusion, .. }: &Estimation,
+    Estimation { estimator, dataset, response, backend, exclusion, widener, .. }: &Estimation,
 ) -> Vec<Card> {
     let option = |role: Role| format!("--{role}").replace('_', "-");
     let mut cards = vec![
@@ -33,6 +38,26 @@ pub(super) fn provenance(
             // A keyword can stand only once.
             _ if number > 1 => {}
             Counts::Several(_) => {}
+            Counts::Events(events) => {
+                let paths: Vec<_> =
+                    events.paths.iter().take(NAMED).map(|path| path.as_os_str().as_encoded_bytes()).collect();
+                cards.extend(Card::text("EVENTS", &paths.join(&b' '), "--events"));
+                let maps =
+                    events.given_map().into_iter().chain(events.like.iter().map(|spec| (Role::Like, spec)));
+                cards.extend(maps.flat_map(|(role, spec)| map(role, spec)));
+                for (keyword, ranges) in [
+                    ("ON_PHASE", &events.on_phase[..]),
+                    ("OFFPHASE", events.off_phase()),
+                    ("MJD_CUT", events.time.as_slice()),
+                ] {
+                    let typed: Vec<_> = ranges.iter().map(|[start, end]| format!("{start}:{end}")).collect();
+                    cards.extend(
+                        Card::text(keyword, typed.join(",").as_bytes(), "")
+                            .into_iter()
+                            .filter(|_| !ranges.is_empty()),
+                    );
+                }
+            }
             Counts::Ring { on, acceptance, .. } => {
                 cards.extend([map(Role::On, on), factor(Role::AcceptanceOn, acceptance)].concat());
             }
@@ -56,6 +81,12 @@ pub(super) fn provenance(
         ring.iter()
             .flat_map(|ring| [ring.inner.card("RING_IN", "--ring"), ring.outer.card("RING_OUT", "--ring")]),
     );
+    if let Some(widening) = widener.as_ref().map(Widener::summary) {
+        cards.extend([
+            widening.ring_max.card("RING_MAX", "--ring-max"),
+            Card::real("MAXALPHA", widening.max_alpha, "--max-alpha"),
+        ]);
+    }
     let is_model = estimator.background.is_model();
     cards.extend(
         job.fit
@@ -91,6 +122,7 @@ pub(super) fn provenance(
         cards.extend((!estimator.is_fit).then(|| Card::word("PSF", known(psf), without_psf)));
     }
     if matches!(job.sum_planes, Some(Planes::Energies(_)))
+        || job.events().is_some()
         || (response.is_some() && dataset.geometry.planes() == 1)
     {
         let edges =
@@ -98,6 +130,17 @@ pub(super) fn provenance(
         cards.extend(edges.filter_map(|(keyword, energy)| Some(Card::real(keyword, energy?, "[TeV]"))));
     }
     cards.extend(job.verify.then(|| Card::yes("VERIFIED")));
+    cards
+}
+
+pub(super) fn events_cards(events: &EventsSummary) -> Vec<Card> {
+    let mut cards =
+        vec![Card::size("RUNS", events.runs.len()), Card::real("LIVETIME", events.live_time, "[s]")];
+    let obs_ids: Vec<_> = events.runs.iter().filter_map(|run| Some(run.obs_id?.to_string())).collect();
+    if (1..=NAMED).contains(&obs_ids.len()) {
+        cards.extend(Card::text("OBS_IDS", obs_ids.join(",").as_bytes(), ""));
+    }
+    cards.extend(events.acceptance.map(|source| Card::word("ACCEPT", &source.to_string(), "--acceptance")));
     cards
 }
 
@@ -115,5 +158,6 @@ fn keyword(role: Role) -> &'static str {
         Role::Exclusion => "EXCL_MAP",
         Role::Exposure => "EXPO_MAP",
         Role::Psf => "PSF_FIT",
+        Role::Like => "LIKE_MAP",
     }
 }

@@ -6,8 +6,9 @@ use crate::fits::{Card, Sample};
 use crate::maps::Geometry;
 use crate::observer::Control;
 use crate::products::{Catalogue, Findings, Format, MapsInMemory, Picture, StoredMaps, Summary, draw};
-use crate::storage::Cursor;
+use crate::storage::{Cursor, Storage};
 use std::io::Write;
+use std::sync::Arc;
 
 /// What can be written as a file.
 #[derive(Clone, Copy, PartialEq)]
@@ -16,6 +17,7 @@ pub(crate) enum Product {
     HotSpots(Format),
     Picture,
     Maxima,
+    Dataset,
 }
 
 pub(crate) struct Results {
@@ -28,6 +30,8 @@ pub(crate) struct Results {
     pub(super) significances: Option<StoredMaps>,
     /// A PNG, if it was drawn at once.
     pub(super) picture: Option<Vec<u8>>,
+    /// The file of the binned events, if there were any.
+    pub(super) dataset: Option<Arc<dyn Storage>>,
     pub(super) provenance: Vec<Card>,
     /// That of the on counts, for the picture's title.
     pub(super) name: String,
@@ -46,10 +50,12 @@ impl Results {
 
     pub fn write(&self, product: Product, out: &mut dyn Write, control: Control) -> Result<()> {
         match product {
-            Product::Maps => {
-                let mut file =
-                    std::io::BufReader::with_capacity(1 << 18, Cursor::new(&*self.maps()?.file.fits.bytes));
-                std::io::copy(&mut file, out)?;
+            Product::Maps => copy(&*self.maps()?.file.fits.bytes, out)?,
+            Product::Dataset => {
+                copy(
+                    self.dataset.as_deref().ok_or_else(|| bad!("there is no dataset without `events`"))?,
+                    out,
+                )?;
             }
             Product::HotSpots(format) => {
                 Catalogue::new(&self.findings).write(format, &self.provenance, out)?
@@ -78,6 +84,10 @@ impl Results {
             maps.replay(geometry, plane, picture, control)
         })
     }
+}
+
+fn copy(file: &dyn Storage, out: &mut dyn Write) -> std::io::Result<()> {
+    std::io::copy(&mut std::io::BufReader::with_capacity(1 << 18, Cursor::new(file)), out).map(drop)
 }
 
 fn in_memory(maps: Option<&StoredMaps>) -> Result<&MapsInMemory> {

@@ -1,5 +1,6 @@
 //! Iterated exclusion: sources are found, left out of the rings, and found again more strongly.
 
+use super::Widener;
 use crate::backend::sums::{Rule, Summands};
 use crate::backend::{Backend, Values, Wanted};
 use crate::dataset::{BlockBuffers, BlockReader};
@@ -18,11 +19,12 @@ pub struct Exclusion {
 }
 
 impl Exclusion {
-    /// Adds sources to what `reader` excludes. An excluded pixel stays excluded, so the loop must end.
+    /// Adds sources to what `reader` excludes. An excluded pixel stays excluded, so the loop must end. `widener`
+    /// grows the tiling's rings as more is excluded.
     pub fn iterate(
         iteration: Iteration,
         radii: &[Radius],
-        tiling: &Tiling,
+        (tiling, widener): (&Tiling, Option<&Widener>),
         reader: BlockReader,
         backend: &dyn Backend,
     ) -> Result<Self> {
@@ -84,6 +86,7 @@ impl Exclusion {
                 },
             };
             margins.run(planes.clone(), exclude_their_margins)?;
+            widener.map_or(Ok(()), |widener| widener.widen(reader))?;
             iterations += 1;
         }
     }

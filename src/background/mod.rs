@@ -3,10 +3,12 @@
 mod exclusion;
 mod null_model;
 mod ring_means;
+mod widening;
 
 pub use exclusion::Exclusion;
 pub use null_model::{NullModel, NullPixels, SkyBuffers};
 pub use ring_means::RingMeans;
+pub use widening::{Widener, WideningSummary};
 
 use crate::Result;
 use crate::backend::sums::Rule;
@@ -15,9 +17,19 @@ use crate::error::misuse;
 use crate::job::{Factor, Iteration, Job, OffPixels, Ring, check_option};
 use crate::observer::Control;
 use crate::sky::Discs;
+use std::sync::atomic::AtomicBool;
 
 /// Below this, iterated exclusion removes so many upward fluctuations that it lowers the background.
 const MIN_THRESHOLD: f32 = 3.0;
+
+/// What the rings of a job have come to, after iterated exclusion and widening.
+#[derive(Clone, Copy, Default)]
+pub struct RingArea<'a> {
+    /// A flag for every pixel of the map, or none.
+    pub excluded: &'a [AtomicBool],
+    /// `None` if there are no rings, or if all have the size that was given.
+    pub widened: Option<&'a Discs>,
+}
 
 #[derive(Clone, Copy)]
 pub enum Background {

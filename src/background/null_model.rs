@@ -1,6 +1,6 @@
 //! The null hypothesis: the distribution of each pixel's count, and how drawn counts become a job's inputs.
 
-use super::Background;
+use super::{Background, RingArea, Widener};
 use crate::backend::sums::{MAX_TERMS, Rule, Summand, Summands};
 use crate::backend::trials::Binomial;
 use crate::backend::{Measurement, Pixels, Values};
@@ -19,6 +19,7 @@ pub struct NullModel<'a> {
     pub tiling: &'a Tiling<'a>,
     pub alpha_systematic: f64,
     pub reader: BlockReader<'a>,
+    pub widener: Option<&'a Widener<'a>>,
 }
 
 /// Consecutive pixels of one plane. Each pixel's layers (see [`NullModel::layers`]) are adjacent.
@@ -47,6 +48,10 @@ impl NullModel<'_> {
                 && dataset.maps().off.is_some()
                 && dataset.maps().alpha_varies_by_plane()
         })
+    }
+
+    pub fn ring_area(&self) -> RingArea<'_> {
+        RingArea { excluded: self.reader.excluded, widened: self.widener.map(|widener| &widener.rings) }
     }
 
     pub fn layer_count(&self) -> usize {

@@ -27,9 +27,12 @@ pub struct RingMeans<'a> {
 
 impl<'a> RingMeans<'a> {
     /// `None` without a ring.
-    pub fn new(&NullModel { background, radii, tiling, reader, .. }: &NullModel<'a>) -> Result<Option<Self>> {
+    pub fn new(
+        &NullModel { background, radii, tiling, reader, widener, .. }: &NullModel<'a>,
+    ) -> Result<Option<Self>> {
         let Some(rings) = background.rings(reader.dataset, reader.control)? else { return Ok(None) };
-        let exclusion = Exclusion::iterate(SOURCES, radii, tiling, reader, &Cpu::default())?;
+        let exclusion = Exclusion::iterate(SOURCES, radii, (tiling, None), reader, &Cpu::default())?;
+        let rings = widener.map_or(rings, |widener| widener.rings.clone());
         let (geometry, quiet) = (&reader.dataset.geometry, Control { observer: &(), ..reader.control });
         let tiling = Tiling::new(
             Rule::OwnRing,

@@ -13,6 +13,7 @@ holds several, choose one as 'FILE[HDU]' by name or number, or as 'FILE[HDU][COL
 Examples:
   skymap --on on.fits --off off.fits --alpha 0.2
   skymap --on on.fits --off off.fits --alpha 0.2 --radius 0.1deg --sources spots.ecsv --plot map.png
+  skymap --events runs/ --plot map.png --sources spots.ecsv
   skymap --dataset crab.fits.gz --radius 0.1 --off-pixels ring --maps all -o crab.fits
   skymap --on on.fits --ring 0.5,0.8 --acceptance-on model.fits --radius 0.1 --exclude-above 5
   skymap --on counts.fits --model background.fits --radius 0.1 --energy 1TeV:
@@ -30,7 +31,7 @@ Exit status: 0 done, 1 bad input or a failure, 2 bad usage, 3 --verify found a m
     args_conflicts_with_subcommands = true
 )]
 #[command(
-    override_usage = "skymap --on <MAP> --off <MAP> --alpha <NUMBER|MAP> [OPTIONS]\n       skymap --on <MAP> --ring <R_IN,R_OUT> --acceptance-on <NUMBER|MAP> [OPTIONS]\n       skymap --on <MAP> --model <MAP> [OPTIONS]\n       skymap --dataset <FILE>... [OPTIONS]\n       skymap <COMMAND> [OPTIONS]"
+    override_usage = "skymap --on <MAP> --off <MAP> --alpha <NUMBER|MAP> [OPTIONS]\n       skymap --on <MAP> --ring <R_IN,R_OUT> --acceptance-on <NUMBER|MAP> [OPTIONS]\n       skymap --on <MAP> --model <MAP> [OPTIONS]\n       skymap --dataset <FILE>... [OPTIONS]\n       skymap --events <PATH>... [OPTIONS]\n       skymap <COMMAND> [OPTIONS]"
 )]
 pub struct Arguments {
     #[command(subcommand)]

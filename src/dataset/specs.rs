@@ -67,6 +67,7 @@ impl InputSpecs {
             |on, background| Self { on, background, masks: vec![], response: ResponseSpecs::default() };
         all.push(match counts.clone() {
             Counts::Several(each) => return each.iter().try_for_each(|counts| Self::add(counts, files, all)),
+            Counts::Events(_) => return Err(misuse!("`events` cannot be added to other counts")),
             Counts::Maps { on, off, alpha } => unmasked(on, BackgroundSpecs::Off(off, alpha)),
             Counts::Ring { on, acceptance, ring } => unmasked(on, BackgroundSpecs::Ring(ring, acceptance)),
             Counts::Model { on, model } => unmasked(on, BackgroundSpecs::Model(model)),

@@ -5,11 +5,12 @@ use crate::Result;
 use crate::backend::MIN_MODEL;
 use crate::backend::fit::{FIT_GROUP, Layers};
 use crate::backend::sums::Summands;
-use crate::background::Background;
+use crate::background::{Background, RingArea};
 use crate::dataset::Columns;
 use crate::error::bad;
 use crate::flux::Inputs;
 use crate::parallel::chunks;
+use crate::sky::Discs;
 use fearless_simd::{Level, dispatch};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -27,6 +28,7 @@ pub struct Field {
     pub alpha: Vec<f64>,
     /// Empty without a ring.
     pub usable: Vec<bool>,
+    pub rings: Option<Discs>,
     pub inputs: Inputs,
     columns: Columns,
 }
@@ -37,8 +39,8 @@ impl Field {
         self.layers.row((row - self.rows.start) as u32, 0).unwrap_or_default()
     }
 
-    /// `excluded` has a flag for every pixel of the map, or none.
-    pub fn read(&mut self, fitter: &Fitter, rows: Range<usize>, excluded: &[AtomicBool]) -> Result<()> {
+    pub fn read(&mut self, fitter: &Fitter, rows: Range<usize>, area: RingArea) -> Result<()> {
+        self.rings = area.widened.or(fitter.ring.as_ref()).cloned();
         self.lay_out(fitter, rows.clone())?;
         let (response, all_rows, len) = (fitter.response, &fitter.response.rows, self.layers.len());
         let (reached, mut inputs) = (response.window(rows.clone()), std::mem::take(&mut self.inputs));
@@ -62,7 +64,7 @@ impl Field {
                                 (summands, weight),
                                 part,
                                 first,
-                                excluded.get(own).unwrap_or_default(),
+                                area.excluded.get(own).unwrap_or_default(),
                             );
                         }
                     },

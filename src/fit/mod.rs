@@ -18,7 +18,7 @@ use crate::background::Background;
 use crate::dataset::OffKind;
 use crate::error::{bad, misuse};
 use crate::flux::{Band, Response};
-use crate::job::{Fit, Job};
+use crate::job::{Fit, Job, Ring};
 use crate::maps::InputFiles;
 use crate::parallel::Pool;
 use crate::sky::{Discs, Radius, Reach};
@@ -44,6 +44,7 @@ pub struct Fitter<'a> {
     layers: Vec<Layer>,
     /// One for each hypothesis.
     pub sources: Vec<Source>,
+    /// At its widest.
     ring: Option<Discs>,
     /// About how many pixels a ring has, wherever it was summed.
     ring_pixels: Option<f64>,
@@ -106,13 +107,20 @@ impl<'a> Fitter<'a> {
         let layers = response.instruments.iter().enumerate().flat_map(|(input, instrument)| {
             planes.clone().map(move |plane| Layer { input, plane, bands: instrument.bands(plane) })
         });
+        let widest = |ring: Ring| {
+            dataset.discs(
+                Some(ring.inner),
+                job.widening.map_or(ring.outer, |widening| widening.widest(ring)),
+                control,
+            )
+        };
         let mut fitter = Self {
             response,
             psf: fit.psf.to_string(),
             background,
             layers: layers.collect(),
             sources: vec![],
-            ring: background.rings(dataset, control)?,
+            ring: background.ring().map(widest).transpose()?,
             ring_pixels: match background {
                 Background::Ring(ring) => {
                     let [inner, outer] =

@@ -19,7 +19,7 @@ pub struct Rings<'a> {
 impl<'a> Rings<'a> {
     /// For the centres on these rows.
     pub fn new(fitter: &Fitter, field: &'a Field, rows: Range<usize>, skies: &'a [Sky]) -> Self {
-        let sums = match (&fitter.ring, fitter.background) {
+        let sums = match (&field.rings, fitter.background) {
             (Some(discs), _) => {
                 let all = [&field.background].into_iter().chain(skies.iter().map(|sky| &sky.on));
                 all.map(|values| in_rings(fitter, discs, field, rows.clone(), values)).collect()

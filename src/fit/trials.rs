@@ -9,6 +9,7 @@ use crate::backend::null_fits::{Centre, NullFits, Refit, RingPlace};
 use crate::backend::runs::PackedRun;
 use crate::backend::trials::{Baseline, index};
 use crate::backend::{Backend, Cpu, Measurement, relative_error};
+use crate::background::RingArea;
 use crate::error::try_resize;
 use crate::parallel::{chunks, try_fold};
 use crate::{Error, Result};
@@ -47,21 +48,27 @@ impl Fitter<'_> {
         for row in [1, 2, 3].map(|quarter| quarter * rows.count() / 4) {
             let window = rows.pixels(row..row + 1);
             let only: Vec<_> = window.clone().step_by(window.len().div_ceil(8)).collect();
-            for fits in self.evaluate(&Cpu::default(), window.clone(), Some(&only), Extras::default(), &[])? {
+            for fits in self.evaluate(
+                &Cpu::default(),
+                window.clone(),
+                Some(&only),
+                Extras::default(),
+                RingArea::default(),
+            )? {
                 text.extend(only.iter().map(|pixel| format!(" {:.2}", fits.z[pixel - window.start])));
             }
         }
         Ok(text)
     }
 
-    /// The highest Z of each of these skies. `means` is as for [`NullCounts::new`], and `excluded` as for [`Self::evaluate`].
+    /// The highest Z of each of these skies. `means` is as for [`NullCounts::new`].
     pub fn maxima(
         &self,
         backend: &dyn Backend,
         seed: u64,
         skies: Range<u64>,
         means: Option<&[f64]>,
-        excluded: &[AtomicBool],
+        area: RingArea,
     ) -> Result<Vec<f32>> {
         let (rows, control, count) =
             (&self.response.rows, self.response.control, (skies.end - skies.start) as usize);
@@ -77,7 +84,7 @@ impl Fitter<'_> {
             let part = Part { fitter: self, rows: window.clone(), means, seed, first_sky };
             let mut highest = vec![f32::NEG_INFINITY; own.len()];
             self.workspaces.with(|workspace| {
-                workspace.field.read(self, self.reach(window.clone()), excluded)?;
+                workspace.field.read(self, self.reach(window.clone()), area)?;
                 let Some(device) = backend.refitter() else {
                     return part.draw_on_host(backend, workspace, &mut highest);
                 };
@@ -170,7 +177,7 @@ impl Part<'_> {
                 .zip(response.rows.start(row)..)
                 .for_each(|(number, pixel)| *number = pixel as u32);
         }
-        if let Some(rings) = &self.fitter.ring {
+        if let Some(rings) = &field.rings {
             skies.rings.resize(len, RingPlace::default());
             rings.within(&response.rows, field.rows.clone()).patches(
                 &response.window(self.rows.clone()),

@@ -10,11 +10,11 @@ use super::sky::{NullCounts, Sky};
 use crate::Result;
 use crate::backend::fit::{FIT_GROUP, Kernels};
 use crate::backend::{Backend, FitTile, Fitted};
+use crate::background::RingArea;
 use crate::sky::STRIP;
 use crate::tiling::Fits;
 use std::ops::Range;
 use std::sync::PoisonError;
-use std::sync::atomic::AtomicBool;
 
 /// One thread's memory.
 #[derive(Default)]
@@ -48,14 +48,14 @@ type TileVisit<'a> = dyn FnMut(usize, &FitTile, &[Option<usize>]) -> Result<()> 
 
 impl Fitter<'_> {
     /// Fits these pixels under each hypothesis. If `only` lists some, the others may be left out; else the window also
-    /// counts for [`Self::tally`]. `excluded` has a flag for every pixel of the map, or none.
+    /// counts for [`Self::tally`].
     pub fn evaluate(
         &self,
         backend: &dyn Backend,
         pixels: Range<usize>,
         only: Option<&[usize]>,
         extras: Extras,
-        excluded: &[AtomicBool],
+        area: RingArea,
     ) -> Result<Vec<Fits>> {
         let (all_rows, blank) = (&self.response.rows, || vec![f32::NAN; pixels.len()]);
         let rows = all_rows.row_of(pixels.start)..all_rows.row_of(pixels.end - 1) + 1;
@@ -63,7 +63,7 @@ impl Fitter<'_> {
             self.sources.iter().map(|_| Fits { z: blank(), fluxes: [(); 4].map(|()| blank()) }).collect();
         let mut tally = Tally { unconverged: 0, null: vec![NullMoments::default(); all.len()] };
         self.workspaces.with(|workspace| {
-            workspace.field.read(self, self.reach(rows.clone()), excluded)?;
+            workspace.field.read(self, self.reach(rows.clone()), area)?;
             let field = &workspace.field;
             let mut skies = vec![Sky::observed(field, self.background)];
             for name in self.skies_for_check(&rows).filter(|_| only.is_none()) {

@@ -12,6 +12,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
+#[derive(Clone)]
 pub struct FitsFile {
     pub hdus: Vec<Hdu>,
     /// The file itself, or what it inflates to. Every HDU's data are known to be in it.
@@ -21,6 +22,7 @@ pub struct FitsFile {
 }
 
 /// A file and its state when it was opened.
+#[derive(Clone)]
 struct Original(Arc<File>, Metadata);
 
 impl Original {
@@ -40,26 +42,36 @@ impl Original {
 
 impl FitsFile {
     pub fn open(path: &Path, control: Control) -> Result<Self> {
-        // Opening a pipe would wait for a writer.
-        let kind = path.metadata()?.file_type();
-        if !kind.is_file() {
-            return Err(bad!(
-                "{}",
-                if kind.is_dir() { "it is a folder, not a file" } else { "not a regular file" }
-            ));
-        }
-        let file = Arc::new(File::open(path)?);
+        let file = Arc::new(open_regular(path)?);
         let original = Some(Original(file.clone(), file.metadata()?));
         Ok(Self { original, ..Self::read(file, control)? })
     }
 
     pub fn read(bytes: Arc<dyn Storage>, control: Control) -> Result<Self> {
         let Some(compression) = Compression::of(&*bytes)? else {
-            return Ok(Self { hdus: read_hdus(&mut Cursor::new(&*bytes))?, bytes, original: None });
+            return Ok(Self {
+                hdus: read_hdus(&mut Cursor::new(&*bytes), |_| false)?,
+                bytes,
+                original: None,
+            });
         };
         let mut inflater = Inflater::new(&*bytes, compression, control)?;
-        let hdus = read_hdus(&mut inflater)?;
+        let hdus = read_hdus(&mut inflater, |_| false)?;
         Ok(Self { hdus, bytes: Arc::new(inflater.finish()?), original: None })
+    }
+
+    /// The header of the first HDU that is wanted. What follows it is not read.
+    pub fn first_header(
+        path: &Path,
+        is_wanted: fn(&Hdu) -> bool,
+        control: Control,
+    ) -> Result<Option<Header>> {
+        let file = open_regular(path)?;
+        let mut hdus = match Compression::of(&file)? {
+            Some(compression) => read_hdus(&mut Inflater::new(&file, compression, control)?, is_wanted)?,
+            None => read_hdus(&mut Cursor::new(&file), is_wanted)?,
+        };
+        Ok(hdus.pop().filter(is_wanted).map(|hdu| hdu.header))
     }
 
     /// A file in memory that holds only an empty primary HDU.
@@ -86,5 +98,14 @@ impl FitsFile {
         let mut data = vec![];
         self.bytes.read_exact_at(try_resize(&mut data, hdu.data_bytes as usize)?, hdu.data_start)?;
         Ok(data)
+    }
+}
+
+fn open_regular(path: &Path) -> Result<File> {
+    // Opening a pipe would wait for a writer.
+    match path.metadata()?.file_type() {
+        kind if kind.is_file() => Ok(File::open(path)?),
+        kind if kind.is_dir() => Err(bad!("it is a folder, not a file")),
+        _ => Err(bad!("not a regular file")),
     }
 }

@@ -24,7 +24,8 @@ pub(super) trait Stream {
     fn skip(&mut self, bytes: u64) -> Result<bool>;
 }
 
-pub(super) fn read_hdus(stream: &mut impl Stream) -> Result<Vec<Hdu>> {
+/// It stops before the data of an HDU that `is_last`.
+pub(super) fn read_hdus(stream: &mut impl Stream, is_last: fn(&Hdu) -> bool) -> Result<Vec<Hdu>> {
     let mut hdus = vec![];
     let (mut position, mut header_bytes) = (0, 0);
     loop {
@@ -63,7 +64,10 @@ pub(super) fn read_hdus(stream: &mut impl Stream) -> Result<Vec<Hdu>> {
 
         let hdu = Hdu::new(number, Header::new(cards), header_start, position)
             .about(format_args!("HDU {number}"))?;
-        if !stream.skip(hdu.data_bytes)? {
+        if is_last(&hdu) {
+            hdus.push(hdu);
+            return Ok(hdus);
+        } else if !stream.skip(hdu.data_bytes)? {
             return Err(bad!(
                 "the file is truncated: HDU {number} should hold {} bytes of data",
                 hdu.data_bytes

@@ -18,6 +18,10 @@ pub struct Column {
     pub unit: String,
     /// The number of values in all rows together.
     pub len: usize,
+    /// From 1, as in the keywords that describe it.
+    pub number: usize,
+    /// Of the table's data in the file.
+    start: u64,
     form: String,
     /// The column's byte offset within a row.
     pub(super) offset: usize,
@@ -54,6 +58,8 @@ impl Table {
                 name: header.word(&keyword("TTYPE")),
                 unit: header.text(&keyword("TUNIT")).unwrap_or_default(),
                 len: rows.saturating_mul(repeat),
+                number,
+                start: hdu.data_start,
                 form,
                 offset,
                 array: number_format(code).filter(|_| repeat > 0).map(array).transpose()?,
@@ -89,6 +95,24 @@ impl Table {
             cards.push(Card::word(&format!("TFORM{number}"), &code.to_string(), ""));
         }
         cards
+    }
+
+    /// A column of text, without its padding.
+    pub fn texts(&self, column: &Column, file: &FitsFile) -> Result<Vec<Vec<u8>>> {
+        let Some((_, 'A', width)) = parse_form(&column.form).filter(|&(.., width)| width > 0) else {
+            return Err(bad!("column {} holds no text", column.name));
+        };
+        let mut data = vec![];
+        file.bytes.read_exact_at(try_resize(&mut data, self.rows * self.row_bytes)?, column.start)?;
+        let text = |row: &[u8]| {
+            row[column.offset..][..width]
+                .split(|&byte| byte == 0)
+                .next()
+                .unwrap_or_default()
+                .trim_ascii()
+                .to_vec()
+        };
+        Ok(data.chunks_exact(self.row_bytes).map(text).collect())
     }
 
     /// The first column with one of these names.

@@ -20,7 +20,7 @@ pub use instrument::{FoldedPsf, middle};
 pub use layout::energies;
 pub use outlines::Outlines;
 pub use psf::Psf;
-pub use spectrum::{Band, covers, interpolated};
+pub use spectrum::{Band, covers, interpolated, power_law};
 pub use squares::{Rectangle, on_grid, squares};
 pub use stencil::{Stencil, each_uniform};
 pub use window_inputs::Inputs;

@@ -1,5 +1,6 @@
 //! Where a job's counts and its background come from.
 
+use super::Events;
 use crate::maps::{MapSpec, Role};
 use crate::sky::Radius;
 use std::ops::RangeInclusive;
@@ -28,6 +29,8 @@ pub enum Counts {
     Dataset(PathBuf),
     /// A gammapy dataset's counts with a ring. Its acceptance, or else its background, gives the background's shape.
     DatasetWithRing(PathBuf, Ring),
+    /// Event lists, which are first binned into a dataset.
+    Events(Box<Events>),
     /// Several of one kind on one grid, which are added up.
     Several(Vec<Counts>),
     /// One map, whose counts in a ring round each pixel are that pixel's off counts.
@@ -59,6 +62,9 @@ impl Counts {
         let maps: Vec<&MapSpec> = match self {
             Self::Dataset(path) | Self::DatasetWithRing(path, _) => return vec![path],
             Self::Several(all) => return all.iter().flat_map(Self::paths).collect(),
+            Self::Events(events) => {
+                events.like.iter().chain(events.given_map().map(|(_, map)| map)).collect()
+            }
             Self::Model { on, model } => vec![on, model],
             Self::Ring { on, acceptance, .. } => [on].into_iter().chain(acceptance.as_map()).collect(),
             Self::Maps { on, off: Off::Counts(off) | Off::Background(off), alpha } => {
@@ -147,6 +153,15 @@ pub struct Ring {
     pub outer: Radius,
     /// Whether to exclude sources as they are found.
     pub iteration: Option<Iteration>,
+}
+
+/// Each ring keeps its inner radius, and grows until alpha is small enough.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Widening {
+    /// The largest outer radius. By default 2.5 times the ring's own.
+    pub ring_max: Option<Radius>,
+    /// For the largest disc. By default four times that of a whole ring on a flat acceptance.
+    pub max_alpha: Option<f64>,
 }
 
 /// Exclude what is significant, and repeat until nothing more is.

@@ -1,19 +1,26 @@
 //! What a caller asks for, before anything is checked or opened.
 
 mod counts;
+mod event_options;
+mod events;
 mod fit;
 mod options;
 mod parse;
 mod quantity;
 mod spelling;
 
-pub use counts::{Alpha, Counts, Factor, Iteration, Off, OffPixels, Planes, Ring};
+pub use counts::{Alpha, Counts, Factor, Iteration, Off, OffPixels, Planes, Ring, Widening};
+pub use events::{Acceptance, AcceptanceSource, EventBackground, Events};
 pub use fit::{Fit, PsfSpec};
 pub(crate) use options::{Options, one_of};
-#[cfg(feature = "python")]
-pub(crate) use parse::{exactly_whole, parse_energies, parse_planes};
+pub(crate) use parse::exactly_whole;
 pub use quantity::Quantity;
 pub(crate) use spelling::Spelling;
+#[cfg(feature = "python")]
+pub(crate) use {
+    event_options::EventOptions,
+    parse::{parse_center, parse_energies, parse_planes, parse_span},
+};
 
 use crate::Result;
 use crate::backend::Choice;
@@ -37,6 +44,8 @@ pub struct Job {
     pub exclusion: Option<MapSpec>,
     /// How far round each listed position to exclude. By default twice the largest radius, or 2 pixels.
     pub exclusion_margin: Option<Radius>,
+    /// Lets rings grow where too little of them is usable.
+    pub widening: Option<Widening>,
     /// The discs to sum over. Without any, each pixel is its own on region.
     pub radii: Vec<Radius>,
     /// A PSF fit, in place of discs.
@@ -113,6 +122,7 @@ impl Job {
             mask: None,
             exclusion: None,
             exclusion_margin: None,
+            widening: None,
             radii: vec![],
             fit: None,
             off_pixels: None,
@@ -136,6 +146,10 @@ impl Job {
             threads: crate::parallel::cores(),
             verify: false,
         }
+    }
+
+    pub(crate) fn events(&self) -> Option<&Events> {
+        if let Counts::Events(events) = &self.counts { Some(events) } else { None }
     }
 
     /// False if it would get fluxes only because a dataset has an exposure.

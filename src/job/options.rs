@@ -1,8 +1,10 @@
 //! A job as the command and Python take it: one option after another. The comments here are the command's help.
 
+use super::event_options::{BackgroundOptions, EventOptions};
 use super::parse::{factor, map, parse_energies, parse_planes, ring, whole};
 use super::{
     Alpha, Counts, Factor, Fit, Iteration, Job, Off, OffPixels, Planes, PsfSpec, Quantity, Ring, Trials,
+    Widening,
 };
 use crate::backend::Choice;
 use crate::error::misuse;
@@ -67,7 +69,7 @@ pub(crate) struct Options {
     #[arg(long, value_name = "K", allow_negative_numbers = true)]
     pub model_systematic: Option<f64>,
 
-    /// The frame of HEALPix maps that have no COORDSYS
+    /// The frame of HEALPix maps that have no COORDSYS, or of the grid for --events
     #[arg(long, value_enum, ignore_case = true)]
     pub frame: Option<Frame>,
 
@@ -79,9 +81,12 @@ pub(crate) struct Options {
     #[arg(long, value_name = "A-B", value_parser = parse_planes, num_args = 0..=1, default_missing_value = "all")]
     pub sum_planes: Option<Planes>,
 
-    /// First add up the planes within these energies, such as 500GeV:10TeV. Either end may be empty
+    /// Take the events, or first add up the planes, within these energies, such as 500GeV:10TeV. Either end may be empty
     #[arg(long, value_name = "LO:HI", value_parser = parse_energies)]
     pub energy: Option<Planes>,
+
+    #[command(flatten)]
+    pub events: EventOptions,
 
     /// Sum over a disc of this radius round each pixel: 0.1deg, 6arcmin or 5px; a bare number is degrees.
     /// Separate several by commas
@@ -92,10 +97,18 @@ pub(crate) struct Options {
     #[arg(long, value_name = "KIND", value_enum, ignore_case = true, help_heading = DISCS)]
     pub off_pixels: Option<OffPixels>,
 
-    /// Take the off counts from the on map, between these distances from each pixel. Needs --acceptance-on or
-    /// --dataset
+    /// Take the off counts from the on map, between these distances from each pixel. Needs --acceptance-on,
+    /// --dataset or --events
     #[arg(long, value_name = "R_IN,R_OUT", value_parser = ring, help_heading = DISCS)]
     pub ring: Option<[Radius; 2]>,
+
+    /// Widen each ring up to this outer radius, until alpha is small enough [default: 2.5 times its own]
+    #[arg(long, value_name = "R", allow_hyphen_values = true, help_heading = DISCS)]
+    pub ring_max: Option<Radius>,
+
+    /// Widen each ring until alpha is at most this [default: four times that of a whole ring]
+    #[arg(long, value_name = "A", allow_negative_numbers = true, help_heading = DISCS)]
+    pub max_alpha: Option<f64>,
 
     /// What to leave out of rings and of the background check: the pixels where a map is 0, as in gammapy; DS9
     /// regions (.reg); or a catalogue (.csv, .ecsv or FITS)
@@ -112,7 +125,7 @@ pub(crate) struct Options {
     #[arg(long, value_name = "R", help_heading = DISCS)]
     pub exclude_margin: Option<Radius>,
 
-    /// Fit a source at each pixel, in place of --radius: auto for a dataset's own PSF, a Gaussian's sigma such as 0.07deg
+    /// Fit a source at each pixel, in place of --radius: auto for the data's own PSF, a Gaussian's sigma such as 0.07deg
     /// or 2px, or a file with a kernel or a gtpsf table. All planes are fitted together
     #[arg(long, value_name = "auto|SIGMA|FILE", value_parser = map().map(PsfSpec::parse), allow_hyphen_values = true, help_heading = FITS)]
     pub psf: Option<PsfSpec>,
@@ -213,6 +226,14 @@ pub(crate) fn one_of<T, const N: usize>(options: [(&str, Option<T>); N]) -> Resu
     }
 }
 
+/// Fails if one of the other options was given.
+pub(super) fn refuse(chosen: &str, others: &[(&str, bool)]) -> Result<()> {
+    match others.iter().find(|(_, is_given)| *is_given) {
+        Some((other, _)) => Err(misuse!("`{chosen}` cannot be used with `{other}`")),
+        None => Ok(()),
+    }
+}
+
 impl Options {
     fn counts(&mut self) -> Result<Counts> {
         let [alpha, tau] = [self.alpha.take().map(Alpha::Alpha), self.tau.take().map(Alpha::Tau)];
@@ -226,11 +247,22 @@ impl Options {
             ("tau", tau.is_some()),
             ("acceptance_off", self.acceptance_off.is_some()),
         ];
-        let refuse =
-            |chosen: &str, others: &[(&str, bool)]| match others.iter().find(|(_, is_given)| *is_given) {
-                Some((other, _)) => Err(misuse!("`{chosen}` cannot be used with `{other}`")),
-                None => Ok(()),
+        self.events.require_events()?;
+        if !self.events.events.is_empty() {
+            refuse(
+                "events",
+                &[&[("on", self.on.is_some()), ("dataset", !self.dataset.is_empty())], &for_off_maps[..]]
+                    .concat(),
+            )?;
+            let (model, acceptance_on) = (self.model.take(), self.acceptance_on.take());
+            let others = BackgroundOptions {
+                model,
+                acceptance_on,
+                ring: self.ring,
+                exclude_above: self.exclude_above,
             };
+            return self.events.take(others).map(|events| Counts::Events(events.into()));
+        }
         let iteration =
             self.exclude_above.map(|threshold| Iteration { threshold, margin: self.exclude_margin });
         let ring = self.ring.map(|[inner, outer]| Ring { inner, outer, iteration });
@@ -246,7 +278,7 @@ impl Options {
             };
             return Ok(Counts::Several(self.dataset.drain(..).map(counts).collect()));
         }
-        let on = self.on.take().ok_or_else(|| misuse!("`on` or `dataset` is required"))?;
+        let on = self.on.take().ok_or_else(|| misuse!("`events`, `on` or `dataset` is required"))?;
         if let Some(model) = self.model.take() {
             if ring.is_some() {
                 return Err(misuse!(
@@ -281,7 +313,8 @@ impl Options {
 
     /// Fails if options do not go together, or if one would have no effect.
     pub fn into_job(mut self) -> Result<Job> {
-        let may_have_fluxes = self.exposure.is_some() || !self.dataset.is_empty();
+        let has_events = !self.events.events.is_empty();
+        let may_have_fluxes = self.exposure.is_some() || !self.dataset.is_empty() || has_events;
         let is_all = |named: &[Quantity]| named.len() > 1;
         let (names_z_bi, has_fit) = (self.maps.contains(&&[Quantity::ZBi][..]), self.psf.is_some());
         let suits_any_job = |named: &&'static [Quantity]| {
@@ -298,7 +331,10 @@ impl Options {
         };
         let counts = self.counts()?;
         let needs = [
-            (self.exclude_above.is_some() && self.ring.is_none(), "`exclude_above` works only with `ring`"),
+            (
+                self.exclude_above.is_some() && self.ring.is_none() && !has_events,
+                "`exclude_above` works only with `ring`",
+            ),
             (self.energy.is_some() && self.sum_planes.is_some(), "`energy` cannot be used with `sum_planes`"),
             (self.psf_radius.is_some() && !has_fit, "`psf_radius` needs `psf`"),
             (!self.extension.is_empty() && !has_fit, "`extension` needs `psf`"),
@@ -331,6 +367,8 @@ impl Options {
             mask: self.mask,
             exclusion: self.exclusion,
             exclusion_margin: self.exclude_margin,
+            widening: Some(Widening { ring_max: self.ring_max, max_alpha: self.max_alpha })
+                .filter(|&widening| widening != Widening::default()),
             radii: self.radius,
             fit: self.psf.map(|psf| Fit {
                 psf,

@@ -66,3 +66,23 @@ pub(crate) fn parse_energies(typed: &str) -> Result<Planes, &'static str> {
         .map(|(low, high)| Planes::Energies(low..=high))
         .ok_or("write the lower and the higher energy with units, such as 500GeV:10TeV or 1TeV:")
 }
+
+/// Either end may be empty, and is then infinite.
+pub(crate) fn parse_span(typed: &str) -> Result<[f64; 2], &'static str> {
+    let end = |text: &str, if_empty: f64| {
+        if text.trim().is_empty() { Some(if_empty) } else { text.trim().parse().ok() }
+    };
+    let ends = typed
+        .split_once(':')
+        .and_then(|(low, high)| Some([end(low, f64::NEG_INFINITY)?, end(high, f64::INFINITY)?]));
+    ends.ok_or(
+        "write two numbers with a colon between them, such as 0.95:0.05 for phases or 53343.9:53344 for MJD",
+    )
+}
+
+pub(crate) fn parse_center(typed: &str) -> Result<[f64; 2], &'static str> {
+    let degrees =
+        |text: &str| text.parse().ok().filter(|size: &Radius| size.unit() == "deg").map(Radius::value);
+    let both = typed.split_once(',').and_then(|(ra, dec)| Some([degrees(ra)?, degrees(dec)?]));
+    both.ok_or("write RA and Dec in degrees, such as 83.633,22.014")
+}

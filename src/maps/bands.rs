@@ -1,5 +1,6 @@
 //! What a cube's planes stand for: usually energy bands, in a table beside it.
 
+use super::{Axis, AxisKind};
 use crate::Result;
 use crate::error::{Context, bad};
 use crate::fits::{Card, Column, FitsFile, Hdu, Table, Unit};
@@ -88,6 +89,21 @@ impl Bands {
             bands.read_table(file, hdu, map.is_image()).about(format_args!("its table {}", hdu.name()))?;
         }
         Ok(bands)
+    }
+
+    /// As gammapy writes them.
+    pub fn of_axes(name: &str, axes: &[&Axis]) -> Self {
+        let describe = |axis: &&Axis| {
+            let (stem, unit, scale) = match axis.kind {
+                AxisKind::TrueEnergy => ("ENERGY_TRUE", "TeV", 1.0),
+                AxisKind::Rad => ("RAD", "deg", 1_f64.to_degrees()),
+                _ => ("E", "TeV", 1.0),
+            };
+            (stem.into(), unit, axis.bins.iter().map(|bin| bin.map(|edge| edge * scale)).collect())
+        };
+        let table = BandsTable::new(name, &axes.iter().map(describe).collect::<Vec<_>>());
+        let edges = if let [only] = axes { only.is_energy().then(|| only.bins.clone()) } else { None };
+        Self { table: Some(table.into()), kind: edges.as_ref().map(|_| "energy"), edges, ..Self::default() }
     }
 
     fn read_table(&mut self, file: &FitsFile, hdu: &Hdu, of_image: bool) -> Result<()> {
@@ -226,27 +242,40 @@ fn axis_kind(name: &str) -> Option<&'static str> {
 impl BandsTable {
     /// A table that only numbers the planes, since gammapy opens no cube without one.
     pub fn numbering(axes: &[usize]) -> Self {
-        let rows: usize = axes.iter().product();
-        let stems: Vec<_> = (1..=axes.len())
-            .map(|axis| if axis == 1 { "PLANE".into() } else { format!("AXIS{}", axis + 2) })
-            .collect();
-        let columns =
-            stems.iter().flat_map(|stem| [(format!("{stem}_MIN"), 'D'), (format!("{stem}_MAX"), 'D')]);
-        let mut cards = Table::cards(&columns.collect::<Vec<_>>(), rows);
-        cards.push(Card::word("EXTNAME", "BANDS", ""));
-        cards.extend(
-            (1..).zip(&stems).map(|(axis, stem)| {
-                Card::word(&format!("AXCOLS{axis}"), &format!("{stem}_MIN,{stem}_MAX"), "")
-            }),
-        );
+        let describe = |(axis, &len): (usize, &usize)| {
+            let stem = if axis == 0 { "PLANE".into() } else { format!("AXIS{}", axis + 3) };
+            (stem, "", (0..len).map(|plane| [0.5, 1.5].map(|edge| plane as f64 + edge)).collect())
+        };
+        Self::new("BANDS", &axes.iter().enumerate().map(describe).collect::<Vec<_>>())
+    }
 
-        let mut data = vec![];
-        for mut plane in 0..rows {
-            for &len in axes {
-                data.extend([0.5, 1.5].iter().flat_map(|edge| ((plane % len) as f64 + edge).to_be_bytes()));
-                plane /= len;
+    /// Each axis has the stem of its columns' names, its unit and its bins.
+    fn new(name: &str, axes: &[(String, &str, Vec<[f64; 2]>)]) -> Self {
+        let rows: usize = axes.iter().map(|(.., bins)| bins.len()).product();
+        let columns =
+            axes.iter().flat_map(|(stem, ..)| [(format!("{stem}_MIN"), 'D'), (format!("{stem}_MAX"), 'D')]);
+        let mut cards = Table::cards(&columns.collect::<Vec<_>>(), rows);
+        cards.push(Card::word("EXTNAME", name, ""));
+        for (axis, (stem, unit, _)) in (1..).zip(axes) {
+            cards.push(Card::word(&format!("AXCOLS{axis}"), &format!("{stem}_MIN,{stem}_MAX"), ""));
+            if !unit.is_empty() {
+                cards.extend(
+                    [2 * axis - 1, 2 * axis].map(|column| Card::word(&format!("TUNIT{column}"), unit, "")),
+                );
+                cards.push(Card::word(
+                    &format!("INTERP{axis}"),
+                    if *unit == "TeV" { "log" } else { "lin" },
+                    "",
+                ));
             }
         }
-        Self { name: "BANDS".into(), rows, cards, data }
+        let mut data = vec![];
+        for mut plane in 0..rows {
+            for (.., bins) in axes {
+                data.extend(bins[plane % bins.len()].into_iter().flat_map(f64::to_be_bytes));
+                plane /= bins.len();
+            }
+        }
+        Self { name: name.into(), rows, cards, data }
     }
 }

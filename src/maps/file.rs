@@ -12,12 +12,14 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 /// The values of an image that is in the caller's memory.
+#[derive(Clone)]
 pub struct ArrayImage<'a> {
     pub values: &'a dyn Operand,
     /// The shape that `values` is broadcast to, in numpy's order: the last axis runs along a row.
     pub shape: Vec<usize>,
 }
 
+#[derive(Clone)]
 pub struct MapFile<'a> {
     pub fits: FitsFile,
     /// In-memory data for the last `arrays.len()` HDUs of `fits`.
@@ -45,7 +47,7 @@ impl<'a> MapFile<'a> {
 }
 
 /// A job's open files, keyed by the paths in its map specs.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct InputFiles<'a> {
     maps: Vec<(PathBuf, MapFile<'a>)>,
     /// Regions and catalogues.

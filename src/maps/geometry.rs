@@ -1,10 +1,10 @@
 //! A map's geometry: its grid on the sky, and its planes if it is a cube.
 
-use super::Block;
 use super::bands::Bands;
+use super::{Axis, Block};
 use crate::Result;
 use crate::error::bad;
-use crate::fits::{Card, describe_axes};
+use crate::fits::{Card, Header, count_pixels, describe_axes};
 use crate::sky::{Healpix, Wcs, axis_of_card, require_same};
 use std::fmt;
 
@@ -56,6 +56,19 @@ impl fmt::Display for Location {
 }
 
 impl Geometry {
+    /// An image of one plane, with the cards of its WCS.
+    pub fn image(size: [usize; 2], cards: Vec<Card>) -> Result<Self> {
+        count_pixels(&size)?;
+        let sky = Sky::Image { axes: size.into(), wcs: Wcs::new(&Header::new(cards.clone()))?.map(Box::new) };
+        Ok(Self { sky, plane_axes: vec![], bands: Bands::default(), cards })
+    }
+
+    /// The same sky with other planes, fastest axis first. They are written as a table of this name.
+    pub fn with_axes(&self, table: &str, axes: &[&Axis]) -> Self {
+        let plane_axes = axes.iter().map(|axis| axis.bins.len()).collect();
+        Self { plane_axes, bands: Bands::of_axes(table, axes), ..self.without_planes() }
+    }
+
     pub fn plane_pixels(&self) -> usize {
         match &self.sky {
             Sky::Image { axes, .. } => axes.iter().product(),

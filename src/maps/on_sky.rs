@@ -2,10 +2,11 @@
 
 use super::geometry::{Sky, image_shape};
 use super::{Block, Geometry};
+use crate::error::bad;
 use crate::fits::Sample;
 use crate::observer::Control;
 use crate::parallel::chunks;
-use crate::sky::{Adjacency, Frame, Plane, Position, Radius, Surface, View, measurable};
+use crate::sky::{Adjacency, Frame, Locator, Plane, Position, Radius, Surface, View, measurable};
 use crate::{Error, Result};
 use std::ops::Range;
 
@@ -79,6 +80,19 @@ impl Geometry {
     pub fn plane(&self) -> Result<Option<Plane>> {
         let Sky::Image { axes, wcs } = &self.sky else { return Ok(None) };
         measurable(wcs.as_deref(), image_shape(axes)).map(Some)
+    }
+
+    /// Fails, saying why, if its pixels have no known places on the sky.
+    pub fn locator(&self) -> Result<Locator> {
+        self.plane()?;
+        let (locator, hint) = match &self.sky {
+            Sky::Image { axes, wcs } => (
+                wcs.as_ref().and_then(|wcs| Locator::image(wcs.frame(), wcs.chart()?, image_shape(axes))),
+                "",
+            ),
+            Sky::Healpix(grid) => (Locator::healpix(grid), "; give `frame`"),
+        };
+        locator.ok_or_else(|| bad!("its frame is not known{hint}"))
     }
 
     fn pixel_degrees(&self) -> f64 {

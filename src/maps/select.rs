@@ -22,6 +22,8 @@ pub enum Role {
     Exclusion,
     Exposure,
     Psf,
+    /// Only its grid is used.
+    Like,
 }
 
 impl Role {
@@ -41,6 +43,7 @@ impl Role {
             Self::Exclusion => &["EXCLUSION_MASK"],
             Self::Exposure => &["EXPOSURE", "HPXEXPOSURES"],
             Self::Psf => &["PSF", "PSF_KERNEL"],
+            Self::Like => &["COUNTS", "Z_PL"],
         }
     }
 
@@ -56,7 +59,9 @@ impl Role {
             Self::Alpha => Some(Self::Tau),
             Self::Tau => Some(Self::Alpha),
             Self::AcceptanceOn => Some(Self::AcceptanceOff),
-            Self::AcceptanceOff | Self::Mask | Self::Exclusion | Self::Exposure | Self::Psf => None,
+            Self::AcceptanceOff | Self::Mask | Self::Exclusion | Self::Exposure | Self::Psf | Self::Like => {
+                None
+            }
         }
     }
 

@@ -22,7 +22,8 @@ pub struct Layer {
 
 pub struct Writer<'a> {
     output: Output,
-    geometry: &'a Geometry,
+    /// One for each layer.
+    geometries: Vec<&'a Geometry>,
     /// The HDU of the first layer. A table cannot be the primary.
     pub first_hdu: usize,
 }
@@ -35,16 +36,25 @@ impl<'a> Writer<'a> {
         layers: &[Layer],
         provenance: &[Card],
     ) -> Result<Self> {
-        let numbering = || Arc::new(BandsTable::numbering(&geometry.plane_axes));
-        let bands =
-            (!geometry.plane_axes.is_empty()).then(|| geometry.bands.table.clone().unwrap_or_else(numbering));
-        let mut hdus = vec![];
-        if let Sky::Healpix(_) = geometry.sky {
+        let maps: Vec<_> = layers.iter().map(|layer| (geometry, layer)).collect();
+        Self::for_maps(storage, &maps, geometry.is_healpix(), provenance, vec![])
+    }
+
+    /// The same for maps that differ in geometry. `tables` has the cards and the data of further HDUs.
+    pub(crate) fn for_maps(
+        storage: Arc<dyn Storage>,
+        maps: &[(&'a Geometry, &Layer)],
+        has_empty_primary: bool,
+        provenance: &[Card],
+        mut tables: Vec<(Vec<Card>, Vec<u8>)>,
+    ) -> Result<Self> {
+        let (mut hdus, mut band_names) = (vec![], vec![]);
+        if has_empty_primary {
             hdus.push(NewHdu::image(true, &[], false));
             hdus[0].cards.extend_from_slice(provenance);
         }
         let first_hdu = hdus.len();
-        for layer in layers {
+        for (geometry, layer) in maps {
             let mut hdu = match &geometry.sky {
                 Sky::Image { axes, .. } => {
                     NewHdu::image(hdus.is_empty(), &[&axes[..], &geometry.plane_axes].concat(), layer.wide)
@@ -54,21 +64,26 @@ impl<'a> Writer<'a> {
             hdu.cards.push(Card::word("EXTNAME", &layer.name, ""));
             hdu.cards.extend_from_slice(&layer.cards);
             hdu.cards.extend_from_slice(&geometry.cards);
-            hdu.cards
-                .extend(bands.iter().flat_map(|bands| Card::text("BANDSHDU", bands.name.as_bytes(), "")));
+            if !geometry.plane_axes.is_empty() {
+                let numbering = || Arc::new(BandsTable::numbering(&geometry.plane_axes));
+                let bands = geometry.bands.table.clone().unwrap_or_else(numbering);
+                hdu.cards.extend(Card::text("BANDSHDU", bands.name.as_bytes(), ""));
+                if !band_names.contains(&bands.name) {
+                    band_names.push(bands.name.clone());
+                    tables.push((bands.cards.clone(), bands.data.clone()));
+                }
+            }
             hdu.cards.extend_from_slice(provenance);
             hdus.push(hdu);
         }
 
-        let bands_hdu = hdus.len();
+        let first_table = hdus.len();
         hdus.extend(
-            bands
-                .iter()
-                .map(|bands| NewHdu { cards: bands.cards.clone(), data_bytes: bands.data.len() as u64 }),
+            tables.iter().map(|(cards, data)| NewHdu { cards: cards.clone(), data_bytes: data.len() as u64 }),
         );
         let output = Output::create(storage, hdus)?;
-        bands.map_or(Ok(()), |bands| output.write(bands_hdu, 0, &bands.data))?;
-        Ok(Self { output, geometry, first_hdu })
+        (first_table..).zip(&tables).try_for_each(|(hdu, (_, data))| output.write(hdu, 0, data))?;
+        Ok(Self { output, geometries: maps.iter().map(|&(geometry, _)| geometry).collect(), first_hdu })
     }
 
     /// Writes one block of a layer. `T` must match the layer's precision; a HEALPix block must span all planes.
@@ -80,10 +95,10 @@ impl<'a> Writer<'a> {
         raw: &mut Vec<u8>,
     ) -> Result<()> {
         let (hdu, size) = (self.first_hdu + layer, size_of::<T>());
-        let Sky::Healpix(grid) = &self.geometry.sky else {
+        let Sky::Healpix(grid) = &self.geometries[layer].sky else {
             let mut bytes = try_resize(raw, size_of_val(values))?;
             encode(values, bytes, 0, size);
-            return block.image_ranges(self.geometry.plane_pixels()).try_for_each(|range| {
+            return block.image_ranges(self.geometries[layer].plane_pixels()).try_for_each(|range| {
                 let part = bytes.split_off_mut(..range.len() * size).unwrap_or_default();
                 self.output.write(hdu, (range.start * size) as u64, part)
             });

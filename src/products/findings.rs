@@ -10,7 +10,7 @@ use super::{
     Peak, PeakFinder, RingSummary, Summary, Test,
 };
 use crate::backend::{Measurement, is_noise};
-use crate::background::Background;
+use crate::background::{Background, Widener};
 use crate::estimator::{Estimation, Estimator};
 use crate::flux::FluxMethod;
 use crate::job::Job;
@@ -128,6 +128,8 @@ impl Findings {
                 empty: pixels_with_data - tally.valid_pixels,
                 excluded,
                 iterations: ring.iteration.map(|_| estimation.exclusion.iterations),
+                exclude_above: ring.iteration.map(|iteration| iteration.threshold),
+                widening: estimation.widener.as_ref().map(Widener::summary),
             }),
             fit,
             tally,
@@ -241,6 +243,8 @@ impl Findings {
             sources: vec![],
             plot: None,
             maxima: None,
+            events: None,
+            dataset: None,
             seconds: 0.0,
         }
     }

@@ -48,7 +48,7 @@ pub(super) fn fluxes(estimation: &Estimation, spots: &[PeakPixel]) -> Result<FxH
                     window.clone(),
                     Some(&only),
                     extras,
-                    &estimation.exclusion.flags,
+                    estimation.ring_area(),
                 )?;
                 let values = |spot: &PeakPixel| {
                     fits[spot.hypothesis as usize]

@@ -2,6 +2,7 @@
 
 use super::{AtRadius, BackgroundCheck, FitSummary, Flux, Peak, RingSummary, Summary, Test};
 use crate::backend::Measurement;
+use crate::background::WideningSummary;
 use crate::flux::{FLUX_UNIT, FluxMethod};
 use crate::job::{OffPixels, Quantity};
 use crate::maps::PlaneSpan;
@@ -55,6 +56,7 @@ impl fmt::Display for Summary {
                 .iter()
                 .chain(&self.plot)
                 .chain(&self.maxima)
+                .chain(&self.dataset)
                 .try_for_each(|name| write!(f, ", {name}"))?;
             writeln!(f)?;
         }
@@ -64,6 +66,7 @@ impl fmt::Display for Summary {
 
 impl Summary {
     fn write_method(&self, f: &mut Formatter) -> fmt::Result {
+        self.events.iter().try_for_each(|events| write!(f, "{events}"))?;
         writeln!(f, "map         {}: {} pixels, {} with data", self.shape, self.pixels, self.valid_pixels)?;
         writeln!(f, "back end    {} ({})", self.backend, self.device)?;
         if let Some(FitSummary { psf, kernel_radii, .. }) = &self.fit {
@@ -106,13 +109,29 @@ impl Summary {
             };
             writeln!(f, "discs       {}{off_pixels}", radii.join(", "))?;
         }
-        if let Some(RingSummary { radii: [inner, outer], empty, excluded, iterations }) = self.ring {
-            let stable = iterations.map(|count| format!(", stable after iteration {count}"));
+        if let Some(RingSummary {
+            radii: [inner, outer],
+            empty,
+            excluded,
+            iterations,
+            exclude_above,
+            widening,
+        }) = self.ring
+        {
+            let stable = iterations
+                .zip(exclude_above)
+                .map(|(count, z)| format!(", stable after iteration {count} at a Z_Bi of {z}"));
             writeln!(
                 f,
                 "ring        {inner} to {outer}, empty for {empty} pixels; {excluded} excluded{}",
                 stable.unwrap_or_default()
             )?;
+            if let Some(WideningSummary { ring_max, max_alpha, widened }) = widening {
+                writeln!(
+                    f,
+                    "            widened for {widened} pixels, up to {ring_max}, until alpha is at most {max_alpha}"
+                )?;
+            }
         }
         if let Some(FluxMethod { index, psf, .. }) = self.fluxes {
             let without_psf = if psf || self.fit.is_some() {

@@ -2,6 +2,8 @@
 
 use super::{BackgroundCheck, Flags, Flux, Verification};
 use crate::backend::{Kind, Measurement};
+use crate::background::WideningSummary;
+use crate::events::EventsSummary;
 use crate::flux::FluxMethod;
 use crate::job::{OffPixels, Quantity, Spelling};
 use crate::maps::{Location, PlaneSpan};
@@ -19,6 +21,9 @@ pub struct Summary {
     pub device: String,
     /// What `z_pl` and `z_bi` are.
     pub test: Test,
+    /// The runs, if the counts came from event lists.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub events: Option<EventsSummary>,
     /// The output's shape, in words.
     pub shape: String,
     /// The number of pixels in all planes.
@@ -83,6 +88,9 @@ pub struct Summary {
     pub plot: Option<String>,
     /// The null skies' maxima, if they were saved.
     pub maxima: Option<String>,
+    /// The binned events, if they were saved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dataset: Option<String>,
     /// The job's wall-clock time.
     pub seconds: f64,
 }
@@ -119,7 +127,7 @@ impl Summary {
 
     /// Reasons to distrust the result, for the user.
     pub(crate) fn warnings(&self) -> Vec<String> {
-        let mut warnings = vec![];
+        let mut warnings = self.events.as_ref().map_or_default(EventsSummary::warnings);
         if let Some(RingSummary { empty, excluded, iterations, .. }) = self.ring {
             let with_data = empty + self.valid_pixels;
             if iterations.is_some_and(|count| count > 0) && 2 * excluded > with_data {
@@ -295,4 +303,10 @@ pub struct RingSummary {
     pub excluded: usize,
     /// The number of passes of iterated exclusion that excluded more, if it was asked for.
     pub iterations: Option<usize>,
+    /// The Z_Bi above which it excluded pixels.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exclude_above: Option<f32>,
+    /// `None` unless rings were let grow.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub widening: Option<WideningSummary>,
 }

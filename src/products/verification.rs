@@ -83,7 +83,7 @@ impl Sink for Verifier<'_> {
         &self,
         &EvaluatedBlock { block, by_hypothesis, fits, summed_on, .. }: &EvaluatedBlock,
     ) -> Result<()> {
-        let Estimation { estimator, fitter, exclusion, control, .. } = self.estimation;
+        let Estimation { estimator, fitter, control, .. } = self.estimation;
         if let Some(fitter) = fitter {
             let all: Vec<_> = block.pixels.clone().collect();
             let exact = fitter.evaluate(
@@ -91,7 +91,7 @@ impl Sink for Verifier<'_> {
                 block.pixels.clone(),
                 Some(&all),
                 Extras::default(),
-                &exclusion.flags,
+                self.estimation.ring_area(),
             )?;
             let pairs =
                 fits.iter().zip(&exact).flat_map(|(found, exact)| found.z.iter().zip(&exact.z).enumerate());

@@ -8,7 +8,10 @@ use super::{Report, report};
 use crate::analysis::{self, Keep, Outputs, Product};
 use crate::error::{Context, bad};
 use crate::fits::{FitsFile, Sample};
-use crate::job::{Factor, Job, Options, Planes, PsfSpec, Spelling, parse_energies, parse_planes};
+use crate::job::{
+    EventOptions, Factor, Job, Options, Planes, PsfSpec, Spelling, parse_center, parse_energies,
+    parse_planes, parse_span,
+};
 use crate::maps::{ArrayImage, InputFiles, MapFile, MapSpec};
 use crate::observer::Control;
 use crate::output_file::{OutputFile, Staged};
@@ -93,6 +96,10 @@ impl Keywords<'_> {
         let size = |name| self.get(name, &format!("one size, {SIZES}"), one);
         let z = |name| self.number(name).map(|z| z.map(|z| z as f32));
         let paths = |name| self.get(name, "the names of files", Some).map(Option::unwrap_or_default);
+        let phases = |name| {
+            let ranges = |text: String| text.split(',').map(|range| parse_span(range).ok()).collect();
+            self.get(name, "a range of phase, or several", ranges).map(Option::unwrap_or_default)
+        };
         let output = self.path("output")?;
         let keep = Keep::Memory { writes_maps: output.is_some(), may_draw: self.flag("may_draw")? };
         let options = Options {
@@ -105,6 +112,26 @@ impl Keywords<'_> {
             acceptance_off: factor("acceptance_off")?,
             model: map("model")?,
             dataset: paths("dataset")?,
+            events: EventOptions {
+                events: paths("events")?,
+                obs_id: self.get("obs_id", "one run's number or more", Some)?.unwrap_or_default(),
+                object: self.get("object", "a target's name", Some)?,
+                time: self
+                    .get("time", "the start and the stop in MJD", |text: String| parse_span(&text).ok())?,
+                max_offset: size("max_offset")?,
+                center: self.get("center", "a SkyCoord, or RA and Dec in degrees", |text: String| {
+                    parse_center(&text).ok()
+                })?,
+                width: self.get("width", &format!("one size or two, {SIZES}"), radii)?.unwrap_or_default(),
+                pixel: size("pixel")?,
+                like: map("like")?,
+                acceptance: self.choice("acceptance")?,
+                on_phase: phases("on_phase")?,
+                off_phase: phases("off_phase")?,
+                save_dataset: self.path("save_dataset")?,
+            },
+            ring_max: size("ring_max")?,
+            max_alpha: self.number("max_alpha")?,
             model_systematic: self.number("model_systematic")?,
             energy: self.get("energy", "the lower and the higher energy, with units", |text: String| {
                 parse_energies(&text).ok()
@@ -204,7 +231,8 @@ pub fn analyse(
     let results =
         interruptibly(py, progress, |observer| analysis::analyse(&job, inputs, keep, backend, observer))
             .map_err(|error| cluster.and_then(|cluster| cluster.failure.into_inner()).unwrap_or(error))?;
-    let inputs = job.input_paths().into_iter().flat_map(std::path::absolute).collect();
+    let runs = results.summary.events.iter().flat_map(|events| &events.runs).map(|run| run.file.as_ref());
+    let inputs = job.input_paths().into_iter().chain(runs).flat_map(std::path::absolute).collect();
     results
         .summary
         .mismatch()

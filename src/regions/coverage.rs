@@ -6,7 +6,7 @@ use crate::error::bad;
 use crate::maps::Geometry;
 use crate::observer::Control;
 use crate::parallel::{chunks, try_map};
-use crate::sky::{Radius, in_icrs};
+use crate::sky::{Radius, dot, in_icrs};
 use std::ops::Range;
 
 /// So many consecutive pixels share one search for the regions that are near them.
@@ -15,10 +15,6 @@ const TASK: usize = 1 << 15;
 
 /// On the sky a unit vector in the map's frame; on an image's own grid x, y and 0.
 type Point = [f64; 3];
-
-fn dot(one: Point, other: Point) -> f64 {
-    one[0] * other[0] + one[1] * other[1] + one[2] * other[2]
-}
 
 fn distance(one: Point, other: Point) -> f64 {
     let apart = [0, 1, 2].map(|axis| one[axis] - other[axis]);

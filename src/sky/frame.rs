@@ -17,7 +17,7 @@ pub enum Frame {
 }
 
 impl Frame {
-    pub(super) fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         if self == Self::Icrs { ICRS } else { GALACTIC }
     }
 }
@@ -91,7 +91,7 @@ impl Position {
 }
 
 /// The longitude, from 0 to 360, and the latitude.
-pub(super) fn degrees([x, y, z]: Direction) -> [f64; 2] {
+pub fn degrees([x, y, z]: Direction) -> [f64; 2] {
     [(y.atan2(x).to_degrees() + 360.0) % 360.0, z.atan2(x.hypot(y)).to_degrees()]
 }
 

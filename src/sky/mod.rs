@@ -5,6 +5,7 @@ mod discs;
 mod far_pole;
 mod frame;
 mod healpix;
+mod locator;
 mod pixel_list;
 mod radius;
 mod region;
@@ -16,14 +17,15 @@ mod wcs;
 
 pub use adjacency::Adjacency;
 pub use discs::{Discs, Edge, Footprint, Patch, Reach, Run, Surface, measurable};
-pub use frame::{ECLIPTIC, Frame, GALACTIC, ICRS, Position, in_icrs};
+pub use frame::{ECLIPTIC, Frame, GALACTIC, ICRS, Position, degrees, in_icrs};
 pub use healpix::{Healpix, Ordering};
+pub use locator::{FrameAxes, Locator};
 pub use pixel_list::{Piece, PixelList};
 pub use radius::Radius;
 pub use region::region_pixels;
 pub use rows::{Rows, STRIP, Window};
 pub use view::View;
-pub use wcs::{Plane, Wcs, axis_of_card};
+pub use wcs::{Direction, Plane, Wcs, axis_of_card, cross, direction, dot};
 
 use crate::Result;
 use crate::error::bad;

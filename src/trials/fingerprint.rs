@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::backend::sums::Summand;
-use crate::background::{Background, NullModel};
+use crate::background::{Background, NullModel, Widener};
 use crate::dataset::{Dataset, OffKind};
 use crate::error::bad;
 use crate::fit::Fitter;
@@ -51,8 +51,11 @@ fn options(null: &NullModel) -> String {
     let mut radii: Vec<_> = null.radii.iter().map(size).collect();
     radii.sort();
     radii.dedup();
-    let ring: String =
+    let mut ring: String =
         null.background.ring().iter().flat_map(|ring| [&ring.inner, &ring.outer].map(size)).collect();
+    if let Some(widening) = null.widener.map(Widener::summary) {
+        ring += &format!("{} {:.6e};", size(&widening.ring_max), widening.max_alpha);
+    }
     let places = (0..=7).filter(|_| surface.is_some()).map(|step| {
         let index = step * (geometry.plane_pixels() - 1) / 7;
         let (Position { ra, dec, .. }, location) = (geometry.position(index), geometry.locate((0, index)));

@@ -46,7 +46,7 @@ pub(super) fn maxima(
             range.seed,
             range.first_sky..range.end(),
             means.as_deref(),
-            null.reader.excluded,
+            null.ring_area(),
         );
     }
 

@@ -9,6 +9,7 @@ mod flat;
 mod parallels;
 mod patch;
 mod tracer;
+mod widened;
 
 pub use patch::{Edge, Patch, Run};
 
@@ -23,6 +24,7 @@ use parallels::{Parallel, Parallels};
 use std::f64::consts::PI;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU8;
 
 /// Relative slack that keeps pixels on a disc's edge inside it. A header may give the pixel size to only six digits.
 const HEADER_SLACK: f64 = 5e-6;
@@ -71,7 +73,7 @@ impl Surface {
             outer: outer.value() * unit * (1.0 + slack),
         };
         let degree = 1_f64.to_radians();
-        Ok(Discs(match (&self.kind, outer) {
+        let kind = match (&self.kind, outer) {
             (SurfaceKind::Healpix { spacing, parallels }, _) => {
                 let unit = if let Radius::Pixels(_) = outer { *spacing } else { degree };
                 Kind::Parallels(Parallels::new(parallels.clone(), shape(unit, EXACT_SLACK)))
@@ -92,7 +94,8 @@ impl Surface {
                     Kind::Curved(Curved::new(plane, *size, shape, control)?)
                 }
             }
-        }))
+        };
+        Ok(Discs(Some(Arc::new(kind))))
     }
 }
 
@@ -114,17 +117,18 @@ pub fn measurable(wcs: Option<&Wcs>, size: [usize; 2]) -> Result<Plane> {
 }
 
 /// The disc or ring round every pixel.
-pub struct Discs(Kind);
+#[derive(Clone)]
+pub struct Discs(Option<Arc<Kind>>);
 
 enum Kind {
-    /// Each pixel alone.
-    Centres,
     /// The same on the whole image.
     Flat(Flat),
     /// Rows are circles of latitude.
     Parallels(Parallels),
     /// Any other projection.
     Curved(Curved),
+    /// Rings of rising sizes, and for each pixel the one that it takes.
+    Widened(Vec<Discs>, Arc<[AtomicU8]>),
 }
 
 /// The rows that the discs centred on some rows cover, and a bound on their size.
@@ -145,25 +149,37 @@ impl Reach {
 }
 
 impl Discs {
-    pub const CENTRES: Self = Self(Kind::Centres);
+    /// Each pixel alone.
+    pub const CENTRES: Self = Self(None);
+
+    /// Each pixel takes the one of `sizes` that `choices` has for it at the time.
+    pub fn widened(sizes: Vec<Self>, choices: Arc<[AtomicU8]>) -> Self {
+        Self(Some(Arc::new(Kind::Widened(sizes, choices))))
+    }
 
     pub fn reach(&self, rows: Range<usize>) -> Reach {
         let own = Reach { rows: rows.clone(), pixels: 1 };
-        match &self.0 {
-            Kind::Centres => own,
-            Kind::Flat(flat) => own.join(flat.reach(rows)),
-            Kind::Parallels(parallels) => rows.map(|row| parallels.reach(row)).fold(own, Reach::join),
-            Kind::Curved(curved) => own.join(curved.reach(rows)),
+        match self.0.as_deref() {
+            None => own,
+            Some(Kind::Flat(flat)) => own.join(flat.reach(rows)),
+            Some(Kind::Parallels(parallels)) => rows.map(|row| parallels.reach(row)).fold(own, Reach::join),
+            Some(Kind::Curved(curved)) => own.join(curved.reach(rows)),
+            Some(Kind::Widened(sizes, _)) => {
+                sizes.iter().map(|size| size.reach(rows.clone())).fold(own, Reach::join)
+            }
         }
     }
 
     /// The discs on the tile of rows `held`. Use it only for centres whose [`Self::reach`] lies within the tile.
     pub fn within<'a>(&'a self, rows: &'a Rows, held: Range<usize>) -> Footprint<'a> {
-        Footprint(match &self.0 {
-            Kind::Centres => OnTile::Centres(rows),
-            Kind::Flat(flat) => OnTile::Flat(flat),
-            Kind::Parallels(parallels) => OnTile::Parallels(parallels),
-            Kind::Curved(curved) => OnTile::Curved(curved.tile(held)),
+        Footprint(match self.0.as_deref() {
+            None => OnTile::Centres(rows),
+            Some(Kind::Flat(flat)) => OnTile::Flat(flat),
+            Some(Kind::Parallels(parallels)) => OnTile::Parallels(parallels),
+            Some(Kind::Curved(curved)) => OnTile::Curved(curved.tile(held)),
+            Some(Kind::Widened(sizes, choices)) => {
+                OnTile::Widened(widened::Widened::new(sizes, choices, rows, held))
+            }
         })
     }
 }
@@ -176,6 +192,7 @@ enum OnTile<'a> {
     Flat(&'a Flat),
     Parallels(&'a Parallels),
     Curved(CurvedTile<'a>),
+    Widened(widened::Widened<'a>),
 }
 
 impl Footprint<'_> {
@@ -192,6 +209,7 @@ impl Footprint<'_> {
             OnTile::Flat(flat) => flat.patches(window, visit),
             OnTile::Parallels(parallels) => parallels.patches(window, false, visit),
             OnTile::Curved(curved) => curved.patches(window, visit),
+            OnTile::Widened(widened) => widened.patches(window, visit),
         }
     }
 

@@ -7,7 +7,7 @@ mod projection;
 
 pub use cards::axis_of_card;
 pub use position::Chart;
-pub use projection::{Direction, Plane, Projection, direction};
+pub use projection::{Direction, Plane, Projection, cross, direction, dot};
 
 use super::frame::{ECLIPTIC, GALACTIC, ICRS, SUPERGALACTIC};
 use crate::Result;

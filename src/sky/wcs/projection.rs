@@ -95,6 +95,43 @@ impl Projection {
             }
         }
     }
+
+    /// The reverse of [`Self::direction`]. `None` if the projection does not show it.
+    pub fn point(self, [x, y, z]: Direction) -> Option<[f64; 2]> {
+        let zenithal = |scale: f64| [y * scale, -x * scale];
+        let angles = || (y.atan2(x), z.atan2(x.hypot(y)));
+        let point = match self {
+            Self::Tan | Self::Sin if z <= 0.0 => return None,
+            Self::Tan => zenithal(1.0 / z),
+            Self::Sin => zenithal(1.0),
+            Self::Arc => zenithal(x.hypot(y).atan2(z) / x.hypot(y).max(f64::MIN_POSITIVE)),
+            Self::Zea => zenithal((2.0 / (1.0 + z)).sqrt()),
+            Self::Stg => zenithal(2.0 / (1.0 + z)),
+            Self::Car => angles().into(),
+            Self::Mer => [y.atan2(x), z.atanh()],
+            Self::Cea => [y.atan2(x), z],
+            Self::Sfl => [angles().0 * x.hypot(y), angles().1],
+            Self::Mol => {
+                let beyond = |angle: f64| 2.0 * angle + (2.0 * angle).sin() - PI * z;
+                let auxiliary = crate::stats::root_between(&beyond, -FRAC_PI_2, FRAC_PI_2);
+                [2.0 * SQRT_2 / PI * angles().0 * auxiliary.cos(), SQRT_2 * auxiliary.sin()]
+            }
+            Self::Ait => {
+                let ((sin, cos), across) = ((angles().0 / 2.0).sin_cos(), x.hypot(y));
+                let scale = (2.0 / (1.0 + across * cos)).sqrt();
+                [2.0 * scale * across * sin, scale * z]
+            }
+        };
+        Some(point).filter(|[x, y]| x.is_finite() && y.is_finite())
+    }
+}
+
+pub fn dot(one: Direction, other: Direction) -> f64 {
+    one[0] * other[0] + one[1] * other[1] + one[2] * other[2]
+}
+
+pub fn cross([a, b, c]: Direction, [x, y, z]: Direction) -> Direction {
+    [b * z - c * y, c * x - a * z, a * y - b * x]
 }
 
 pub fn direction(longitude: f64, latitude: f64) -> Direction {

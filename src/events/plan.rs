@@ -1,0 +1,252 @@
+//! From the listed runs to those that are binned, with their cuts, the grid and the planes.
+
+use super::field::{Coverage, View};
+use super::files::RunFiles;
+use super::grid;
+use super::response::ResponseAxes;
+use super::run::{Run, Wants};
+use super::select::{Cone, Selection, require_distinct};
+use super::store::Listed;
+use super::summary::Reason;
+use crate::error::{Context, bad, misuse};
+use crate::job::{Acceptance, AcceptanceSource, EventBackground, Events, Job, Planes, PsfSpec, Quantity};
+use crate::maps::{Geometry, InputFiles, Map, Role};
+use crate::parallel::try_map;
+use crate::sky::{Frame, Locator, Radius};
+use crate::{Result, memory};
+
+/// Of pixels times planes. The on and the off bins are numbered in 32 bits.
+const MAX_BINS: usize = 1 << 31;
+/// In TeV. No response is read beyond these.
+const ENERGY_LIMITS: [f64; 2] = [1e-6, 1e6];
+
+pub struct Plan {
+    pub runs: Vec<Run>,
+    pub selection: Selection,
+    /// Without planes.
+    pub geometry: Geometry,
+    pub locator: Locator,
+    pub coverage: Coverage,
+    /// In TeV. The ends of a single plane may be 0 and infinite.
+    pub planes: Vec<[f64; 2]>,
+    /// Whether they are those of a map that the job names.
+    pub has_given_planes: bool,
+    /// `None` if no acceptance is to be made.
+    pub acceptance: Option<AcceptanceSource>,
+    /// `None` if there are to be no fluxes.
+    pub response_axes: Option<ResponseAxes>,
+    pub no_fluxes: Option<String>,
+}
+
+impl Plan {
+    pub fn new(
+        job: &Job,
+        events: &Events,
+        listed: Vec<Listed>,
+        inputs: &InputFiles,
+        files: &RunFiles,
+    ) -> Result<Self> {
+        let (given, given_planes) = given_grid(job, events, inputs, files)?.unzip();
+        let (given_planes, centre) = (given_planes.flatten(), grid::centre(events));
+        let place = match &given {
+            Some(geometry) => Some(grid::cone_round(geometry)?),
+            None => centre.map(|axis| Cone {
+                axis,
+                degrees: events.width.map_or(0.0, |[width, height]| width.hypot(height) / 2.0),
+            }),
+        };
+        let mut selection = Selection::default();
+        let listed = selection.by_headers(listed, events, place, files)?;
+
+        let energy = if let Some(Planes::Energies(range)) = &job.sum_planes {
+            [*range.start(), *range.end()]
+        } else {
+            [0.0, f64::INFINITY]
+        };
+        let wants = wants(job, events);
+        let mut runs = try_map(listed.iter(), files.control.threads, |listed| {
+            Run::open(listed, events, energy, wants, files)
+        })?;
+        require_distinct(&runs)?;
+        selection.sift(&mut runs, |run| run.good_times.0.is_empty().then_some(Reason::OtherTime));
+        if let Some(place) =
+            place.filter(|place| place.degrees == 0.0 && events.obs_ids.is_empty() && events.object.is_none())
+        {
+            let misses = |run: &Run| {
+                run.listed.pointing.is_some_and(|pointing| !place.meets(pointing, run.max_offset))
+            };
+            selection.sift(&mut runs, |run| misses(run).then_some(Reason::Elsewhere));
+        }
+        selection.require_some(&runs, events)?;
+        require_pointings(&runs, events, given.is_some())?;
+
+        let acceptance = acceptance_source(&mut runs, events)?;
+        if let Some(planes) = &given_planes {
+            runs.iter_mut().for_each(|run| run.cut_energies([planes[0][0], planes[planes.len() - 1][1]]));
+        }
+        selection.sift(&mut runs, |run| (run.energies[0] >= run.energies[1]).then_some(Reason::NoEvent));
+        selection.require_some(&runs, events)?;
+
+        let views: Vec<_> = runs.iter().filter_map(View::of).collect();
+        let (frame, pixel) = (job.frame.unwrap_or(Frame::Icrs), events.pixel.unwrap_or(grid::PIXEL));
+        let geometry = given.map_or_else(|| grid::image(frame, centre, events.width, pixel, &views), Ok)?;
+        require_room(&geometry, 1, &runs)?;
+        let locator = geometry.locator()?;
+        let coverage = Coverage::new(&geometry, &locator, &views, files.control)?;
+        selection.sift(&mut runs, |run| {
+            View::of(run).is_some_and(|view| !coverage.is_covered_by(&view)).then_some(Reason::Elsewhere)
+        });
+        selection.require_some(&runs, events)?;
+
+        let no_fluxes =
+            runs.iter().find_map(|run| Some(format!("{}: {}", run.path(), run.no_fluxes.as_ref()?)));
+        if let Some(cause) = no_fluxes.as_ref().filter(|_| requires_response(job)) {
+            return Err(bad!("{cause}, so it gives no map of flux or of the PSF"));
+        }
+        let has_response = wants.exposure && no_fluxes.is_none();
+        let has_given_planes = given_planes.is_some();
+        let is_split = has_response && job.fit.is_some() && events.given_map().is_none();
+        let planes = given_planes.unwrap_or_else(|| grid::planes_for(&runs, is_split));
+        require_room(&geometry, planes.len(), &runs)?;
+        let analysed =
+            [planes[0][0].max(ENERGY_LIMITS[0]), planes[planes.len() - 1][1].min(ENERGY_LIMITS[1])];
+        let response_axes = has_response.then(|| ResponseAxes::new(analysed, wants.psf));
+        Ok(Self {
+            runs,
+            selection,
+            geometry,
+            locator,
+            coverage,
+            planes,
+            has_given_planes,
+            acceptance,
+            response_axes,
+            no_fluxes,
+        })
+    }
+}
+
+/// The sky of the map that the job names, and its planes if they are energies.
+type GivenGrid = (Geometry, Option<Vec<[f64; 2]>>);
+
+fn given_grid(
+    job: &Job,
+    events: &Events,
+    inputs: &InputFiles,
+    files: &RunFiles,
+) -> Result<Option<GivenGrid>> {
+    let find = |(role, spec): (Role, &crate::maps::MapSpec)| {
+        Map::find(inputs.get(&spec.path)?, spec, role, None, files.control)
+    };
+    let like = events.like.as_ref().map(|spec| find((Role::Like, spec))).transpose()?;
+    let background = events.given_map().map(find).transpose()?;
+    let Some(grid) = like.as_ref().or(background.as_ref()) else { return Ok(None) };
+    let mut geometry = grid.geometry.without_planes();
+    job.frame.map_or(Ok(()), |frame| geometry.set_frame(frame)).and(geometry.locator()).about(&grid.spec)?;
+    let planes = grid::planes_of(&background.as_ref().unwrap_or(grid).geometry);
+    if let Some(Map { spec, geometry: own, .. }) = &background {
+        geometry
+            .require_same(&own.without_planes(), false)
+            .about(format_args!("{} and {spec} do not match", grid.spec))?;
+        if planes.is_none() && own.planes() > 1 {
+            return Err(bad!(
+                "{spec}: its planes must be energies that follow each other, for events to be binned in"
+            ));
+        }
+    }
+    Ok(Some((geometry, planes)))
+}
+
+fn requires_response(job: &Job) -> bool {
+    let needs_exposure =
+        job.index.is_some() || (job.fit.is_none() && job.maps.iter().copied().any(Quantity::is_flux));
+    job.fit.as_ref().is_some_and(|fit| matches!(fit.psf, PsfSpec::Auto))
+        || (needs_exposure && job.exposure.is_none())
+}
+
+fn wants(job: &Job, events: &Events) -> Wants {
+    let would_use = job.fit.is_some()
+        || job.adds_suitable_maps
+        || !job.sources.is_empty()
+        || events.save_dataset.is_some();
+    let exposure = requires_response(job) || (would_use && job.exposure.is_none());
+    let has_own_psf = job.fit.as_ref().is_some_and(|fit| !matches!(fit.psf, PsfSpec::Auto));
+    let background = matches!(
+        events.background,
+        EventBackground::Ring { acceptance: None | Some(Acceptance::From(AcceptanceSource::Table)), .. }
+    );
+    Wants { background, exposure, psf: exposure && !has_own_psf }
+}
+
+fn require_pointings(runs: &[Run], events: &Events, has_grid: bool) -> Result<()> {
+    let Some(run) = runs.iter().find(|run| run.listed.pointing.is_none()) else { return Ok(()) };
+    let makes_acceptance = matches!(
+        events.background,
+        EventBackground::Ring { acceptance: None | Some(Acceptance::From(_)), .. }
+    );
+    if makes_acceptance {
+        Err(bad!(
+            "{}: it has no pointing (RA_PNT and DEC_PNT), so no acceptance can be made for it; give `like` with `model`, or \
+             `acceptance_on`",
+            run.path()
+        ))
+    } else if let Some(other) = runs.iter().find(|run| run.listed.pointing.is_some()) {
+        Err(bad!("{}: it has no pointing, though {} has", run.path(), other.path()))
+    } else if !has_grid && events.center.zip(events.width).is_none() {
+        Err(bad!("{}: it has no pointing; give `like`, or `center` and `width`", run.path()))
+    } else if events.max_offset.is_some() {
+        Err(misuse!("`max_offset` has no effect on {}, which has no pointing", run.path()))
+    } else {
+        Ok(())
+    }
+}
+
+/// Also cuts each run to what its tables cover.
+fn acceptance_source(runs: &mut [Run], events: &Events) -> Result<Option<AcceptanceSource>> {
+    let lacking = runs.iter().find(|run| run.background.is_none());
+    let source = match (&events.background, lacking) {
+        (
+            EventBackground::Ring { acceptance: Some(Acceptance::From(AcceptanceSource::Table)), .. },
+            Some(run),
+        ) => {
+            return Err(bad!("{}: it has no BKG table; give `acceptance=data`", run.path()));
+        }
+        (EventBackground::Ring { acceptance: None | Some(Acceptance::From(_)), .. }, _) => {
+            Some(if lacking.is_some() { AcceptanceSource::Data } else { AcceptanceSource::Table })
+        }
+        _ => None,
+    };
+    for run in runs {
+        run.true_energies.inspect(|&energies| run.cut_energies(energies));
+        if let Some((offset, energies)) = run.background.filter(|_| source == Some(AcceptanceSource::Table)) {
+            if events.max_offset.is_some_and(|wanted| wanted > offset) {
+                return Err(bad!(
+                    "{}: its BKG table ends at an offset of {offset} deg; give a `max_offset` within that, or `acceptance=data`",
+                    run.path()
+                ));
+            }
+            run.max_offset = run.max_offset.min(offset);
+            run.cut_energies(energies);
+        }
+    }
+    Ok(source)
+}
+
+fn require_room(geometry: &Geometry, planes: usize, runs: &[Run]) -> Result<()> {
+    let (bins, pixel) =
+        (geometry.plane_pixels().saturating_mul(planes), geometry.in_degrees(Radius::Pixels(1.0)));
+    if bins > MAX_BINS {
+        return Err(bad!(
+            "the grid, {geometry}, is over the limit of 2^31 bins for events; give a larger `pixel`"
+        ));
+    } else if let Some(run) =
+        runs.iter().find(|run| run.listed.pointing.is_some() && 2.0 * pixel > run.max_offset)
+    {
+        return Err(bad!(
+            "{}: pixels of {pixel:.2} deg are too coarse for its field, of radius {} deg",
+            run.path(),
+            run.max_offset
+        ));
+    }
+    memory::require(bins * 24, "the binned events")
+}
