@@ -23,6 +23,7 @@ def main() -> None:
             "trials",
             "models",
             "fits",
+            "events",
             "answers",
             "calculator",
             "package",

@@ -160,11 +160,15 @@ impl Estimator {
             }
         };
         let reader = BlockReader { dataset, excluded: &[], control };
-        widener.iter().try_for_each(|widener| widener.widen(reader))?;
-        let iterate = |iteration| {
-            Exclusion::iterate(iteration, &self.radii, (&tiling, widener.as_ref()), reader, backend)
+        let exclusion = match self.background.iteration() {
+            Some(iteration) => {
+                Exclusion::iterate(iteration, &self.radii, (&tiling, widener.as_ref()), reader, backend)?
+            }
+            None => widener
+                .as_ref()
+                .map_or(Ok(false), |widener| widener.widen(reader))
+                .map(|_| Exclusion::default())?,
         };
-        let exclusion = self.background.iteration().map_or(Ok(Exclusion::default()), iterate)?;
         tiling.window_pixels = fitter.map(|fitter| fitter.window_pixels(backend.schedule(1).block_pixels));
         Ok(Estimation {
             estimator: self,

@@ -33,7 +33,9 @@ def as_hdus(run: Any, wants_fluxes: bool) -> Any:
     if is_a(run, "astropy.io.fits", "HDUList"):
         return run
     if not is_a(run, "gammapy.data", "Observation"):
-        raise ValueError(f"events= takes paths, HDULists or gammapy's Observations, not a {type(run).__name__}")
+        raise ValueError(
+            f"events= takes paths, HDULists or gammapy's Observations, not a {type(run).__name__}"
+        )
     fits, events = sys.modules["astropy.io.fits"], run.events
     if events is None:
         raise ValueError(f"events=: run {run.obs_id} has no event list")
@@ -72,7 +74,9 @@ def spans(name: str, value: Any) -> Any:
         return value
     try:
         pairs = value if np.ndim(value[0]) else [value]
-        ends = [["" if end is None else str(float(getattr(end, "mjd", end))) for end in pair] for pair in pairs]
+        ends = [
+            ["" if end is None else str(float(getattr(end, "mjd", end))) for end in pair] for pair in pairs
+        ]
         return ",".join(f"{start}:{stop}" for start, stop in ends)
     except (IndexError, TypeError, ValueError):
         raise ValueError(f"{name}= must be a start and an end, not {value!r}") from None

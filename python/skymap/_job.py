@@ -20,7 +20,17 @@ Map = Any
 # Degrees, text such as "5px", an astropy quantity, or several of those.
 Size = Any
 
-SIZES = ("radius", "ring", "ring_max", "exclude_margin", "psf_radius", "extension", "max_offset", "width", "pixel")
+SIZES = (
+    "radius",
+    "ring",
+    "ring_max",
+    "exclude_margin",
+    "psf_radius",
+    "extension",
+    "max_offset",
+    "width",
+    "pixel",
+)
 SPANS = ("time", "on_phase", "off_phase")
 NOT_OPTIONS = ("events", "obs_id", "center", *SPANS, "energy", "wcs", "healpix", "client", "progress")
 

@@ -132,6 +132,7 @@ fn find_sources(
         counts: Counts::DatasetWithRing(PathBuf::from(NAME), Ring { iteration, ..ring }),
         radii: if job.fit.is_some() { vec![ring.inner.times(DISC / RING[0])] } else { job.radii.clone() },
         fit: None,
+        widening: None,
         maps: Quantity::SIGNIFICANCES.into(),
         ..job.clone()
     };

@@ -20,7 +20,7 @@ pub struct Exclusion {
 
 impl Exclusion {
     /// Adds sources to what `reader` excludes. An excluded pixel stays excluded, so the loop must end. `widener`
-    /// grows the tiling's rings as more is excluded.
+    /// grows the tiling's rings whenever no more is found.
     pub fn iterate(
         iteration: Iteration,
         radii: &[Radius],
@@ -59,6 +59,9 @@ impl Exclusion {
             };
             tiling.run(planes.clone(), find_significant)?;
             if !has_grown.swap(false, Relaxed) {
+                if widener.map_or(Ok(false), |widener| widener.widen(reader))? {
+                    continue;
+                }
                 return Ok(Self { flags: excluded, iterations });
             }
 
@@ -86,7 +89,6 @@ impl Exclusion {
                 },
             };
             margins.run(planes.clone(), exclude_their_margins)?;
-            widener.map_or(Ok(()), |widener| widener.widen(reader))?;
             iterations += 1;
         }
     }

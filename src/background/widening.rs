@@ -94,8 +94,9 @@ impl<'a> Widener<'a> {
         Ok(Some(Self { rings, choices, tiling, ring_max, max_alpha }))
     }
 
-    /// Grows the rings for what `reader` excludes. That is done on the CPU, so that every back end gets the same ones.
-    pub fn widen(&self, reader: BlockReader) -> Result<()> {
+    /// Grows the rings for what `reader` excludes, and says if any has grown. That is done on the CPU, so that every back end gets the same ones.
+    pub fn widen(&self, reader: BlockReader) -> Result<bool> {
+        let mut passes = 0;
         for plane in 0..reader.dataset.geometry.planes() {
             let has_grown = AtomicBool::new(true);
             while has_grown.swap(false, Relaxed) {
@@ -117,9 +118,10 @@ impl<'a> Widener<'a> {
                     },
                 };
                 self.tiling.run(plane..plane + 1, pass)?;
+                passes += 1;
             }
         }
-        Ok(())
+        Ok(passes > reader.dataset.geometry.planes())
     }
 
     pub fn summary(&self) -> WideningSummary {

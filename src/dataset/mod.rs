@@ -89,6 +89,9 @@ impl BlockReader<'_> {
     pub fn read<'b>(&self, block: &Block, buffers: &'b mut BlockBuffers) -> Result<Summands<'b>> {
         let summands = match (&self.dataset.inputs[..], self.dataset.summed_planes.clone()) {
             ([only], None) => only.read(block, &mut buffers.read)?,
+            ([only], Some(planes)) if planes.len() == 1 => {
+                only.read(&Block { planes, pixels: block.pixels.clone() }, &mut buffers.read)?
+            }
             (all, summed) => {
                 let as_one_plane = summed.is_some();
                 let block =

@@ -69,7 +69,7 @@ impl Bins<'_> {
                     columns.get(4 * rows.len() + row).map_or(Some(0), |&phase| self.phases.cube(phase));
                 let is_selected = energy > 0.0
                     && (run.energies[0]..run.energies[1]).contains(&energy)
-                    && run.good_times.contains(time + run.clock.shift)
+                    && run.is_good_time(time)
                     && dec.abs() <= std::f64::consts::FRAC_PI_2 + 1e-7;
                 let Some(cube) = cube.filter(|_| is_selected) else { continue };
                 // The offset is cut at the pixel's centre, exactly as the acceptance is.

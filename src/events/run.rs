@@ -47,6 +47,8 @@ pub struct Run {
     pub mjd: [f64; 2],
     /// Those that are selected.
     pub good_times: GoodTimes,
+    /// Events count too if they come in this time after the last good one.
+    pub grace: [f64; 2],
     /// The live time over the good time.
     pub live_share: f64,
     /// In TeV. An end that is not known is 0 or infinite.
@@ -102,6 +104,12 @@ impl Run {
         let safe_energies = area.as_ref().map_or(Ok([0.0, f64::INFINITY]), safe_energies)?;
         let background = if wants.background { parts.get(Part::Background)? } else { None };
         let [low, high] = energy;
+        let is_from_sash = header.word("CREATOR") == "SASH FITS::EVENTLISTWRITER";
+        let good_times = events
+            .time
+            .map_or(all_times.clone(), |time| all_times.within(time.map(|mjd| clock.seconds(mjd))));
+        // H.E.S.S. rounds a run's end down to a whole second.
+        let end = list.real("TSTOP")?.filter(|&end| is_from_sash && end == good_times.span()[1]);
         Ok(Self {
             listed: Listed {
                 pointing,
@@ -114,10 +122,8 @@ impl Run {
             clock,
             time_scale: header.text("TIMESYS").map_or("TT".into(), |scale| scale.to_uppercase()),
             mjd: all_times.span().map(|seconds| clock.mjd(seconds)),
-            good_times: match events.time {
-                Some(time) => all_times.within(time.map(|mjd| clock.seconds(mjd))),
-                None => all_times,
-            },
+            good_times,
+            grace: end.map_or_default(|end| [end, end + 1.0]),
             live_share: if pointing.is_some() { live_share(&list)? } else { 1.0 },
             safe_energies,
             energies: [
@@ -128,14 +134,19 @@ impl Run {
             max_offset: events.max_offset.unwrap_or(known.map_or(OTHER_OFFSET, |&(_, offset, _)| offset)),
             background: background.as_ref().map(BackgroundTable::reach).transpose()?,
             // H.E.S.S.'s first public release.
-            is_mirrored: header.word("CREATOR") == "SASH FITS::EVENTLISTWRITER"
-                && header.word("HDUVERS") == "0.2",
+            is_mirrored: is_from_sash && header.word("HDUVERS") == "0.2",
             no_fluxes: if wants.exposure { lack(&mut parts, area, wants, pointing)? } else { None },
         })
     }
 
     pub fn path(&self) -> std::path::Display<'_> {
         self.listed.path.display()
+    }
+
+    /// `time` is as its event list has it.
+    pub fn is_good_time(&self, time: f64) -> bool {
+        let time = time + self.clock.shift;
+        self.good_times.contains(time) || (self.grace[0]..self.grace[1]).contains(&time)
     }
 
     pub fn live_seconds(&self) -> f64 {
