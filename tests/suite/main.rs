@@ -16,6 +16,7 @@ mod kernel;
 mod sums;
 mod support;
 mod trials;
+mod widening;
 
 use libtest_mimic::{Arguments, Completion, Trial};
 use skymap::backend::{Adapter, Backend, Cpu, Gpu, Reference};
@@ -36,7 +37,9 @@ fn main() -> std::process::ExitCode {
     for &(name, test) in &on_every_backend {
         trials.push(trial(format!("{name}::reference"), move || test(&Reference)));
     }
-    for &(name, test) in on_every_backend.iter().chain(trials::AGAINST_THE_REFERENCE).chain(fits::TESTS) {
+    for &(name, test) in
+        on_every_backend.iter().chain(trials::AGAINST_THE_REFERENCE).chain(fits::TESTS).chain(widening::TESTS)
+    {
         trials.extend(CPUS.iter().map(|cpu| trial(format!("{name}::{}", cpu.device()), move || test(cpu))));
         trials.push(gpu_trial(format!("{name}::gpu"), move || test(&*GPU)));
     }

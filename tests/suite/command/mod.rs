@@ -8,6 +8,7 @@ mod datasets;
 mod deficits;
 mod discs;
 mod engine;
+mod events;
 mod false_sources;
 mod fits;
 mod flags;
@@ -38,6 +39,7 @@ pub const ON_THE_HOST: &[&[Test<Folder>]] = &[
     datasets::TESTS,
     fluxes::TESTS,
     fits::TESTS,
+    events::TESTS,
     deficits::TESTS,
     cubes::TESTS,
     discs::TESTS,

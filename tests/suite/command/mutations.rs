@@ -1,15 +1,16 @@
 //! Seeded damage to small files of every form: the job may succeed or refuse, but never crash.
 //! `SKYMAP_MUTATIONS` sets how many are tried on each.
 
+use super::events::small_run;
 use super::fluxes::dataset_with_irfs;
 use super::healpix::healpix;
 use super::images::put_compressed;
-use crate::support::{Folder, Hdu, TAN, counts, image, table};
+use crate::support::{Folder, Hdu, TAN, counts, empty_primary, image, table};
 use fitsio::images::ImageType;
 use rand::prelude::*;
-use skymap::analysis::{Counts, Fit, Job, Planes, PsfSpec, Quantity, Radius, run};
+use skymap::analysis::{Counts, Events, Fit, Job, Planes, PsfSpec, Quantity, Radius, run};
 
-tests!(Folder: images_and_tables, compressed_tiles, datasets_with_irfs, fits_to_datasets);
+tests!(Folder: images_and_tables, compressed_tiles, datasets_with_irfs, fits_to_datasets, event_lists_and_their_tables, indices);
 
 const VALUES: [&str; 30] = [
     "0",
@@ -76,6 +77,10 @@ fn survive(folder: &Folder, original: &[u8]) {
 }
 
 fn survive_job(folder: &Folder, original: &[u8], job: Job) {
+    survive_as(folder, "on.fits", original, job);
+}
+
+fn survive_as(folder: &Folder, name: &str, original: &[u8], job: Job) {
     let rounds = std::env::var("SKYMAP_MUTATIONS").map_or(400, |rounds| rounds.parse().unwrap());
     let job = Job { threads: 1.try_into().unwrap(), ..job };
     let mut refusals = 0;
@@ -85,11 +90,13 @@ fn survive_job(folder: &Folder, original: &[u8], job: Job) {
         for _ in 0..random.random_range(1..4) {
             mutate(&mut bytes, &mut random);
         }
-        folder.put("on.fits", &bytes);
+        folder.put(name, &bytes);
         folder.put("off.fits", if random.random() { &bytes } else { original });
         let job = Job { sum_planes: random.random::<bool>().then_some(Planes::All), ..job.clone() };
         if let Err(error) = run(&job, &()) {
-            assert!(error.to_string().contains(".fits"), "seed {seed}: {error}");
+            // A damaged index may name any file.
+            let is_named = matches!(error, skymap::Error::File(..)) && name == "hdu-index.fits";
+            assert!(is_named || error.to_string().contains(".fits"), "seed {seed}: {error}");
             refusals += 1;
         }
     }
@@ -154,4 +161,42 @@ fn fits_to_datasets(folder: &Folder) {
     let fit = Fit { psf: PsfSpec::Auto, radius: Some(Radius::Pixels(2.0)), extensions: vec![] };
     let job = Job { counts: Counts::Dataset(folder.path("on.fits")), fit: Some(fit), ..folder.job() };
     survive_job(folder, &Hdu::file(&dataset_with_irfs()), job);
+}
+
+fn job_on_events(folder: &Folder, name: &str) -> Job {
+    let events = Events { paths: vec![folder.path(name)], pixel: Some(0.2), ..Events::default() };
+    Job { counts: Counts::Events(events.into()), maps: vec![Quantity::Flux], ..folder.job() }
+}
+
+fn event_lists_and_their_tables(folder: &Folder) {
+    // Damage comes mostly to a file's end, so each table takes its turn there.
+    for last in [1, 3, 4, 5, 6] {
+        let mut hdus = small_run();
+        hdus.swap(last, 6);
+        survive_job(folder, &Hdu::file(&hdus), job_on_events(folder, "on.fits"));
+    }
+}
+
+fn indices(folder: &Folder) {
+    folder.put_fits("r.fits", &small_run());
+    let bytes = |text: &str| Vec::from_iter(text.bytes().map(f64::from));
+    let with_texts = |numbers: &[(&str, char, &[f64])], texts: &[(&str, &str)]| {
+        let values: Vec<_> = texts.iter().map(|(_, text)| bytes(text)).collect();
+        let columns = texts.iter().zip(&values).map(|(&(name, _), values)| (name, 'B', &values[..]));
+        let hdu = table(1, &columns.chain(numbers.iter().copied()).collect::<Vec<_>>());
+        let hdu = (1..)
+            .zip(texts)
+            .fold(hdu, |hdu, (number, (_, text))| hdu.with(&format!("TFORM{number}='{}A'", text.len())));
+        Hdu::file(&[empty_primary(), hdu])
+    };
+    let obs_id = ("OBS_ID", 'K', &[1.0][..]);
+    let parts = with_texts(
+        &[obs_id],
+        &[("HDU_TYPE", "events"), ("FILE_DIR", "."), ("FILE_NAME", "r.fits"), ("HDU_NAME", "EVENTS")],
+    );
+    survive_as(folder, "hdu-index.fits", &parts, job_on_events(folder, "hdu-index.fits"));
+    folder.put("hdu-index.fits", &parts);
+    let runs =
+        with_texts(&[obs_id, ("RA_PNT", 'E', &[10.0]), ("DEC_PNT", 'E', &[0.0])], &[("OBJECT", "Crab")]);
+    survive_as(folder, "obs-index.fits", &runs, job_on_events(folder, "hdu-index.fits"));
 }
