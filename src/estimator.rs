@@ -147,27 +147,26 @@ impl Estimator {
             Hypothesis::Disc(radius) | Hypothesis::Fit { radius, .. } => dataset.discs(None, radius, control),
         };
         let widen = |(widening, ring)| Widener::new(widening, ring, &self.radii, dataset, control);
-        let widener = self.widening.zip(self.background.ring()).map_or(Ok(None), widen)?;
-        let rings = match &widener {
-            Some(widener) => Some(widener.rings.clone()),
-            None => self.background.rings(dataset, control)?,
-        };
-        let mut tiling = match &dataset.surface {
-            None => Tiling::pixels(rule, geometry, control),
-            Some(surface) => {
-                let discs = self.hypotheses.iter().map(draw).collect::<Result<_>>()?;
-                Tiling::new(rule, geometry, surface.rows.clone(), discs, rings, control)?
+        let mut widener = self.widening.zip(self.background.ring()).map(widen).transpose()?;
+        let (discs, mut exclusion) =
+            (self.hypotheses.iter().map(draw).collect::<Result<Vec<_>>>()?, Exclusion::default());
+        // Wider rings may find more sources, whose exclusion widens more rings.
+        let mut tiling = loop {
+            let Some(surface) = &dataset.surface else { break Tiling::pixels(rule, geometry, control) };
+            let rings = match &widener {
+                Some(widener) => Some(widener.rings.clone()),
+                None => self.background.rings(dataset, control)?,
+            };
+            let tiling = Tiling::new(rule, geometry, surface.rows.clone(), discs.clone(), rings, control)?;
+            if let Some(iteration) = self.background.iteration() {
+                let reader = BlockReader { dataset, excluded: &exclusion.flags, control };
+                let more = Exclusion::iterate(iteration, &self.radii, &tiling, reader, backend)?;
+                exclusion = Exclusion { iterations: exclusion.iterations + more.iterations, ..more };
             }
-        };
-        let reader = BlockReader { dataset, excluded: &[], control };
-        let exclusion = match self.background.iteration() {
-            Some(iteration) => {
-                Exclusion::iterate(iteration, &self.radii, (&tiling, widener.as_ref()), reader, backend)?
+            let reader = BlockReader { dataset, excluded: &exclusion.flags, control };
+            if !widener.as_mut().map_or(Ok(false), |widener| widener.widen(reader, &surface.rows))? {
+                break tiling;
             }
-            None => widener
-                .as_ref()
-                .map_or(Ok(false), |widener| widener.widen(reader))
-                .map(|_| Exclusion::default())?,
         };
         tiling.window_pixels = fitter.map(|fitter| fitter.window_pixels(backend.schedule(1).block_pixels));
         Ok(Estimation {
@@ -195,7 +194,7 @@ pub struct Estimation<'a> {
     pub control: Control<'a>,
     tiling: Tiling<'a>,
     pub exclusion: Exclusion,
-    pub widener: Option<Widener<'a>>,
+    pub widener: Option<Widener>,
 }
 
 impl Estimation<'_> {

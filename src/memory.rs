@@ -17,3 +17,12 @@ pub fn require(bytes: usize, what: &str) -> Result<()> {
     }
     Ok(())
 }
+
+/// Has glibc reuse the buffers that one pass frees for the next. Taking them from the system anew is a tenth of a short job.
+pub fn keep_freed_buffers() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    for (setting, bytes) in [(libc::M_MMAP_THRESHOLD, 16 << 20), (libc::M_TRIM_THRESHOLD, 64 << 20)] {
+        // SAFETY: `mallopt` only sets a number, under the allocator's own lock.
+        unsafe { libc::mallopt(setting, bytes) };
+    }
+}

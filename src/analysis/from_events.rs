@@ -1,10 +1,10 @@
 //! A job on event lists becomes one on the dataset that they are binned into.
 
 use crate::backend::Cpu;
-use crate::dataset::{BackgroundSpecs, BlockBuffers, Dataset, InputSpecs};
+use crate::dataset::{BackgroundSpecs, BlockBuffers, BlockReader, Dataset, InputSpecs};
 use crate::error::misuse;
-use crate::estimator::Estimator;
-use crate::events::{Binned, EventsSummary, Listing, Stacked};
+use crate::estimator::{Estimation, Estimator};
+use crate::events::{Binned, EventsSummary, Listing, SourceFinder, Stacked};
 use crate::fits::FitsFile;
 use crate::job::{
     Alpha, Counts, EventBackground, Events, Factor, Iteration, Job, Off, OffPixels, Planes, Quantity, Ring,
@@ -15,7 +15,6 @@ use crate::observer::Control;
 use crate::parallel::chunks;
 use crate::sky::Radius;
 use crate::{Observer, Result};
-use std::path::PathBuf;
 
 /// In degrees.
 const DISC: f64 = 0.1;
@@ -58,8 +57,12 @@ pub(super) fn bin(
     let job =
         on_dataset(job, events, binned.geometry.in_degrees(Radius::Pixels(1.0)), binned.has_given_planes);
     let geometry = binned.geometry.clone();
-    let Stacked { file, summary } =
-        binned.stack(events, files, &|file| find_sources(&job, file, &geometry, files, control))?;
+    let finder = SourceFinder {
+        has_masks: job.exclusion.is_some() || job.mask.is_some(),
+        is_iterated: job.counts.ring().is_some_and(|ring| ring.iteration.is_some()),
+        find: &|file, is_searched| find_sources(&job, (file, &geometry), is_searched, files, control),
+    };
+    let Stacked { file, summary } = binned.stack(events, files, &finder)?;
     files.insert(NAME, MapFile::new(file.clone()));
     Ok((job, file, summary))
 }
@@ -113,11 +116,11 @@ impl Observer for Quiet<'_> {
     }
 }
 
-/// The pixels of `geometry` that the job excludes or masks, or where its ring finds a source.
+/// The pixels of `geometry` that the job excludes or masks; if `is_searched`, also those near a source that its ring finds.
 fn find_sources(
     job: &Job,
-    file: FitsFile,
-    geometry: &Geometry,
+    (file, geometry): (FitsFile, &Geometry),
+    is_searched: bool,
     files: &InputFiles,
     control: Control,
 ) -> Result<Vec<usize>> {
@@ -126,10 +129,8 @@ fn find_sources(
     else {
         return Ok(vec![]);
     };
-    let iteration =
-        ring.iteration.or(Some(Iteration { threshold: EXCLUDE_ABOVE, margin: job.exclusion_margin }));
+
     let job = Job {
-        counts: Counts::DatasetWithRing(PathBuf::from(NAME), Ring { iteration, ..ring }),
         radii: if job.fit.is_some() { vec![ring.inner.times(DISC / RING[0])] } else { job.radii.clone() },
         fit: None,
         widening: None,
@@ -143,13 +144,18 @@ fn find_sources(
     let mut dataset = Dataset::open(&job, &specs, &files, true, control)?;
     estimator.background.prepare(&mut dataset, control)?;
     let backend = Cpu::default();
-    let estimation = estimator.start(&dataset, (None, None), &backend, control)?;
+    let estimation =
+        is_searched.then(|| estimator.start(&dataset, (None, None), &backend, control)).transpose()?;
 
-    let (reader, mut buffers, mut found) = (estimation.reader(), BlockBuffers::default(), vec![]);
+    let reader = estimation
+        .as_ref()
+        .map_or(BlockReader { dataset: &dataset, excluded: &[], control }, Estimation::reader);
+    let (mut buffers, mut found) = (BlockBuffers::default(), vec![]);
     for pixels in chunks(0..dataset.geometry.plane_pixels(), 1 << 15) {
         let summands = reader.read(&Block { planes: 0..1, pixels: pixels.clone() }, &mut buffers)?;
-        let is_no_background =
-            |&index: &usize| !summands.usable[index] || summands.pixels.n_on.get(index).is_nan();
+        let is_no_background = |&index: &usize| {
+            summands.usable.get(index) == Some(&false) || summands.pixels.n_on.get(index).is_nan()
+        };
         found.extend((0..pixels.len()).filter(is_no_background).map(|index| pixels.start + index));
     }
     if !geometry.is_healpix() {

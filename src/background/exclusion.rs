@@ -1,6 +1,5 @@
 //! Iterated exclusion: sources are found, left out of the rings, and found again more strongly.
 
-use super::Widener;
 use crate::backend::sums::{Rule, Summands};
 use crate::backend::{Backend, Values, Wanted};
 use crate::dataset::{BlockBuffers, BlockReader};
@@ -19,12 +18,11 @@ pub struct Exclusion {
 }
 
 impl Exclusion {
-    /// Adds sources to what `reader` excludes. An excluded pixel stays excluded, so the loop must end. `widener`
-    /// grows the tiling's rings whenever no more is found.
+    /// Adds sources to what `reader` excludes. An excluded pixel stays excluded, so the loop must end.
     pub fn iterate(
         iteration: Iteration,
         radii: &[Radius],
-        (tiling, widener): (&Tiling, Option<&Widener>),
+        tiling: &Tiling,
         reader: BlockReader,
         backend: &dyn Backend,
     ) -> Result<Self> {
@@ -59,9 +57,6 @@ impl Exclusion {
             };
             tiling.run(planes.clone(), find_significant)?;
             if !has_grown.swap(false, Relaxed) {
-                if widener.map_or(Ok(false), |widener| widener.widen(reader))? {
-                    continue;
-                }
                 return Ok(Self { flags: excluded, iterations });
             }
 

@@ -19,7 +19,7 @@ pub struct NullModel<'a> {
     pub tiling: &'a Tiling<'a>,
     pub alpha_systematic: f64,
     pub reader: BlockReader<'a>,
-    pub widener: Option<&'a Widener<'a>>,
+    pub widener: Option<&'a Widener>,
 }
 
 /// Consecutive pixels of one plane. Each pixel's layers (see [`NullModel::layers`]) are adjacent.

@@ -4,14 +4,13 @@ use crate::Result;
 use crate::backend::sums::Rule;
 use crate::backend::{Cpu, Wanted};
 use crate::dataset::{BlockBuffers, BlockReader, Dataset};
-use crate::error::misuse;
+use crate::error::{misuse, try_resize};
 use crate::job::{Ring, Widening, check_option};
 use crate::observer::Control;
-use crate::sky::{Discs, Radius};
+use crate::parallel::Pool;
+use crate::sky::{Discs, Radius, Rows};
 use crate::tiling::{Pass, Tiling};
 use std::f64::consts::PI;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 
 /// From the ring's own outer radius to the largest.
 const STEPS: u8 = 8;
@@ -52,35 +51,30 @@ impl Widening {
     }
 }
 
-pub struct Widener<'a> {
+pub struct Widener {
     /// They follow `choices`.
     pub rings: Discs,
     /// For each pixel, its number of steps. All planes of a cube share it.
-    choices: Arc<[AtomicU8]>,
-    tiling: Tiling<'a>,
+    choices: Vec<u8>,
+    /// Those that have been needed so far.
+    sizes: Vec<Discs>,
+    ring: Ring,
+    /// The job's largest.
+    disc: Discs,
     ring_max: Radius,
     max_alpha: f64,
 }
 
-impl<'a> Widener<'a> {
-    /// `radii` are those of the job's discs. `None` if the dataset is not one for sums.
+impl Widener {
+    /// `radii` are those of the job's discs.
     pub fn new(
         widening: Widening,
         ring: Ring,
         radii: &[Radius],
-        dataset: &'a Dataset,
-        control: Control<'a>,
-    ) -> Result<Option<Self>> {
-        let (geometry, Some(surface)) = (&dataset.geometry, &dataset.surface) else { return Ok(None) };
-        let ring_max = widening.widest(ring);
-        let growth = ring_max.value() / ring.outer.value() - 1.0;
-        let size = |step: u8| {
-            let outer = ring.outer.times(1.0 + growth * f64::from(step) / f64::from(STEPS));
-            dataset.discs(Some(ring.inner), outer, control)
-        };
-        let choices: Arc<[_]> = (0..geometry.plane_pixels()).map(|_| AtomicU8::new(0)).collect();
-        let rings = Discs::widened((0..=STEPS).map(size).collect::<Result<_>>()?, choices.clone());
-
+        dataset: &Dataset,
+        control: Control,
+    ) -> Result<Self> {
+        let (geometry, rings) = (&dataset.geometry, dataset.discs(Some(ring.inner), ring.outer, control)?);
         let area = |radius: Radius| PI * geometry.in_pixels(radius).powi(2);
         let largest = radii.iter().copied().max_by(|&one, &other| area(one).total_cmp(&area(other)));
         let usual_alpha = largest.map_or(1.0, area).max(1.0) / (area(ring.outer) - area(ring.inner));
@@ -89,43 +83,63 @@ impl<'a> Widener<'a> {
         let max_alpha = widening.max_alpha.unwrap_or(rounded(ALPHA_FACTOR * usual_alpha));
 
         let disc = largest.map_or(Ok(Discs::CENTRES), |radius| dataset.discs(None, radius, control))?;
-        let (rows, quiet) = (surface.rows.clone(), Control { observer: &(), ..control });
-        let tiling = Tiling::new(Rule::OwnRing, geometry, rows, vec![disc], Some(rings.clone()), quiet)?;
-        Ok(Some(Self { rings, choices, tiling, ring_max, max_alpha }))
+        let (mut choices, sizes) = (vec![], vec![rings.clone()]);
+        try_resize(&mut choices, geometry.plane_pixels())?;
+        Ok(Self { rings, choices, sizes, ring, disc, ring_max: widening.widest(ring), max_alpha })
     }
 
-    /// Grows the rings for what `reader` excludes, and says if any has grown. That is done on the CPU, so that every back end gets the same ones.
-    pub fn widen(&self, reader: BlockReader) -> Result<bool> {
-        let mut passes = 0;
-        for plane in 0..reader.dataset.geometry.planes() {
-            let has_grown = AtomicBool::new(true);
-            while has_grown.swap(false, Relaxed) {
-                let pass = Pass::<BlockBuffers> {
-                    backend: &Cpu::default(),
-                    wanted: Wanted::Sums,
-                    read: &|block, buffers| reader.control.proceed().and(reader.read(block, buffers)),
-                    visit: &|results| {
-                        let sums = results.by_hypothesis[0].sums.all()?;
-                        for (index, choice) in self.choices[results.block.pixels.clone()].iter().enumerate() {
-                            let is_narrow =
-                                sums.alpha.get(index) > self.max_alpha && !sums.n_on.get(index).is_nan();
-                            if is_narrow && choice.load(Relaxed) < STEPS {
-                                choice.fetch_add(1, Relaxed);
-                                has_grown.store(true, Relaxed);
-                            }
-                        }
-                        Ok(())
-                    },
-                };
-                self.tiling.run(plane..plane + 1, pass)?;
-                passes += 1;
+    /// Grows the rings for what `reader` excludes, and says if any has grown.
+    pub fn widen(&mut self, reader: BlockReader, rows: &Rows) -> Result<bool> {
+        let (Ring { inner, outer, .. }, mut has_grown) = (self.ring, false);
+        loop {
+            let narrow = self.narrow_pixels(reader, rows)?;
+            narrow.iter().for_each(|&pixel| self.choices[pixel] += 1);
+            let Some(most) = narrow.iter().map(|&pixel| self.choices[pixel]).max() else {
+                return Ok(has_grown);
+            };
+            if usize::from(most) == self.sizes.len() {
+                let growth =
+                    (self.ring_max.value() / outer.value() - 1.0) * f64::from(most) / f64::from(STEPS);
+                self.sizes.push(reader.dataset.discs(
+                    Some(inner),
+                    outer.times(1.0 + growth),
+                    reader.control,
+                )?);
             }
+            (self.rings, has_grown) = (Discs::widened(self.sizes.clone(), self.choices.clone(), rows), true);
         }
-        Ok(passes > reader.dataset.geometry.planes())
+    }
+
+    /// Those whose rings should grow, and can. They are found on the CPU, so that every back end gets the same rings.
+    fn narrow_pixels(&self, reader: BlockReader, rows: &Rows) -> Result<Vec<usize>> {
+        let (geometry, quiet, parts) =
+            (&reader.dataset.geometry, Control { observer: &(), ..reader.control }, Pool::default());
+        let pass = Pass::<BlockBuffers> {
+            backend: &Cpu::default(),
+            wanted: Wanted::Sums,
+            read: &|block, buffers| reader.control.proceed().and(reader.read(block, buffers)),
+            visit: &|results| {
+                let (sums, pixels) = (results.by_hypothesis[0].sums.all()?, results.block.pixels.clone());
+                let is_narrow = |&(index, pixel): &(usize, usize)| {
+                    sums.alpha.get(index) > self.max_alpha
+                        && !sums.n_on.get(index).is_nan()
+                        && self.choices[pixel] < STEPS
+                };
+                parts.give_back(Vec::from_iter(pixels.enumerate().filter(is_narrow).map(|(_, pixel)| pixel)));
+                Ok(())
+            },
+        };
+        let (discs, rings) = (vec![self.disc.clone()], Some(self.rings.clone()));
+        Tiling::new(Rule::OwnRing, geometry, rows.clone(), discs, rings, quiet)?
+            .run(0..geometry.planes(), pass)?;
+        let mut narrow: Vec<_> = parts.drain().flatten().collect();
+        narrow.sort_unstable();
+        narrow.dedup();
+        Ok(narrow)
     }
 
     pub fn summary(&self) -> WideningSummary {
-        let widened = self.choices.iter().filter(|choice| choice.load(Relaxed) > 0).count();
+        let widened = self.choices.iter().filter(|&&choice| choice > 0).count();
         WideningSummary { ring_max: self.ring_max, max_alpha: self.max_alpha, widened }
     }
 }

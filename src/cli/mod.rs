@@ -24,6 +24,7 @@ const MISMATCH: u8 = 3;
 
 /// Runs the command with these arguments, the program's name first, and returns its exit status.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    crate::memory::keep_freed_buffers();
     let mut arguments: Vec<_> = arguments.into_iter().collect();
     // Move a leading --json after the subcommand: if clap allowed it before, it would allow the job's options too.
     if matches!(&arguments[..], [_, first, next, ..] if first == "--json" && next.to_str().is_some_and(Command::has_subcommand))

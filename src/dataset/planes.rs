@@ -82,6 +82,7 @@ fn within([low, high]: [f64; 2], geometry: &Geometry, observer: &dyn Observer) -
 #[derive(Default)]
 pub struct PlaneSums {
     part: Columns,
+    own_acceptance: Vec<f64>,
     n_on: Vec<f64>,
     n_off: Vec<f64>,
     /// Each pixel's alpha in the latest plane where it has data, or 0.
@@ -129,7 +130,9 @@ impl PlaneSums {
         self.mixtures.clear();
         let is_one_alpha =
             if all.len() > 1 { scalar_alpha(all).is_some() } else { !first.alpha_varies_by_plane() };
-        self.mixtures.resize(if is_one_alpha { 0 } else { len }, Mixture::default());
+        // With a ring, alpha is 1 wherever there is data.
+        let is_mixed = !is_one_alpha && first.off.is_some();
+        self.mixtures.resize(if is_mixed { len } else { 0 }, Mixture::default());
 
         self.acceptance.clear();
         self.acceptance.resize(if first.sums_acceptance { len } else { 0 }, 0.0);
@@ -154,7 +157,7 @@ impl PlaneSums {
                 dispatch!(Level::new(), _ => self.add_plane(from.clone(), to..to + from.len(), missing));
                 if first.sums_acceptance || first.exclusion.is_some() {
                     let weight = inputs.plane_weights.get(plane).copied().unwrap_or(1.0);
-                    self.add_for_rings(summands, weight, from, to);
+                    dispatch!(Level::new(), _ => self.add_for_rings(summands, weight, from, to));
                 }
             }
         }
@@ -181,14 +184,23 @@ impl PlaneSums {
         Ok(Summands { pixels, acceptance, usable: &self.usable })
     }
 
+    #[inline(always)]
     fn add_for_rings(&mut self, summands: Summands, weight: f64, from: Range<usize>, to: usize) {
-        for (from, to) in from.zip(to..).filter(|&(from, _)| Measurement::at(summands.pixels, from).is_some())
-        {
-            if let Some(acceptance) = self.acceptance.get_mut(to) {
-                *acceptance += weight * summands.acceptance.get(from);
+        let has_data = || {
+            self.part.iter(from.clone()).map(|[on, off, alpha]| Measurement::new(on, off, alpha).is_some())
+        };
+        if let Some(sums) = self.acceptance.get_mut(to..to + from.len()) {
+            self.own_acceptance.resize(from.len(), 0.0);
+            summands.acceptance.slice(from.clone()).copy_to(&mut self.own_acceptance);
+            for ((sum, own), has_data) in sums.iter_mut().zip(&self.own_acceptance).zip(has_data()) {
+                *sum += if has_data { weight * own } else { 0.0 };
             }
-            if let Some(usable) = self.usable.get_mut(to) {
-                *usable &= summands.usable[from];
+        }
+        if let Some(usable) = self.usable.get_mut(to..to + from.len()) {
+            for ((usable, own), has_data) in
+                usable.iter_mut().zip(&summands.usable[from.clone()]).zip(has_data())
+            {
+                *usable &= own | !has_data;
             }
         }
     }

@@ -1,10 +1,11 @@
 //! The runs' acceptances, each scaled to its own counts outside the exclusion, and their sum.
 
 use super::Binned;
-use super::field::{Field, FieldImage, View, add_up};
+use super::field::{Field, FieldImage, View, add_up, as_planes, padded};
 use super::radial::{RINGS, Shapes};
 use crate::Result;
 use crate::parallel::try_map;
+use fearless_simd::{Level, dispatch};
 
 /// A scale is drawn towards a wider estimate with the weight of so many counts, which matters only where few are usable.
 const PRIOR_COUNTS: f64 = 4.0;
@@ -31,9 +32,10 @@ pub struct Tally {
     pub expected: Vec<[f64; CELLS + 1]>,
 }
 
-fn cell([east, north]: [f32; 2]) -> usize {
-    let ring = (((east * east + north * north) * RINGS as f32) as usize).min(RINGS - 1);
-    4 * ring + 2 * usize::from(north > 0.0) + usize::from(east > 0.0)
+#[inline(always)]
+fn cell([east, north]: [f32; 2], is_usable: bool) -> u8 {
+    let ring = (((east * east + north * north) * RINGS as f32) as i32).min(RINGS as i32 - 1) as u8;
+    if is_usable { 4 * ring + 2 * u8::from(north > 0.0) + u8::from(east > 0.0) } else { CELLS as u8 }
 }
 
 impl Binned<'_> {
@@ -46,7 +48,8 @@ impl Binned<'_> {
         } else {
             None
         };
-        add_up(self.runs.len(), [self.planes.len(), self.pixels], self.control, |number| {
+        let width = padded(self.planes.len());
+        let (sums, scales) = add_up(self.runs.len(), [self.pixels, width], self.control, |number| {
             let run = &self.runs[number];
             let image = match (&run.background, &shapes) {
                 (Some(kept), _) => FieldImage(self.scratch.read(kept)?),
@@ -56,11 +59,15 @@ impl Binned<'_> {
             };
             let (field, mut values, tally) = self.tally(number, &image, is_usable)?;
             let (scale, by_plane) = tally.scales(self.phase_shares[0]);
-            for (plane, factor) in values.chunks_mut(field.places.len().max(1)).zip(by_plane) {
-                plane.iter_mut().for_each(|value| *value *= factor as f32);
+            let mut factors: Vec<_> = by_plane.into_iter().map(|factor| factor as f32).collect();
+            factors.resize(width, 0.0);
+            let factors = factors.repeat(64);
+            for values in values.chunks_mut(factors.len()) {
+                values.iter_mut().zip(&factors).for_each(|(value, factor)| *value *= factor);
             }
             Ok((field, values, scale))
-        })
+        })?;
+        Ok((if width == 1 { sums } else { as_planes(&sums, width, 0..self.planes.len()) }, scales))
     }
 
     /// Also the run's field, and the image's counts in its pixels.
@@ -75,24 +82,28 @@ impl Binned<'_> {
             return Err(crate::error::bad!("{}: it has no pointing", run.run.path()));
         };
         let field = self.coverage.field(&view);
-        let cell_of = |pixel: usize, place| if is_usable[pixel] { cell(place) } else { CELLS };
-        let cells: Vec<_> =
-            field.pixels().zip(&field.places).map(|(pixel, &place)| cell_of(pixel, place) as u8).collect();
-        let (mut values, mut expected) = (image.sample(&field), vec![]);
-        for plane in values.chunks_mut(cells.len().max(1)) {
-            let sums = expected.push_mut([0.0; CELLS + 1]);
-            plane.iter_mut().zip(&field.solid_angles).for_each(|(value, solid_angle)| *value *= solid_angle);
-            let mut rest = &plane[..];
-            for same in cells.chunk_by(|one, next| one == next) {
-                sums[usize::from(same[0])] +=
-                    f64::from(rest.split_off(..same.len()).unwrap_or_default().iter().sum::<f32>());
-            }
+        let mut cells = Vec::with_capacity(field.places.len());
+        for range in &field.ranges {
+            let pixels = field.places[cells.len()..].iter().zip(&is_usable[range.clone()]);
+            dispatch!(Level::new(), _ => cells.extend(pixels.map(|(&place, &is_usable)| cell(place, is_usable))));
         }
+        let (values, width) = (image.sample(&field), image.width());
+        let mut by_cell = vec![0.0; (CELLS + 1) * width];
+        for (&cell, values) in cells.iter().zip(values.chunks_exact(width)) {
+            by_cell[usize::from(cell) * width..]
+                .iter_mut()
+                .zip(values)
+                .for_each(|(sum, &value)| *sum += f64::from(value));
+        }
+        let in_plane = |plane: usize| std::array::from_fn(|cell| by_cell[cell * width + plane]);
+        let expected = (0..width.min(self.planes.len())).map(in_plane).collect();
         let mut counts = vec![[0.0; CELLS + 1]; self.planes.len()];
         for part in &run.selected.bins {
-            for bin in self.scratch.read(part)?.into_iter().map(|bin| bin as usize) {
-                let (plane, pixel) = (bin / self.pixels, bin % self.pixels);
-                counts[plane][cell_of(pixel, view.place(self.coverage.directions[pixel]))] += 1.0;
+            for bin in self.scratch.read(part)? {
+                let (plane, pixel) =
+                    ((bin / self.pixels as u32) as usize, (bin % self.pixels as u32) as usize);
+                counts[plane]
+                    [usize::from(cell(view.place(self.coverage.directions[pixel]), is_usable[pixel]))] += 1.0;
             }
         }
         Ok((field, values, Tally { counts, expected }))

@@ -25,7 +25,7 @@ enum Layout {
 }
 
 /// The counts of one plane at one node of a table, and their logarithm.
-type Counts = [f64; 2];
+type Counts = [f32; 2];
 
 impl BackgroundTable {
     /// The offset in degrees and the energies that a table covers. Its rates are not read.
@@ -63,19 +63,19 @@ impl BackgroundTable {
             }),
             Layout::Gridded([latitudes, longitudes], _) => {
                 let turns = field_axes(table, run, view)?;
+                // Across one bin these are as good as the angles, and a direction gives them with no trigonometry.
+                let (sines, tangents) = (latitudes.by(f64::sin), longitudes.by(f64::tan));
                 FieldImage::new(planes.len(), |place, out| {
                     let [east, north] = place.map(|part| part * view.radius);
                     let along = (1.0 - east * east - north * north).max(1e-9).sqrt();
                     for [side, up] in turns.iter().map(|axes| axes.map(|[x, y]| x * east + y * north)) {
-                        let (rows, columns): (Blend, Blend) = (
-                            latitudes.extrapolated(up.asin()),
-                            longitudes.extrapolated((side / along).atan()),
-                        );
+                        let (rows, columns): (Blend, Blend) =
+                            (sines.extrapolated(up), tangents.extrapolated(side / along));
                         let corners = [0, 1, 2, 3].map(|corner| {
                             let ((row, up), (column, across)) = (rows[corner / 2], columns[corner % 2]);
                             (at_node(column * latitudes.bins.len() + row), up * across)
                         });
-                        add(corners, 1.0 / turns.len() as f64, out);
+                        add(corners, 1.0 / turns.len() as f32, out);
                     }
                 })
             }
@@ -117,7 +117,7 @@ impl BackgroundTable {
             let planes = pieces
                 .iter()
                 .map(|pieces| seconds * pieces.iter().map(|piece| piece.integral(&rates)).sum::<f64>());
-            counts.extend(planes.map(|counts| [counts, counts.ln()]));
+            counts.extend(planes.map(|counts| [counts as f32, (counts as f32).ln()]));
         }
         counts
     }
@@ -167,13 +167,13 @@ impl Piece {
             let edge = self.edge.max(from).min(to);
             return lower * (edge - from) + upper * (to - edge);
         }
-        let power = (upper / lower).ln() / self.step;
+        let power = f64::from(((upper / lower) as f32).ln()) / self.step;
         let [first, last] = if self.is_whole {
             [lower, upper]
         } else {
             self.logarithms.map(|logarithm| lower * (power * logarithm).exp())
         };
-        if (power + 1.0).abs() < 1e-6 {
+        if (power + 1.0).abs() < 1e-3 {
             first * from * (self.logarithms[1] - self.logarithms[0])
         } else {
             (last * to - first * from) / (power + 1.0)
@@ -186,11 +186,16 @@ fn is_radial(table: &Found) -> bool {
 }
 
 /// Adds `share` of the value between some nodes. Its logarithm is interpolated, unless a node has none.
-fn add<const N: usize>(nodes: [(&[Counts], f64); N], share: f64, out: &mut [f64]) {
+#[inline(always)]
+fn add<const N: usize>(nodes: [(&[Counts], f64); N], share: f32, out: &mut [f32]) {
     for (plane, out) in out.iter_mut().enumerate() {
-        let [plain, logarithm] =
-            [0, 1].map(|form| nodes.iter().map(|(counts, weight)| weight * counts[plane][form]).sum::<f64>());
-        *out += share * if logarithm.is_finite() { logarithm.exp() } else { plain.max(0.0) };
+        let between = |form: usize| {
+            nodes.iter().map(|&(counts, weight)| weight as f32 * counts[plane][form]).sum::<f32>()
+        };
+        *out += share
+            * Some(between(1))
+                .filter(|logarithm| logarithm.is_finite())
+                .map_or_else(|| between(0).max(0.0), f32::exp);
     }
 }
 

@@ -8,18 +8,18 @@ use crate::Result;
 use crate::error::Context;
 use crate::fits::{Card, FitsFile, Table};
 use crate::maps::{Axis, AxisKind, Block, Geometry, Layer, Writer};
-use crate::parallel::chunks;
-use std::borrow::Cow;
+use crate::observer::Control;
+use crate::parallel::try_fold;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// The values that are made at a time, where planes can be written apart.
-const VALUES_TOGETHER: usize = 1 << 24;
+/// The values that a thread writes at a time.
+const VALUES_TOGETHER: usize = 1 << 18;
 
 enum Values<'a> {
     Ready(&'a [f32]),
-    /// It makes the planes that it is asked for.
-    Made(&'a dyn Fn(Range<usize>) -> Result<Vec<f32>>),
+    /// It makes all planes of the pixels that it is asked for.
+    Made(&'a (dyn Fn(Range<usize>) -> Vec<f32> + Sync)),
 }
 
 /// One HDU.
@@ -39,28 +39,25 @@ impl<'a> DatasetMap<'a> {
         Self { layer: Layer { name: name.into(), wide: false, cards }, geometry, values }
     }
 
-    fn write(&self, writer: &Writer, layer: usize) -> Result<()> {
+    fn write(&self, writer: &Writer, layer: usize, control: Control) -> Result<()> {
         let Block { planes, pixels } = self.geometry.whole();
-        let together = if self.geometry.is_healpix() { planes.len() } else { VALUES_TOGETHER / pixels.len() };
-        let (mut raw, mut part) = (vec![], vec![]);
-        for planes in chunks(planes, together) {
-            let values: Cow<[f32]> = match self.values {
-                Values::Ready(all) => all[planes.start * pixels.len()..].into(),
-                Values::Made(make) => make(planes.clone())?.into(),
-            };
-            for block in
-                self.geometry.split(Block { planes: planes.clone(), pixels: pixels.clone() }, 1 << 16)
-            {
-                part.clear();
-                for plane in block.planes.clone() {
-                    part.extend_from_slice(
-                        &values[(plane - planes.start) * pixels.len()..][block.pixels.clone()],
-                    );
-                }
-                writer.write(layer, &block, &part, &mut raw).about(in_folder())?;
+        let blocks: Box<dyn Iterator<Item = Block> + Send> = match self.values {
+            Values::Ready(_) => Box::new(self.geometry.split(self.geometry.whole(), VALUES_TOGETHER)),
+            Values::Made(_) => {
+                Box::new(self.geometry.whole().split(planes.len(), VALUES_TOGETHER / planes.len()))
             }
-        }
-        Ok(())
+        };
+        let write = |raw: &mut Vec<u8>, block: Block| {
+            let in_plane = |all: &'a [f32], plane: usize| &all[plane * pixels.len()..][block.pixels.clone()];
+            let values = match self.values {
+                Values::Ready(all) => {
+                    Vec::from_iter(block.planes.clone().map(|plane| in_plane(all, plane))).concat()
+                }
+                Values::Made(make) => make(block.pixels.clone()),
+            };
+            writer.write(layer, &block, &values, raw).about(in_folder()).and(control.proceed())
+        };
+        try_fold(blocks, control.threads, write).map(drop)
     }
 }
 
@@ -70,7 +67,7 @@ impl Binned<'_> {
         let (storage, layers): (_, Vec<_>) =
             (Arc::new(temporary_file()?), maps.iter().map(|map| (&map.geometry, &map.layer)).collect());
         let writer = Writer::for_maps(storage.clone(), &layers, true, &[], tables).about(in_folder())?;
-        maps.iter().enumerate().try_for_each(|(layer, map)| map.write(&writer, layer))?;
+        maps.iter().enumerate().try_for_each(|(layer, map)| map.write(&writer, layer, self.control))?;
         writer.finish()?;
         FitsFile::read(storage, self.control)
     }
@@ -81,7 +78,7 @@ impl Binned<'_> {
             return self.file(&maps, vec![self.good_times()]);
         };
         let (mut means, coarse) = (vec![], self.coarse_grid()?);
-        let exposure = |bins| self.exposure(axes, bins);
+        let exposure = self.exposure(axes)?;
         let mut maps: Vec<DatasetMap> = maps;
         let geometry = self.geometry.with_axes("EXPOSURE_BANDS", &[true_energies]);
         maps.push(DatasetMap::made("EXPOSURE", "m2 s", geometry, Values::Made(&exposure)));

@@ -7,6 +7,7 @@ use crate::observer::Control;
 use crate::parallel::{chunks, try_map};
 use crate::sky::{Direction, Locator, cross, dot};
 use crate::{Result, memory};
+use fearless_simd::{Level, dispatch};
 use rstar::RTree;
 use rstar::primitives::GeomWithData;
 use std::ops::Range;
@@ -50,7 +51,8 @@ impl View {
 
     #[inline]
     pub fn place(&self, direction: Direction) -> [f32; 2] {
-        [self.east, self.north].map(|axis| (dot(axis, direction) / self.radius) as f32)
+        let scale = self.radius.recip();
+        [(dot(self.east, direction) * scale) as f32, (dot(self.north, direction) * scale) as f32]
     }
 
     /// The direction at a place.
@@ -65,7 +67,8 @@ impl View {
         ((east * east + north * north).sqrt() * self.radius).min(1.0).asin()
     }
 
-    fn chord(&self) -> f64 {
+    /// That of the largest offset.
+    pub fn chord(&self) -> f64 {
         (2.0 - 2.0 * self.least_cosine).sqrt()
     }
 }
@@ -77,6 +80,8 @@ pub struct Coverage {
     solid_angles: Vec<f32>,
     /// Each one's middle, its first pixel and its length.
     stretches: RTree<GeomWithData<Direction, (usize, usize)>>,
+    /// The same, in order of pixel.
+    in_order: Vec<GeomWithData<Direction, (usize, usize)>>,
     /// No pixel is further from the middle of its stretch.
     spread: f64,
 }
@@ -125,13 +130,24 @@ impl Coverage {
             }
             control.proceed().map(|()| stretches)
         })?;
-        Ok(Self { directions, solid_angles, stretches: RTree::bulk_load(stretches.concat()), spread })
+        let mut in_order = stretches.concat();
+        in_order.sort_unstable_by_key(|stretch| stretch.data);
+        Ok(Self { directions, solid_angles, stretches: RTree::bulk_load(in_order.clone()), in_order, spread })
     }
 
     fn pixels(&self, view: &View) -> impl Iterator<Item = (usize, usize)> {
         self.stretches
             .locate_within_distance(view.pointing, (view.chord() + self.spread).powi(2))
             .map(|stretch| stretch.data)
+    }
+
+    /// The parts of these pixels that lie near some run, each with a direction and the chord from it that holds them.
+    pub fn stretches(&self, pixels: Range<usize>) -> impl Iterator<Item = (Range<usize>, Direction, f64)> {
+        let first = self.in_order.partition_point(|stretch| stretch.data.0 + stretch.data.1 <= pixels.start);
+        self.in_order[first..].iter().map_while(move |stretch| {
+            let own = pixels.start.max(stretch.data.0)..pixels.end.min(stretch.data.0 + stretch.data.1);
+            (!own.is_empty()).then_some((own, *stretch.geom(), self.spread))
+        })
     }
 
     pub fn is_covered_by(&self, view: &View) -> bool {
@@ -142,24 +158,35 @@ impl Coverage {
     pub fn field(&self, view: &View) -> Field {
         let (mut stretches, mut field): (Vec<_>, _) = (self.pixels(view).collect(), Field::default());
         stretches.sort_unstable();
-        for pixel in stretches.into_iter().flat_map(|(first, len)| first..first + len) {
-            if view.contains(self.directions[pixel]) {
-                match field.ranges.last_mut() {
-                    Some(range) if range.end == pixel => range.end += 1,
-                    _ => field.ranges.push(pixel..pixel + 1),
+        for (first, len) in stretches {
+            let directions = &self.directions[first..first + len];
+            // Most stretches lie wholly inside.
+            let is_whole = directions.iter().fold(true, |all, &own| all & view.contains(own));
+            let mut inside = first..first;
+            for same in
+                directions.chunk_by(|&one, &next| is_whole || view.contains(one) == view.contains(next))
+            {
+                inside = inside.end..inside.end + same.len();
+                if view.contains(same[0]) {
+                    match field.ranges.last_mut() {
+                        Some(range) if range.end == inside.start => range.end = inside.end,
+                        _ => field.ranges.push(inside.clone()),
+                    }
+                    field.places.extend(same.iter().map(|&own| view.place(own)));
+                    field.solid_angles.extend_from_slice(&self.solid_angles[inside.clone()]);
                 }
-                field.places.push(view.place(self.directions[pixel]));
-                field.solid_angles.push(self.solid_angles[pixel]);
             }
         }
         field
     }
 }
 
-impl Field {
-    pub fn pixels(&self) -> impl Iterator<Item = usize> {
-        self.ranges.iter().cloned().flatten()
-    }
+/// Where there are several planes, each place holds them side by side, padded to a multiple of this.
+pub const LANES: usize = 8;
+
+/// The values that each place holds.
+pub fn padded(planes: usize) -> usize {
+    if planes == 1 { 1 } else { planes.next_multiple_of(LANES) }
 }
 
 /// Some planes across a field of view, on a grid that is fine enough to interpolate linearly.
@@ -169,68 +196,92 @@ impl FieldImage {
     const NODES: usize = SIDE * SIDE;
 
     /// `fill` gets each node's place, and its value in each plane.
-    pub fn new(planes: usize, mut fill: impl FnMut([f64; 2], &mut [f64])) -> Self {
-        let (mut values, mut own) = (vec![0.0; planes * Self::NODES], vec![0.0; planes]);
-        for node in 0..Self::NODES {
+    pub fn new(planes: usize, mut fill: impl FnMut([f64; 2], &mut [f32])) -> Self {
+        let mut values = vec![0.0; padded(planes) * Self::NODES];
+        for (node, own) in values.chunks_mut(padded(planes)).enumerate() {
             let place = [node % SIDE, node / SIDE].map(|step| step as f64 / HALF as f64 - 1.0);
             if place[0].powi(2) + place[1].powi(2) <= (1.0 + 1.5 / HALF as f64).powi(2) {
-                own.fill(0.0);
-                fill(place, &mut own);
-                values[node..]
-                    .iter_mut()
-                    .step_by(Self::NODES)
-                    .zip(&own)
-                    .for_each(|(value, &own)| *value = own as f32);
+                fill(place, &mut own[..planes]);
             }
         }
         Self(values)
     }
 
-    /// At each of the field's pixels, plane after plane.
+    /// The values that each place holds.
+    pub fn width(&self) -> usize {
+        self.0.len() / Self::NODES
+    }
+
+    /// At each of the field's pixels, times its solid angle.
     pub fn sample(&self, field: &Field) -> Vec<f32> {
-        let cell = |place: &[f32; 2]| {
-            let [x, y] = place.map(|part| ((part + 1.0) * HALF as f32).clamp(0.0, (2 * HALF) as f32));
-            let [column, row] = [x, y].map(|along| along as u32);
-            (row * SIDE as u32 + column, x - column as f32, y - row as f32)
-        };
-        let cells: Vec<_> = field.places.iter().map(cell).collect();
-        let mut values = Vec::with_capacity(self.0.len() / Self::NODES * cells.len());
-        for plane in self.0.chunks(Self::NODES) {
-            values.extend(cells.iter().map(|&(node, right, up)| {
-                let near = &plane[node as usize..][..SIDE + 2];
-                let [lower, upper] = [0, SIDE].map(|left| near[left] + right * (near[left + 1] - near[left]));
-                lower + up * (upper - lower)
-            }));
+        dispatch!(Level::new(), _ => if self.width() == 1 { self.sample_by::<1>(field) } else { self.sample_by::<LANES>(field) })
+    }
+
+    #[inline(always)]
+    fn sample_by<const N: usize>(&self, field: &Field) -> Vec<f32> {
+        let (nodes, groups) = (self.0.as_chunks::<N>().0, if N == 1 { 1 } else { self.width() / N });
+        let mut values = vec![[0.0; N]; groups * field.places.len()];
+        for ((out, place), solid_angle) in
+            values.chunks_exact_mut(groups).zip(&field.places).zip(&field.solid_angles)
+        {
+            let [x, y] = [(place[0] + 1.0) * HALF as f32, (place[1] + 1.0) * HALF as f32];
+            let [column, row] = [(x as i32).clamp(0, 2 * HALF as i32), (y as i32).clamp(0, 2 * HALF as i32)];
+            let (right, up) = (x - column as f32, y - row as f32);
+            let near = &nodes[(row as usize * SIDE + column as usize) * groups..][..(SIDE + 2) * groups];
+            for (group, out) in out.iter_mut().enumerate() {
+                let (a, b) = (near[group], near[groups + group]);
+                let (c, d) = (near[SIDE * groups + group], near[(SIDE + 1) * groups + group]);
+                for lane in 0..N {
+                    let (lower, upper) =
+                        (a[lane] + right * (b[lane] - a[lane]), c[lane] + right * (d[lane] - c[lane]));
+                    out[lane] = (lower + up * (upper - lower)) * solid_angle;
+                }
+            }
         }
-        values
+        values.into_flattened()
     }
 }
 
-/// Adds up the planes of many runs on a map of so many pixels. That is done in their order, so that threads change no
-/// digit. `make` gives a run's field, its values there plane after plane, and anything else that is wanted of it.
+/// Adds up many runs on a map of so many pixels, each of which holds `width` values. That is done in their order, so that
+/// threads change no digit. `make` gives a run's field, its values there, and anything else that is wanted of it.
 pub fn add_up<T: Send>(
     runs: usize,
-    [planes, pixels]: [usize; 2],
+    [pixels, width]: [usize; 2],
     control: Control,
     make: impl Fn(usize) -> Result<(Field, Vec<f32>, T)> + Sync,
 ) -> Result<(Vec<f32>, Vec<T>)> {
     let (mut sums, mut others) = (vec![], vec![]);
-    try_resize(&mut sums, planes * pixels)?;
+    try_resize(&mut sums, pixels * width)?;
     for together in chunks(0..runs, 4 * control.threads) {
         for (field, values, other) in try_map(together, control.threads, &make)? {
             let mut values = &values[..];
-            for plane in sums.chunks_mut(pixels) {
-                for range in &field.ranges {
-                    let own = values.split_off(..range.len()).unwrap_or_default();
-                    plane[range.clone()]
-                        .iter_mut()
-                        .zip(own)
-                        .for_each(|(sum, value): (&mut f32, _)| *sum += value);
-                }
+            for range in &field.ranges {
+                let own = values.split_off(..range.len() * width).unwrap_or_default();
+                sums[range.start * width..]
+                    .iter_mut()
+                    .zip(own)
+                    .for_each(|(sum, value): (&mut f32, _)| *sum += value);
             }
             others.push(other);
         }
         control.proceed()?;
     }
     Ok((sums, others))
+}
+
+/// From `width` values for each pixel to these planes of them, one after the other.
+pub fn as_planes(values: &[f32], width: usize, planes: Range<usize>) -> Vec<f32> {
+    // So many pixels stay in the cache while their planes are picked.
+    const TOGETHER: usize = 64;
+    let pixels = values.len() / width;
+    let mut cube = vec![0.0; planes.len() * pixels];
+    for (part, values) in values.chunks(TOGETHER * width).enumerate() {
+        for (plane, out) in planes.clone().zip(cube.chunks_mut(pixels)) {
+            out[part * TOGETHER..]
+                .iter_mut()
+                .zip(values.chunks_exact(width))
+                .for_each(|(out, own)| *out = own[plane]);
+        }
+    }
+    cube
 }

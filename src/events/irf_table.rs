@@ -53,11 +53,18 @@ impl Nodes {
         }
     }
 
+    /// With centres that are a rising function of these angles.
+    pub fn by(&self, function: fn(f64) -> f64) -> Self {
+        let centres = self.centres.iter().map(|angle| function(angle.clamp(-1.5, 1.5)));
+        Self { stem: self.stem, bins: self.bins.clone(), centres: centres.collect() }
+    }
+
     pub fn range(&self) -> [f64; 2] {
         [self.bins[0][0], self.bins[self.bins.len() - 1][1]]
     }
 
     /// Linear between the centres, and for half a step beyond them.
+    #[inline]
     pub fn extrapolated(&self, at: f64) -> Blend {
         let [.., _, _] = self.centres[..] else { return [(0, 1.0), (0, 0.0)] };
         let above = self.centres.partition_point(|&centre| centre <= at).clamp(1, self.centres.len() - 1);

@@ -24,7 +24,7 @@ mod stack;
 mod store;
 mod summary;
 
-pub use stack::Stacked;
+pub use stack::{SourceFinder, Stacked};
 pub use store::Listing;
 pub use summary::{EventsSummary, LeftOut, Reason, RunFlag, RunSummary};
 

@@ -66,7 +66,7 @@ impl Shapes {
         let shapes = self.0.get(&run.telescope).map_or_default(Vec::as_slice);
         FieldImage::new(planes.len(), |[east, north], out| {
             for (out, (&shape, share)) in out.iter_mut().zip(shapes.iter().zip(&shares)) {
-                *out = seconds * share * rate(shape, east * east + north * north);
+                *out = (seconds * share * rate(shape, east * east + north * north)) as f32;
             }
         })
     }

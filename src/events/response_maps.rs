@@ -1,12 +1,15 @@
 //! The runs' responses added up: the exposure on the counts' pixels, and the dispersion and the PSF on a coarse grid.
 
 use super::Binned;
-use super::field::{Coverage, FieldImage, View, add_up};
+use super::field::{Coverage, LANES, View, add_up, as_planes};
 use super::grid;
 use super::response::{ByOffset, ResponseAxes, RunResponse};
 use crate::Result;
 use crate::maps::Geometry;
-use crate::sky::{Frame, Radius};
+use crate::sky::{Frame, Radius, dot};
+use fearless_simd::{Level, dispatch};
+use rstar::RTree;
+use rstar::primitives::GeomWithData;
 use std::ops::Range;
 
 /// In degrees. Cells are larger where there would be more of them than this.
@@ -28,24 +31,49 @@ impl Binned<'_> {
         self.runs.iter().filter_map(|run| View::of(&run.run).zip(run.response.as_ref())).collect()
     }
 
-    /// In m2 s, at these bins of true energy.
-    pub fn exposure(&self, axes: &ResponseAxes, bins: Range<usize>) -> Result<Vec<f32>> {
-        let (responses, energies) = (self.responses(), axes.true_energies.bins.len());
-        let summed = add_up(responses.len(), [bins.len(), self.pixels], self.control, |number| {
-            let (view, RunResponse { exposure: ByOffset { offsets, values, .. }, .. }) = &responses[number];
-            let (values, field) = (self.scratch.read(values)?, self.coverage.field(view));
-            let image = FieldImage::new(bins.len(), |place, out| {
-                for (node, weight) in offsets.extrapolated(view.offset(place)) {
-                    out.iter_mut()
-                        .zip(&values[node * energies + bins.start..])
-                        .for_each(|(out, &value)| *out += weight * f64::from(value));
-                }
-                out.iter_mut().for_each(|out| *out = out.max(0.0));
-            });
-            let values = image.sample(&field);
-            Ok((field, values, ()))
-        });
-        summed.map(|(exposure, _)| exposure)
+    /// A function from some pixels to their exposure in m2 s, at one true energy after another.
+    pub fn exposure(&self, axes: &ResponseAxes) -> Result<impl Fn(Range<usize>) -> Vec<f32> + Sync> {
+        let (energies, mut runs) = (axes.true_energies.bins.len(), vec![]);
+        let groups = energies.div_ceil(LANES);
+        for (view, RunResponse { exposure: ByOffset { offsets, values, .. }, .. }) in self.responses() {
+            let mut by_offset = vec![[0.0; LANES]; groups * offsets.bins.len()];
+            for (out, own) in by_offset.chunks_mut(groups).zip(self.scratch.read(values)?.chunks(energies)) {
+                out.as_flattened_mut()[..energies].copy_from_slice(own);
+            }
+            runs.push((view, offsets.by(|offset| 2.0 * (offset / 2.0).sin()), by_offset));
+        }
+        let pointings = RTree::bulk_load(
+            (0..)
+                .zip(&runs)
+                .map(|(run, (view, ..))| GeomWithData::<_, usize>::new(view.pointing, run))
+                .collect(),
+        );
+        let reach = runs.iter().map(|(view, ..)| view.chord()).fold(0.0, f64::max);
+        Ok(move |pixels: Range<usize>| {
+            let mut sums = vec![[0.0_f32; LANES]; groups * pixels.len()];
+            for (own, middle, spread) in self.coverage.stretches(pixels.clone()) {
+                let mut near: Vec<_> = pointings
+                    .locate_within_distance(middle, (reach + spread).powi(2))
+                    .map(|run| run.data)
+                    .collect();
+                // The order of the additions must not depend on the tree.
+                near.sort_unstable();
+                dispatch!(Level::new(), _ => for (view, chords, by_offset) in near.into_iter().map(|run| &runs[run]) {
+                    let sums = sums[groups * (own.start - pixels.start)..].chunks_exact_mut(groups);
+                    for (sums, &direction) in sums.zip(&self.coverage.directions[own.clone()]).filter(|(_, own)| view.contains(**own)) {
+                        let chord = (2.0 - 2.0 * dot(view.pointing, direction)).max(0.0).sqrt();
+                        let [(below, lower), (above, upper)] = chords.extrapolated(chord);
+                        let nodes = by_offset[below * groups..].iter().zip(&by_offset[above * groups..]);
+                        for (sums, (below, above)) in sums.iter_mut().zip(nodes) {
+                            for lane in 0..LANES {
+                                sums[lane] += (lower as f32 * below[lane] + upper as f32 * above[lane]).max(0.0);
+                            }
+                        }
+                    }
+                });
+            }
+            as_planes(sums.as_flattened(), groups * LANES, 0..energies)
+        })
     }
 
     /// A grid that holds every run, and its cells near them.
@@ -73,7 +101,7 @@ impl Binned<'_> {
             (self.responses(), axes.true_energies.bins.len(), geometry.plane_pixels());
         let cell = geometry.in_degrees(Radius::Pixels(1.0));
         let (mut values, _) =
-            add_up(responses.len(), [energies * (len + 1), cells], self.control, |number| {
+            add_up(responses.len(), [cells, energies * (len + 1)], self.control, |number| {
                 let (view, response) = &responses[number];
                 let (wide, Some(own)) = (view.widened(1.5 * cell), function(response)) else {
                     return Ok(Default::default());
@@ -89,19 +117,19 @@ impl Binned<'_> {
                 )?;
                 Ok((field, weighted, ()))
             })?;
-        let exposure = values.split_off(energies * len * cells);
-        for (planes, exposure) in values.chunks_mut(len * cells).zip(exposure.chunks(cells)) {
-            for plane in planes.chunks_mut(cells) {
-                plane
-                    .iter_mut()
-                    .zip(exposure)
-                    .for_each(|(value, exposure)| *value /= exposure.max(f32::MIN_POSITIVE));
+        let (width, bins) = (energies * (len + 1), energies * len);
+        for (functions, exposures) in values.chunks_mut(width).map(|cell| cell.split_at_mut(bins)) {
+            for (function, exposure) in functions.chunks_mut(len).zip(exposures) {
+                function.iter_mut().for_each(|value| *value /= exposure.max(f32::MIN_POSITIVE));
             }
         }
-        Ok(MeanResponse { values, exposure })
+        Ok(MeanResponse {
+            values: as_planes(&values, width, 0..bins),
+            exposure: as_planes(&values, width, bins..width),
+        })
     }
 
-    /// A run's part of both lists of a [`MeanResponse`], for cells at these offsets.
+    /// For each cell at these offsets, a run's function times its exposure, and then that exposure.
     fn weighted(
         &self,
         exposure: &ByOffset,
@@ -114,7 +142,7 @@ impl Binned<'_> {
             (self.scratch.read(&exposure.values)?, self.scratch.read(&function.values)?);
         let (energies, cells) = (exposures.len() / exposure.offsets.bins.len(), offsets.len());
         let mut out = vec![0.0; energies * (len + 1) * cells];
-        for (cell, &offset) in offsets.iter().enumerate() {
+        for (out, &offset) in out.chunks_mut(energies * (len + 1)).zip(offsets) {
             let [in_exposure, in_function] =
                 [exposure, function].map(|own| own.offsets.interpolated(offset.min(max_offset)));
             for energy in 0..energies {
@@ -130,12 +158,8 @@ impl Binned<'_> {
                     if function.has_gaps && own.iter().all(|&value| value == 0.0) {
                         continue;
                     }
-                    out[energy * len * cells + cell..]
-                        .iter_mut()
-                        .step_by(cells)
-                        .zip(own)
-                        .for_each(|(out, own)| *out += weight * own);
-                    out[(energies * len + energy) * cells + cell] += weight;
+                    out[energy * len..].iter_mut().zip(own).for_each(|(out, own)| *out += weight * own);
+                    out[energies * len + energy] += weight;
                 }
             }
         }

@@ -15,8 +15,14 @@ use crate::maps::{Geometry, InputFiles, Map};
 const SETTLED_SHARE: f64 = 2e-3;
 const MAX_SEARCHES: usize = 3;
 
-/// Takes a dataset, and gives its pixels that are no background.
-pub type FindSources<'a> = &'a dyn Fn(FitsFile) -> Result<Vec<usize>>;
+/// What decides which pixels are background.
+pub struct SourceFinder<'a> {
+    /// Whether the job excludes or masks some pixels itself.
+    pub has_masks: bool,
+    pub is_iterated: bool,
+    /// Takes a dataset, and gives the pixels that the job excludes or masks; with `true`, also those near a source.
+    pub find: &'a dyn Fn(FitsFile, bool) -> Result<Vec<usize>>,
+}
 
 pub struct Stacked {
     pub file: FitsFile,
@@ -24,12 +30,7 @@ pub struct Stacked {
 }
 
 impl Binned<'_> {
-    pub fn stack(
-        mut self,
-        events: &Events,
-        inputs: &InputFiles,
-        find_sources: FindSources,
-    ) -> Result<Stacked> {
+    pub fn stack(mut self, events: &Events, inputs: &InputFiles, finder: &SourceFinder) -> Result<Stacked> {
         let energies = energy_axis(self.finite_planes());
         let (geometry, counts) = (self.geometry.with_axes("COUNTS_BANDS", &[&energies]), self.counts()?);
         let (on, off) = counts.split_at(geometry.whole().len());
@@ -51,7 +52,7 @@ impl Binned<'_> {
             _ => {
                 let (background, own) = match self.given_background(events, inputs)? {
                     Some(given) => (given, vec![]),
-                    None => self.iterated_acceptance(&geometry, on, find_sources)?,
+                    None => self.iterated_acceptance(&geometry, on, finder)?,
                 };
                 scales = own;
                 others.push(("BACKGROUND", background));
@@ -145,26 +146,36 @@ impl Binned<'_> {
         &self,
         geometry: &Geometry,
         on: &[f32],
-        find_sources: FindSources,
+        finder: &SourceFinder,
     ) -> Result<(Vec<f32>, Vec<Scale>)> {
-        let mut is_usable = vec![true; self.pixels];
-        let (mut acceptance, mut scales) = self.acceptance(&is_usable)?;
-        let covered: Vec<u32> = (0..)
-            .zip(self.summed(&acceptance))
-            .filter(|&(_, value)| value > 0.0)
-            .map(|(pixel, _)| pixel)
-            .collect();
-        for search in 0..MAX_SEARCHES {
+        let usable = |acceptance: &[f32], is_searched: bool| -> Result<Vec<bool>> {
             // A mask may have the planes of a map that the job names. Otherwise their sum is quicker to search.
-            let summed = (!self.has_given_planes).then(|| [self.summed(on), self.summed(&acceptance)]);
-            let (geometry, [on, own]) = match &summed {
-                Some([on, own]) => (&self.geometry, [&on[..], own]),
-                None => (geometry, [on, &acceptance]),
+            let summed = (!self.has_given_planes).then(|| [self.summed(on), self.summed(acceptance)]);
+            let (geometry, [on, acceptance]) = match &summed {
+                Some([on, acceptance]) => (&self.geometry, [&on[..], acceptance]),
+                None => (geometry, [on, acceptance]),
             };
-            let maps =
-                [DatasetMap::new("COUNTS", geometry, on), DatasetMap::new("BACKGROUND", geometry, own)];
-            let before = std::mem::replace(&mut is_usable, vec![true; self.pixels]);
-            find_sources(self.file(&maps, vec![])?)?.into_iter().for_each(|pixel| is_usable[pixel] = false);
+            let maps = [
+                DatasetMap::new("COUNTS", geometry, on),
+                DatasetMap::new("BACKGROUND", geometry, acceptance),
+            ];
+            let mut is_usable = vec![true; self.pixels];
+            (finder.find)(self.file(&maps, vec![])?, is_searched)?
+                .into_iter()
+                .for_each(|pixel| is_usable[pixel] = false);
+            Ok(is_usable)
+        };
+        let mut is_usable =
+            if finder.has_masks { usable(&vec![1.0; on.len()], false)? } else { vec![true; self.pixels] };
+        let (mut acceptance, mut scales) = self.acceptance(&is_usable)?;
+        for search in 0..if finder.is_iterated { MAX_SEARCHES } else { 0 } {
+            let before = std::mem::replace(&mut is_usable, usable(&acceptance, true)?);
+            let covered = Vec::from_iter(
+                (0..)
+                    .zip(self.summed(&acceptance))
+                    .filter(|&(_, value)| value > 0.0)
+                    .map(|(pixel, _): (u32, _)| pixel),
+            );
             let changed =
                 covered.iter().filter(|&&pixel| before[pixel as usize] != is_usable[pixel as usize]).count();
             if changed == 0 || (search > 0 && (changed as f64) < SETTLED_SHARE * covered.len() as f64) {

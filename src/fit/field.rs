@@ -39,7 +39,9 @@ impl Field {
         self.layers.row((row - self.rows.start) as u32, 0).unwrap_or_default()
     }
 
-    pub fn read(&mut self, fitter: &Fitter, rows: Range<usize>, area: RingArea) -> Result<()> {
+    /// Reads all that the kernels and the rings of these centres reach.
+    pub fn read(&mut self, fitter: &Fitter, centres: Range<usize>, area: RingArea) -> Result<()> {
+        let rows = fitter.reach(centres, area.widened);
         self.rings = area.widened.or(fitter.ring.as_ref()).cloned();
         self.lay_out(fitter, rows.clone())?;
         let (response, all_rows, len) = (fitter.response, &fitter.response.rows, self.layers.len());

@@ -18,7 +18,7 @@ use crate::background::Background;
 use crate::dataset::OffKind;
 use crate::error::{bad, misuse};
 use crate::flux::{Band, Response};
-use crate::job::{Fit, Job, Ring};
+use crate::job::{Fit, Job};
 use crate::maps::InputFiles;
 use crate::parallel::Pool;
 use crate::sky::{Discs, Radius, Reach};
@@ -44,7 +44,7 @@ pub struct Fitter<'a> {
     layers: Vec<Layer>,
     /// One for each hypothesis.
     pub sources: Vec<Source>,
-    /// At its widest.
+    /// As it was given, before any widening.
     ring: Option<Discs>,
     /// About how many pixels a ring has, wherever it was summed.
     ring_pixels: Option<f64>,
@@ -107,20 +107,13 @@ impl<'a> Fitter<'a> {
         let layers = response.instruments.iter().enumerate().flat_map(|(input, instrument)| {
             planes.clone().map(move |plane| Layer { input, plane, bands: instrument.bands(plane) })
         });
-        let widest = |ring: Ring| {
-            dataset.discs(
-                Some(ring.inner),
-                job.widening.map_or(ring.outer, |widening| widening.widest(ring)),
-                control,
-            )
-        };
         let mut fitter = Self {
             response,
             psf: fit.psf.to_string(),
             background,
             layers: layers.collect(),
             sources: vec![],
-            ring: background.ring().map(widest).transpose()?,
+            ring: background.rings(dataset, control)?,
             ring_pixels: match background {
                 Background::Ring(ring) => {
                     let [inner, outer] =
@@ -165,7 +158,7 @@ impl<'a> Fitter<'a> {
             fitter.sources.push(source);
         }
         let middle = response.rows.count() / 2;
-        let reached = response.rows.pixels(fitter.reach(middle..middle + 1)).len();
+        let reached = response.rows.pixels(fitter.reach(middle..middle + 1, None)).len();
         memory::require(
             reached.saturating_mul(fitter.layers.len() * PIXEL_BYTES),
             "the rows under one kernel",
@@ -189,7 +182,7 @@ impl<'a> Fitter<'a> {
     }
 
     /// The rows that the kernels and the rings of these rows reach.
-    fn reach(&self, rows: Range<usize>) -> Range<usize> {
+    fn reach(&self, rows: Range<usize>, widened: Option<&Discs>) -> Range<usize> {
         let kernels = self.sources.iter().map(|source| match &source.shape {
             Shape::Radial(kernel) => kernel.discs.reach(rows.clone()),
             Shape::Image(image) => Reach {
@@ -198,7 +191,7 @@ impl<'a> Fitter<'a> {
                 pixels: 0,
             },
         });
-        let rings = self.ring.iter().map(|ring| ring.reach(rows.clone()));
+        let rings = widened.or(self.ring.as_ref()).map(|ring| ring.reach(rows.clone()));
         kernels.chain(rings).fold(Discs::CENTRES.reach(rows.clone()), Reach::join).rows
     }
 
@@ -206,7 +199,7 @@ impl<'a> Fitter<'a> {
     /// It does not depend on the threads, since a window's rounding depends on its size.
     pub fn window_pixels(&self, block_pixels: usize) -> usize {
         let (rows, middle) = (&self.response.rows, self.response.rows.count() / 2);
-        let (all, halo) = (rows.start(rows.count()), rows.pixels(self.reach(middle..middle + 1)).len());
+        let (all, halo) = (rows.start(rows.count()), rows.pixels(self.reach(middle..middle + 1, None)).len());
         let most = block_pixels.min((1 << 20) / self.layers.len());
         (all / 6).max(block_pixels / 8).min(most).max(halo / 2)
     }

@@ -84,7 +84,7 @@ impl Fitter<'_> {
             let part = Part { fitter: self, rows: window.clone(), means, seed, first_sky };
             let mut highest = vec![f32::NEG_INFINITY; own.len()];
             self.workspaces.with(|workspace| {
-                workspace.field.read(self, self.reach(window.clone()), area)?;
+                workspace.field.read(self, window.clone(), area)?;
                 let Some(device) = backend.refitter() else {
                     return part.draw_on_host(backend, workspace, &mut highest);
                 };

@@ -63,7 +63,7 @@ impl Fitter<'_> {
             self.sources.iter().map(|_| Fits { z: blank(), fluxes: [(); 4].map(|()| blank()) }).collect();
         let mut tally = Tally { unconverged: 0, null: vec![NullMoments::default(); all.len()] };
         self.workspaces.with(|workspace| {
-            workspace.field.read(self, self.reach(rows.clone()), area)?;
+            workspace.field.read(self, rows.clone(), area)?;
             let field = &workspace.field;
             let mut skies = vec![Sky::observed(field, self.background)];
             for name in self.skies_for_check(&rows).filter(|_| only.is_none()) {

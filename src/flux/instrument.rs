@@ -144,11 +144,12 @@ impl<'a> Instrument<'a> {
     }
 
     /// A plane's counts for unit flux are the sum of these planes of the exposure, each times its weight.
-    pub fn exposure_weights(&self, plane: usize, bands: &[Band], cell: usize, out: &mut Vec<(usize, f64)>) {
-        out.clear();
+    pub fn exposure_weights(&self, plane: usize, bands: &[Band], cell: usize) -> Vec<(usize, f64)> {
+        let mut out = vec![];
         for band in self.reaching(plane, bands, cell) {
-            band.exposure.iter().for_each(|&(plane, weight)| add(out, plane, band.flux * weight));
+            band.exposure.iter().for_each(|&(plane, weight)| add(&mut out, plane, band.flux * weight));
         }
+        out
     }
 
     /// `exposure` gives the local value of a plane of the exposure, to any scale. Returns false if the PSF is empty at

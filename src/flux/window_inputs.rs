@@ -14,6 +14,7 @@ use crate::maps::Block;
 use crate::parallel::chunks;
 use crate::sky::{Rows, STRIP, Window};
 use fearless_simd::{Level, dispatch};
+use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 /// What one dataset has, for some planes of its counts.
@@ -23,7 +24,6 @@ pub struct Inputs {
     /// 1 where any plane that was read has data, since it was last cleared.
     pub covered: SourceCounts,
     pub exposure: Exposure,
-    weights: Vec<(usize, f64)>,
     buffers: BlockBuffers,
     columns: Columns,
 }
@@ -33,6 +33,8 @@ pub struct PlaneInputs {
     pub number: usize,
     pub bands: Vec<Band>,
     pub counts: SourceCounts,
+    /// Those of the exposure's planes, for each cell of the dispersion that the latest rows have met.
+    weights: FxHashMap<usize, Vec<(usize, f64)>>,
 }
 
 /// Some planes of the exposure, in its own unit.
@@ -107,6 +109,7 @@ impl Inputs {
             let pixels = response.rows.start(rows.start) + columns.start
                 ..response.rows.start(rows.end - 1) + columns.end;
             self.exposure.read(response, instrument, pixels.clone())?;
+            self.planes.iter_mut().for_each(|plane| plane.weights.clear());
             let side = response.square_side(
                 instrument.dispersion.as_ref().and_then(|dispersion| dispersion.0.cell_degrees()),
             );
@@ -128,10 +131,13 @@ impl Inputs {
         let cell =
             instrument.dispersion_cell(in_row(rows.start.midpoint(rows.end)).start + columns.len() / 2);
         for plane in &mut self.planes {
-            instrument.exposure_weights(plane.number, &plane.bands, cell, &mut self.weights);
+            let weights = plane
+                .weights
+                .entry(cell)
+                .or_insert_with(|| instrument.exposure_weights(plane.number, &plane.bands, cell));
             dispatch!(Level::new(), _ => for pixels in rows.clone().map(in_row) {
                 let counts = plane.counts.at(pixels.clone());
-                for &(exposed, weight) in &self.weights {
+                for &(exposed, weight) in &*weights {
                     let exposure = self.exposure.at(exposed, pixels.clone());
                     counts.iter_mut().zip(exposure).for_each(|(count, value)| *count += weight as f32 * value);
                 }

@@ -21,7 +21,7 @@ impl Block {
     }
 
     /// Splits into blocks of at most `planes` planes and `pixels` pixels, in file order.
-    pub(super) fn split(self, planes: usize, pixels: usize) -> impl Iterator<Item = Self> + Send {
+    pub fn split(self, planes: usize, pixels: usize) -> impl Iterator<Item = Self> + Send {
         let across = self.pixels.len().div_ceil(pixels.max(1));
         let total = across * self.planes.len().div_ceil(planes.max(1));
         let blocks = chunks(self.planes, planes).flat_map(move |planes| {

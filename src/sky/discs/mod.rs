@@ -24,7 +24,7 @@ use parallels::{Parallel, Parallels};
 use std::f64::consts::PI;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU8;
+use widened::{Widened, WidenedTile};
 
 /// Relative slack that keeps pixels on a disc's edge inside it. A header may give the pixel size to only six digits.
 const HEADER_SLACK: f64 = 5e-6;
@@ -127,8 +127,8 @@ enum Kind {
     Parallels(Parallels),
     /// Any other projection.
     Curved(Curved),
-    /// Rings of rising sizes, and for each pixel the one that it takes.
-    Widened(Vec<Discs>, Arc<[AtomicU8]>),
+    /// Rings that differ from pixel to pixel.
+    Widened(Widened),
 }
 
 /// The rows that the discs centred on some rows cover, and a bound on their size.
@@ -152,9 +152,9 @@ impl Discs {
     /// Each pixel alone.
     pub const CENTRES: Self = Self(None);
 
-    /// Each pixel takes the one of `sizes` that `choices` has for it at the time.
-    pub fn widened(sizes: Vec<Self>, choices: Arc<[AtomicU8]>) -> Self {
-        Self(Some(Arc::new(Kind::Widened(sizes, choices))))
+    /// Each pixel takes the one of `sizes`, which rise, that `choices` has for it.
+    pub fn widened(sizes: Vec<Self>, choices: Vec<u8>, rows: &Rows) -> Self {
+        Self(Some(Arc::new(Kind::Widened(Widened::new(sizes, choices, rows)))))
     }
 
     pub fn reach(&self, rows: Range<usize>) -> Reach {
@@ -164,9 +164,7 @@ impl Discs {
             Some(Kind::Flat(flat)) => own.join(flat.reach(rows)),
             Some(Kind::Parallels(parallels)) => rows.map(|row| parallels.reach(row)).fold(own, Reach::join),
             Some(Kind::Curved(curved)) => own.join(curved.reach(rows)),
-            Some(Kind::Widened(sizes, _)) => {
-                sizes.iter().map(|size| size.reach(rows.clone())).fold(own, Reach::join)
-            }
+            Some(Kind::Widened(widened)) => widened.reach(rows),
         }
     }
 
@@ -177,9 +175,7 @@ impl Discs {
             Some(Kind::Flat(flat)) => OnTile::Flat(flat),
             Some(Kind::Parallels(parallels)) => OnTile::Parallels(parallels),
             Some(Kind::Curved(curved)) => OnTile::Curved(curved.tile(held)),
-            Some(Kind::Widened(sizes, choices)) => {
-                OnTile::Widened(widened::Widened::new(sizes, choices, rows, held))
-            }
+            Some(Kind::Widened(widened)) => OnTile::Widened(widened.tile(rows, held)),
         })
     }
 }
@@ -192,7 +188,7 @@ enum OnTile<'a> {
     Flat(&'a Flat),
     Parallels(&'a Parallels),
     Curved(CurvedTile<'a>),
-    Widened(widened::Widened<'a>),
+    Widened(WidenedTile<'a>),
 }
 
 impl Footprint<'_> {

@@ -1,33 +1,48 @@
 //! Rings whose size differs from pixel to pixel. Back ends see only smaller patches.
 
-use super::{Discs, Footprint, Patch, Run};
+use super::{Discs, Footprint, Patch, Reach, Run};
 use crate::sky::{Rows, Window};
 use std::ops::Range;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-pub(super) struct Widened<'a> {
+pub(super) struct Widened {
+    sizes: Vec<Discs>,
+    choices: Vec<u8>,
+    /// For each row, a bit for each size that is chosen in it.
+    in_rows: Vec<u32>,
+}
+
+pub(super) struct WidenedTile<'a> {
     /// Those that some pixel of the tile has chosen, with their numbers.
     sizes: Vec<(u8, Footprint<'a>)>,
-    choices: &'a [AtomicU8],
+    choices: &'a [u8],
     rows: &'a Rows,
 }
 
-impl<'a> Widened<'a> {
-    pub fn new(sizes: &'a [Discs], choices: &'a [AtomicU8], rows: &'a Rows, held: Range<usize>) -> Self {
-        let chosen = choices[rows.pixels(held.clone())]
-            .iter()
-            .fold(0_u32, |bits, choice| bits | 1 << choice.load(Relaxed));
-        let sizes = (0..).zip(sizes).filter(|(size, _)| chosen >> size & 1 == 1);
-        Self {
-            sizes: sizes.map(|(size, discs)| (size, discs.within(rows, held.clone()))).collect(),
-            choices,
-            rows,
-        }
+impl Widened {
+    pub fn new(sizes: Vec<Discs>, choices: Vec<u8>, rows: &Rows) -> Self {
+        let in_row =
+            |row| choices[rows.pixels(row..row + 1)].iter().fold(1, |bits, choice| bits | 1 << choice);
+        Self { in_rows: (0..rows.count()).map(in_row).collect(), sizes, choices }
     }
 
+    fn chosen(&self, rows: Range<usize>) -> impl Iterator<Item = (u8, &Discs)> {
+        let bits = self.in_rows[rows].iter().fold(0, |all, own| all | own);
+        (0..).zip(&self.sizes).filter(move |(size, _)| bits >> size & 1 == 1)
+    }
+
+    pub fn reach(&self, rows: Range<usize>) -> Reach {
+        self.chosen(rows.clone()).last().map_or(&self.sizes[0], |(_, widest)| widest).reach(rows)
+    }
+
+    pub fn tile<'a>(&'a self, rows: &'a Rows, held: Range<usize>) -> WidenedTile<'a> {
+        let sizes = self.chosen(held.clone()).map(|(size, discs)| (size, discs.within(rows, held.clone())));
+        WidenedTile { sizes: sizes.collect(), choices: &self.choices, rows }
+    }
+}
+
+impl WidenedTile<'_> {
     pub fn patches(&self, window: &Window, visit: &mut dyn FnMut(Patch)) {
-        let choices: Vec<_> =
-            self.choices[window.pixels.clone()].iter().map(|choice| choice.load(Relaxed)).collect();
+        let choices = &self.choices[window.pixels.clone()];
         for &(size, ref footprint) in self.sizes.iter().filter(|(size, _)| choices.contains(size)) {
             footprint.patches(window, &mut |patch| {
                 let in_row = |row: usize| {
