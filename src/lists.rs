@@ -28,3 +28,9 @@ pub fn some_of<T: ValueEnum + Send + Sync + 'static>() -> impl TypedValueParser<
     let all = PossibleValue::new("all").help("Every one of these");
     PossibleValuesParser::new(names.chain([all])).map(|word| named(&word).unwrap_or_default())
 }
+
+/// `None` if there are no values.
+pub fn median(mut values: Vec<f64>) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    Some(values[values.len().checked_sub(1)? / 2].midpoint(values[values.len() / 2]))
+}

@@ -23,7 +23,7 @@ const SLACK_OF_WIDTH: f64 = 0.1;
 
 impl Planes {
     /// The range of planes, counted from 0. Fails if the cube `on` lacks any of them.
-    pub(super) fn resolve(
+    pub(crate) fn resolve(
         &self,
         geometry: &Geometry,
         on: &MapSpec,

@@ -28,19 +28,35 @@ enum Layout {
 type Counts = [f32; 2];
 
 impl BackgroundTable {
-    /// The offset in degrees and the energies that a table covers. Its rates are not read.
+    /// The offset in degrees and the energies within which a table has rates.
     pub fn reach(table: &Found) -> Result<(f64, [f64; 2])> {
-        let offset = if is_radial(table) {
-            Nodes::angles(table, "THETA")?.range()[1]
-        } else {
-            let [[left, right], [bottom, top]] =
-                [Nodes::angles(table, "DETX")?.range(), Nodes::angles(table, "DETY")?.range()];
-            [-left, right, -bottom, top].into_iter().fold(PI, f64::min)
+        let own = Self::read(table)?;
+        let (bins, nodes) = (0..own.energies.bins.len(), 0..own.nodes());
+        let empty = nodes.clone().filter(|&node| bins.clone().all(|bin| own.rate(node, bin) == 0.0));
+        // Towards an empty node the rate fades from the centres next to it.
+        let offset = match &own.layout {
+            Layout::Radial(offsets, _) => empty
+                .map(|node| node.checked_sub(1).map_or(0.0, |inner| offsets.centres[inner]))
+                .fold(offsets.range()[1], f64::min),
+            Layout::Gridded(axes @ [latitudes, _], _) => {
+                let inner = |axis: &Nodes, node: usize| {
+                    (axis.centres[node].abs() - (axis.bins[node][1] - axis.bins[node][0])).max(0.0)
+                };
+                let rows = latitudes.bins.len();
+                let sides = axes.iter().flat_map(|axis| [-axis.range()[0], axis.range()[1]]);
+                empty
+                    .map(|node| inner(&axes[0], node % rows).hypot(inner(&axes[1], node / rows)))
+                    .chain(sides)
+                    .fold(PI, f64::min)
+            }
         };
+        // Zeros at the highest energies only mean that events are rare there.
+        let lowest = bins.into_iter().find(|&bin| nodes.clone().any(|node| own.rate(node, bin) > 0.0));
+        let energies = [own.energies.bins[lowest.unwrap_or(0)][0], own.energies.range()[1]];
         // Edges are stored in f32.
-        Some(((offset.to_degrees() * 1e4).round() / 1e4, Nodes::energies(table)?.range()))
+        Some(((offset.to_degrees() * 1e4).round() / 1e4, energies))
             .filter(|&(offset, _)| offset > 0.0)
-            .ok_or_else(|| bad!("{table}: it does not cover the pointing"))
+            .ok_or_else(|| bad!("{table}: it has no rate at the pointing; give `acceptance=data`"))
     }
 
     /// The counts for each steradian that are expected in the run's good time, in each of these planes.
@@ -98,22 +114,31 @@ impl BackgroundTable {
         Ok(Self { energies, layout })
     }
 
-    /// For each node of the field, and then each plane.
-    fn counts(&self, run: &Run, planes: &[[f64; 2]]) -> Vec<Counts> {
-        let nodes = match &self.layout {
+    /// Across the field.
+    fn nodes(&self) -> usize {
+        match &self.layout {
             Layout::Radial(offsets, _) => offsets.bins.len(),
             Layout::Gridded([latitudes, longitudes], _) => latitudes.bins.len() * longitudes.bins.len(),
-        };
+        }
+    }
+
+    #[inline]
+    fn rate(&self, node: usize, bin: usize) -> f64 {
+        match &self.layout {
+            Layout::Radial(_, rates) => rates.at([bin, node]),
+            Layout::Gridded([latitudes, _], rates) => {
+                rates.at([node % latitudes.bins.len(), node / latitudes.bins.len(), bin])
+            }
+        }
+    }
+
+    /// For each node of the field, and then each plane.
+    fn counts(&self, run: &Run, planes: &[[f64; 2]]) -> Vec<Counts> {
         let pieces: Vec<_> = planes.iter().map(|&plane| self.pieces(run.energies_in(plane))).collect();
         let (seconds, mut rates, mut counts) = (run.good_times.seconds(), vec![], vec![]);
-        for node in 0..nodes {
+        for node in 0..self.nodes() {
             rates.clear();
-            rates.extend((0..self.energies.bins.len()).map(|bin| match &self.layout {
-                Layout::Radial(_, rates) => rates.at([bin, node]),
-                Layout::Gridded([latitudes, _], rates) => {
-                    rates.at([node % latitudes.bins.len(), node / latitudes.bins.len(), bin])
-                }
-            }));
+            rates.extend((0..self.energies.bins.len()).map(|bin| self.rate(node, bin)));
             let planes = pieces
                 .iter()
                 .map(|pieces| seconds * pieces.iter().map(|piece| piece.integral(&rates)).sum::<f64>());

@@ -11,9 +11,13 @@ use crate::fits::Array;
 use crate::job::Events;
 use crate::observer::Control;
 use crate::parallel::{chunks, try_map};
-use crate::sky::{Locator, direction};
+use crate::sky::{Locator, direction, dot};
 
 const ROWS_TOGETHER: usize = 1 << 15;
+const SAMPLE: usize = 64;
+/// So many events that all stay clear of a limit by this factor show that their list was cut.
+const MANY: usize = 500;
+const GAP: f64 = 1.1;
 
 /// The bins of a cube: its planes, and its pixels in each. Off counts are in a second cube after it.
 pub struct Bins<'a> {
@@ -26,16 +30,61 @@ pub struct Bins<'a> {
 }
 
 /// The events of one run that were selected.
-#[derive(Default)]
 pub struct Selected {
     pub bins: Vec<Kept<u32>>,
-    /// The lowest energy, and the highest.
-    pub extremes: Option<[f64; 2]>,
+    /// Those at the selected energies and times, whether on the map or not.
+    candidates: usize,
+    /// Their lowest energy, and their highest.
+    pub extremes: [f64; 2],
+    /// That of the largest offset among them.
+    least_cosine: f64,
+    /// The least hashes of the events. Lists that share many events share one of these.
+    pub sample: Vec<u64>,
 }
 
 impl Selected {
+    const NONE: Self = Self {
+        bins: vec![],
+        candidates: 0,
+        extremes: [f64::INFINITY, 0.0],
+        least_cosine: 1.0,
+        sample: vec![],
+    };
+
     pub fn count(&self) -> usize {
         self.bins.iter().map(|part| part.len).sum()
+    }
+
+    fn joined(mut self, other: Self) -> Self {
+        self.bins.extend(other.bins);
+        self.sample.extend(other.sample);
+        Self {
+            candidates: self.candidates + other.candidates,
+            extremes: hull(self.extremes, other.extremes),
+            least_cosine: self.least_cosine.min(other.least_cosine),
+            ..self.thinned()
+        }
+    }
+
+    fn thinned(mut self) -> Self {
+        if self.sample.len() > SAMPLE {
+            self.sample = self.sample.select_nth_unstable(SAMPLE).0.to_vec();
+        }
+        self
+    }
+
+    /// A list may have been cut with no note of it, and the tables must not expect events beyond that cut.
+    pub fn narrow_energies(&self, run: &mut Run) {
+        if self.candidates >= MANY && run.energies[0] > 0.0 && self.extremes[0] > GAP * run.energies[0] {
+            run.cut_energies([self.extremes[0], f64::INFINITY]);
+        }
+    }
+
+    /// In degrees, where the events end, if that is well within the run's field.
+    pub fn early_end(&self, run: &Run) -> Option<f64> {
+        // Rounding gives runs with one cut the same field.
+        let end = (self.least_cosine.min(1.0).acos().to_degrees() * 20.0).round().max(1.0) / 20.0;
+        (self.candidates >= MANY && GAP * end < run.max_offset).then_some(end)
     }
 }
 
@@ -60,7 +109,7 @@ impl Bins<'_> {
         let view = View::of(run);
         let parts = try_map(chunks(0..list.table.rows, ROWS_TOGETHER), control.threads, |rows| {
             let (mut columns, mut bins) = (vec![0.0_f64; arrays.len() * rows.len()], vec![]);
-            let mut extremes = [f64::INFINITY, 0.0];
+            let mut own = Selected::NONE;
             Array::read(&arrays, &*list.file.bytes, rows.clone(), &mut vec![], &mut columns).about(list)?;
             for row in 0..rows.len() {
                 let [ra, dec, energy, time] =
@@ -72,21 +121,25 @@ impl Bins<'_> {
                     && run.is_good_time(time)
                     && dec.abs() <= std::f64::consts::FRAC_PI_2 + 1e-7;
                 let Some(cube) = cube.filter(|_| is_selected) else { continue };
+                let place = direction(ra, dec);
+                own.candidates += 1;
+                own.extremes = hull(own.extremes, [energy; 2]);
+                own.least_cosine = view.map_or(-1.0, |view| dot(view.pointing, place)).min(own.least_cosine);
                 // The offset is cut at the pixel's centre, exactly as the acceptance is.
                 let is_in_view =
                     |&pixel: &usize| view.is_none_or(|view| view.contains(self.coverage.directions[pixel]));
-                if let Some(pixel) = self.locator.index(direction(ra, dec)).filter(is_in_view) {
+                if let Some(pixel) = self.locator.index(place).filter(is_in_view) {
                     let plane = self.planes.partition_point(|&[low, _]| low <= energy).saturating_sub(1);
                     bins.push(((cube * self.planes.len() + plane) * self.pixels + pixel) as u32);
-                    extremes = [extremes[0].min(energy), extremes[1].max(energy)];
+                    own.sample.push([time, energy, ra, dec].iter().fold(0, |hash: u64, value| {
+                        (hash.rotate_left(29) ^ value.to_bits()).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+                    }));
                 }
             }
             control.proceed()?;
-            Ok::<_, crate::Error>((scratch.keep(&bins)?, extremes))
+            Ok::<_, crate::Error>(Selected { bins: vec![scratch.keep(&bins)?], ..own.thinned() })
         })?;
-        let extremes =
-            parts.iter().filter(|(bins, _)| bins.len > 0).map(|&(_, extremes)| extremes).reduce(hull);
-        Ok(Selected { bins: parts.into_iter().map(|(bins, _)| bins).collect(), extremes })
+        Ok(parts.into_iter().fold(Selected::NONE, Selected::joined))
     }
 }
 

@@ -17,9 +17,10 @@ pub const PIXEL: f64 = 0.02;
 /// A wider map is CAR. At the sides of this one, TAN stretches lengths by 3%.
 const WIDEST_TAN: f64 = 20.0;
 /// A fit's planes: so many in a decade, up to so many in all. The last takes all higher energies, where counts are few
-/// and BKG tables poor.
+/// and BKG tables poor. After a low threshold they are wider, so that it starts no lower than this many TeV.
 const PLANES_IN_DECADE: f64 = 4.0;
 const MAX_PLANES: usize = 7;
+const LAST_PLANE: f64 = 3.0;
 
 /// Fails if the job's grid is out of range, or given twice.
 pub fn check(events: &Events) -> Result<()> {
@@ -153,7 +154,9 @@ pub fn planes_of(geometry: &Geometry) -> Option<Vec<[f64; 2]>> {
 /// One plane for all the runs' energies, or with `are_split` several.
 pub fn planes_for(runs: &[Run], are_split: bool) -> Vec<[f64; 2]> {
     let [low, high] = runs.iter().map(|run| run.energies).reduce(hull).unwrap_or_default();
-    let steps = (1..MAX_PLANES).map(|step| low * 10_f64.powf(step as f64 / PLANES_IN_DECADE));
+    let decades =
+        ((high.min(LAST_PLANE) / low).log10() / (MAX_PLANES - 1) as f64).max(1.0 / PLANES_IN_DECADE);
+    let steps = (1..MAX_PLANES).map(|step| low * 10_f64.powf(step as f64 * decades));
     let inner = steps.filter(|&edge| are_split && low > 0.0 && 1.3 * edge < high && high.is_finite());
     [low].into_iter().chain(inner).chain([high]).collect::<Vec<_>>().array_windows().copied().collect()
 }

@@ -107,15 +107,22 @@ impl<'a> Binned<'a> {
             acceptance,
             response_axes,
             no_fluxes,
-        } = Plan::new(job, events, listing.runs, inputs, &files)?;
+        } = Plan::new(job, events, listing, inputs, &files)?;
         let pixels = geometry.plane_pixels();
         let bins = Bins { locator: &locator, coverage: &coverage, pixels, planes: &planes, phases: &phases };
         // A few long lists share the threads by rows.
         let for_rows = Control { threads: control.threads.div_ceil(runs.len()), ..control };
         control.observer.start(runs.len());
-        let mut runs = try_map(runs.into_iter(), control.threads, |run| {
-            let mut parts = files.of(&run.listed);
-            let selected = bins.select(&parts.require(Part::Events)?, &run, &scratch, for_rows)?;
+        let mut runs = try_map(runs.into_iter(), control.threads, |mut run| {
+            let listed = run.listed.clone();
+            let mut parts = files.of(&listed);
+            let list = parts.require(Part::Events)?;
+            let mut selected = bins.select(&list, &run, &scratch, for_rows)?;
+            selected.narrow_energies(&mut run);
+            if let Some(end) = selected.early_end(&run).filter(|_| acceptance.is_some()) {
+                run.max_offset = end;
+                selected = bins.select(&list, &run, &scratch, for_rows)?;
+            }
             let (mut background, mut response) = (None, None);
             if let Some(view) = View::of(&run).filter(|_| selected.count() > 0) {
                 if acceptance == Some(AcceptanceSource::Table) {
@@ -132,6 +139,7 @@ impl<'a> Binned<'a> {
         })?;
         selection.sift(&mut runs, |run| (run.selected.count() == 0).then_some(Reason::NoEvent));
         selection.require_some(&runs, events)?;
+        select::require_own_events(&runs)?;
         Ok(Self {
             runs,
             left_out: selection.left_out,

@@ -6,11 +6,12 @@ use super::grid;
 use super::response::ResponseAxes;
 use super::run::{Run, Wants};
 use super::select::{Cone, Selection, require_distinct};
-use super::store::Listed;
+use super::store::Listing;
 use super::summary::Reason;
 use crate::error::{Context, bad, misuse};
 use crate::job::{Acceptance, AcceptanceSource, EventBackground, Events, Job, Planes, PsfSpec, Quantity};
 use crate::maps::{Geometry, InputFiles, Map, Role};
+use crate::observer::Control;
 use crate::parallel::try_map;
 use crate::sky::{Frame, Locator, Radius};
 use crate::{Result, memory};
@@ -42,12 +43,12 @@ impl Plan {
     pub fn new(
         job: &Job,
         events: &Events,
-        listed: Vec<Listed>,
+        listing: Listing,
         inputs: &InputFiles,
         files: &RunFiles,
     ) -> Result<Self> {
         let (given, given_planes) = given_grid(job, events, inputs, files)?.unzip();
-        let (given_planes, centre) = (given_planes.flatten(), grid::centre(events));
+        let ((given_planes, chosen), centre) = (given_planes.flatten().unzip(), grid::centre(events));
         let place = match &given {
             Some(geometry) => Some(grid::cone_round(geometry)?),
             None => centre.map(|axis| Cone {
@@ -55,13 +56,17 @@ impl Plan {
                 degrees: events.width.map_or(0.0, |[width, height]| width.hypot(height) / 2.0),
             }),
         };
-        let mut selection = Selection::default();
-        let listed = selection.by_headers(listed, events, place, files)?;
+        let mut selection = Selection { left_out: listing.left_out };
+        let listed = selection.by_headers(listing.runs, events, place, files)?;
 
-        let energy = if let Some(Planes::Energies(range)) = &job.sum_planes {
-            [*range.start(), *range.end()]
-        } else {
-            [0.0, f64::INFINITY]
+        let energy = match (&job.sum_planes, chosen) {
+            // An end moves to the edge of a plane, since a model has that plane whole.
+            (Some(Planes::Energies(range)), Some([low, high])) => [
+                if *range.start() > 0.0 { low } else { 0.0 },
+                if range.end().is_finite() { high } else { f64::INFINITY },
+            ],
+            (Some(Planes::Energies(range)), None) => [*range.start(), *range.end()],
+            _ => [0.0, f64::INFINITY],
         };
         let wants = wants(job, events);
         let mut runs = try_map(listed.iter(), files.control.threads, |listed| {
@@ -81,9 +86,7 @@ impl Plan {
         require_pointings(&runs, events, given.is_some())?;
 
         let acceptance = acceptance_source(&mut runs, events)?;
-        if let Some(planes) = &given_planes {
-            runs.iter_mut().for_each(|run| run.cut_energies([planes[0][0], planes[planes.len() - 1][1]]));
-        }
+        chosen.inspect(|&energies| runs.iter_mut().for_each(|run| run.cut_energies(energies)));
         selection.sift(&mut runs, |run| (run.energies[0] >= run.energies[1]).then_some(Reason::NoEvent));
         selection.require_some(&runs, events)?;
 
@@ -98,8 +101,10 @@ impl Plan {
         });
         selection.require_some(&runs, events)?;
 
-        let no_fluxes =
-            runs.iter().find_map(|run| Some(format!("{}: {}", run.path(), run.no_fluxes.as_ref()?)));
+        let no_fluxes = runs
+            .iter()
+            .filter(|_| wants.exposure)
+            .find_map(|run| Some(format!("{}: {}", run.path(), run.no_fluxes()?)));
         if let Some(cause) = no_fluxes.as_ref().filter(|_| requires_response(job)) {
             return Err(bad!("{cause}, so it gives no map of flux or of the PSF"));
         }
@@ -111,6 +116,7 @@ impl Plan {
         let analysed =
             [planes[0][0].max(ENERGY_LIMITS[0]), planes[planes.len() - 1][1].min(ENERGY_LIMITS[1])];
         let response_axes = has_response.then(|| ResponseAxes::new(analysed, wants.psf));
+        warn_of_uncut_model(job, events, has_given_planes, files.control);
         Ok(Self {
             runs,
             selection,
@@ -126,8 +132,8 @@ impl Plan {
     }
 }
 
-/// The sky of the map that the job names, and its planes if they are energies.
-type GivenGrid = (Geometry, Option<Vec<[f64; 2]>>);
+/// The sky of the map that the job names; and if its planes are energies, those and the range of the chosen ones.
+type GivenGrid = (Geometry, Option<(Vec<[f64; 2]>, [f64; 2])>);
 
 fn given_grid(
     job: &Job,
@@ -143,7 +149,8 @@ fn given_grid(
     let Some(grid) = like.as_ref().or(background.as_ref()) else { return Ok(None) };
     let mut geometry = grid.geometry.without_planes();
     job.frame.map_or(Ok(()), |frame| geometry.set_frame(frame)).and(geometry.locator()).about(&grid.spec)?;
-    let planes = grid::planes_of(&background.as_ref().unwrap_or(grid).geometry);
+    let cube = background.as_ref().unwrap_or(grid);
+    let planes = grid::planes_of(&cube.geometry);
     if let Some(Map { spec, geometry: own, .. }) = &background {
         geometry
             .require_same(&own.without_planes(), false)
@@ -154,7 +161,30 @@ fn given_grid(
             ));
         }
     }
-    Ok(Some((geometry, planes)))
+    let with_chosen = |planes: Vec<[f64; 2]>| {
+        // The engine chooses them again, and warns then.
+        let chosen =
+            job.sum_planes.as_ref().unwrap_or(&Planes::All).resolve(&cube.geometry, &cube.spec, &())?;
+        let energies = [planes[chosen.start][0], planes[chosen.end - 1][1]];
+        Ok::<_, crate::Error>((planes, energies))
+    };
+    Ok(Some((geometry, planes.map(with_chosen).transpose()?)))
+}
+
+/// Nothing in a model's file says which events it is for.
+fn warn_of_uncut_model(job: &Job, events: &Events, has_planes: bool, control: Control) {
+    let cuts = [
+        ("`energy`", matches!(job.sum_planes, Some(Planes::Energies(_))) && !has_planes),
+        ("`time`", events.time.is_some()),
+        ("`max_offset`", events.max_offset.is_some()),
+    ];
+    let cuts: Vec<_> = cuts.into_iter().filter(|&(_, is_given)| is_given).map(|(name, _)| name).collect();
+    if let (EventBackground::Model(model), [_, ..]) = (&events.background, &cuts[..]) {
+        let cuts = cuts.join(" and ");
+        control.observer.warn(&format!(
+            "{model} must be the model for the events selected by {cuts}, since it is not cut"
+        ));
+    }
 }
 
 fn requires_response(job: &Job) -> bool {
@@ -217,7 +247,7 @@ fn acceptance_source(runs: &mut [Run], events: &Events) -> Result<Option<Accepta
         _ => None,
     };
     for run in runs {
-        run.true_energies.inspect(|&energies| run.cut_energies(energies));
+        run.area.inspect(|&(_, energies)| run.cut_energies(energies));
         if let Some((offset, energies)) = run.background.filter(|_| source == Some(AcceptanceSource::Table)) {
             if events.max_offset.is_some_and(|wanted| wanted > offset) {
                 return Err(bad!(

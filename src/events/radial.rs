@@ -18,8 +18,13 @@ const WIDTHS: [f64; 2] = [2.0, 0.5];
 /// Of the Legendre polynomials of degrees 1 to 3.
 type Coefficients = [f64; 3];
 
-/// By telescope, and then by plane.
-pub struct Shapes(BTreeMap<String, Vec<Coefficients>>);
+/// By kind of run, and then by plane.
+pub struct Shapes(BTreeMap<(String, u64), Vec<Coefficients>>);
+
+/// A shape spans a field, so only fields of one size can share it.
+fn kind(run: &Run) -> (String, u64) {
+    (run.telescope.clone(), run.max_offset.to_bits())
+}
 
 /// For each ring, the counts and their solid angle. Each such sample has a free scale.
 type Sample = [[f64; 2]; RINGS];
@@ -37,10 +42,10 @@ fn rate(coefficients: Coefficients, area: f64) -> f64 {
 impl Shapes {
     /// The tallies are those of a flat acceptance in one plane.
     pub fn fit(runs: &[BinnedRun], tallies: &[Tally]) -> Self {
-        let mut by_telescope = BTreeMap::<_, Vec<_>>::new();
+        let mut by_kind = BTreeMap::<_, Vec<_>>::new();
         runs.iter()
             .zip(tallies)
-            .for_each(|(run, tally)| by_telescope.entry(&run.run.telescope).or_default().push(tally));
+            .for_each(|(run, tally)| by_kind.entry(kind(&run.run)).or_default().push(tally));
         let fit_planes = |tallies: &[&Tally]| {
             let sample = |tally: &Tally, plane: usize| -> Sample {
                 std::array::from_fn(|ring| {
@@ -54,7 +59,7 @@ impl Shapes {
             let overall = fit(&by_plane.concat(), [0.0; 3], WIDTHS[0]);
             by_plane.iter().map(|samples| fit(samples, overall, WIDTHS[1])).collect()
         };
-        Self(by_telescope.into_iter().map(|(name, tallies)| (name.clone(), fit_planes(&tallies))).collect())
+        Self(by_kind.into_iter().map(|(kind, tallies)| (kind, fit_planes(&tallies))).collect())
     }
 
     /// To a scale that is alike for runs in alike conditions.
@@ -63,7 +68,7 @@ impl Shapes {
             Some(power_law(run.energies_in(plane), INDEX)).filter(|share| share.is_finite()).unwrap_or(1.0)
         };
         let (shares, seconds): (Vec<_>, _) = (planes.iter().map(share).collect(), run.live_seconds());
-        let shapes = self.0.get(&run.telescope).map_or_default(Vec::as_slice);
+        let shapes = self.0.get(&kind(run)).map_or_default(Vec::as_slice);
         FieldImage::new(planes.len(), |[east, north], out| {
             for (out, (&shape, share)) in out.iter_mut().zip(shapes.iter().zip(&shares)) {
                 *out = (seconds * share * rate(shape, east * east + north * north)) as f32;

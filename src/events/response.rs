@@ -8,6 +8,7 @@ use super::scratch::{Kept, Scratch};
 use crate::Result;
 use crate::error::bad;
 use crate::flux::middle;
+use crate::lists::median;
 use crate::maps::{Axis, AxisKind};
 use std::f64::consts::PI;
 
@@ -18,6 +19,8 @@ const ABOVE: f64 = 2.0;
 /// The PSF's bins are finest in its core, and end at this many degrees.
 const RAD_BINS: usize = 56;
 const MAX_RAD: f64 = 1.0;
+/// The median integral of a dispersion must be within these.
+const DISPERSION_TOTALS: std::ops::Range<f64> = 0.7..1.3;
 
 pub struct ResponseAxes {
     pub true_energies: Axis,
@@ -103,10 +106,7 @@ fn exposure(table: &Found, run: &Run, axes: &ResponseAxes) -> Result<(Nodes, Vec
             .sum();
         values.push(if (low..=high).contains(&energy) { (seconds * area.max(0.0)) as f32 } else { 0.0 });
     }
-    let reach = offsets.range()[1].to_degrees();
-    if reach < 0.999 * run.max_offset {
-        Err(bad!("{table}: it ends at an offset of {reach:.2} deg; give a `max_offset` within that"))
-    } else if values.iter().all(|&value| value == 0.0) {
+    if values.iter().all(|&value| value == 0.0) {
         Err(bad!("{table}: it is 0 at all the energies that are selected"))
     } else {
         Ok((offsets, values))
@@ -123,12 +123,28 @@ fn dispersion(
         (Nodes::energies(table)?, Nodes::ratios(table, "MIGRA")?, Nodes::angles(table, "THETA")?);
     let densities = Tabled::read(table, &["MATRIX"], ["", ""], [&energies, &ratios, &offsets])?;
     let (mut integral, mut values) = (Integral::new(ratios.bins.clone()), vec![]);
+    let totals: Vec<Vec<_>> = (0..energies.bins.len())
+        .map(|energy| {
+            (0..offsets.bins.len())
+                .map(|offset| integral.load(|bin| densities.at([energy, bin, offset])))
+                .collect()
+        })
+        .collect();
+    let filled: Vec<_> = totals.concat().into_iter().filter(|&total| total > 0.0).collect();
+    if let Some(usual) = median(filled).filter(|usual| !DISPERSION_TOTALS.contains(usual)) {
+        return Err(bad!("{table}: it must be a density in MIGRA, but its integral is {usual:.2} and not 1"));
+    }
     for (offset, energy) in
         (0..offsets.bins.len()).flat_map(|offset| axes.centres().map(move |energy| (offset, energy)))
     {
-        let [(below, lower), (above, upper)] = energies.interpolated(energy.ln());
+        // Where the table is empty, the nearest offset with a dispersion stands in.
+        let nearest = |node: usize| {
+            let filled = (0..offsets.bins.len()).filter(|&own| totals[node][own] > 0.0);
+            filled.min_by_key(|own| own.abs_diff(offset)).unwrap_or(offset)
+        };
+        let nodes = energies.interpolated(energy.ln()).map(|(node, weight)| (node, nearest(node), weight));
         integral.load(|bin| {
-            lower * densities.at([below, bin, offset]) + upper * densities.at([above, bin, offset])
+            nodes.iter().map(|&(node, offset, weight)| weight * densities.at([node, bin, offset])).sum()
         });
         let chance = |[low, high]: [f64; 2]| integral.up_to(high / energy) - integral.up_to(low / energy);
         values.extend(planes.iter().map(|&plane| chance(run.energies_in(plane)).max(0.0) as f32));

@@ -8,7 +8,7 @@ use super::parts::{Found, Part, is_point_like};
 use super::store::Listed;
 use crate::Result;
 use crate::error::{Context, bad};
-use crate::fits::Header;
+use crate::fits::{Header, Unit};
 use crate::job::Events;
 use crate::sky::{Direction, direction};
 
@@ -37,6 +37,7 @@ pub struct Wants {
 pub struct Run {
     /// With what the header of its events says.
     pub listed: Listed,
+    /// Its TELESCOP and its INSTRUME.
     pub telescope: String,
     /// Its longitude and latitude, in degrees.
     pub site: Option<[f64; 2]>,
@@ -55,16 +56,16 @@ pub struct Run {
     pub safe_energies: [f64; 2],
     /// Those that are selected.
     pub energies: [f64; 2],
-    /// Those that its effective area covers.
-    pub true_energies: Option<[f64; 2]>,
+    /// The offset in degrees and the energies that its effective area covers.
+    pub area: Option<(f64, [f64; 2])>,
     /// In degrees.
     pub max_offset: f64,
     /// The offset and the energies that its BKG table covers, if that was wanted and is there.
     pub background: Option<(f64, [f64; 2])>,
     /// Whether its BKG table's longitude runs with RA, against the specification.
     pub is_mirrored: bool,
-    /// Why it gives no fluxes, if they were wanted.
-    pub no_fluxes: Option<String>,
+    /// What it lacks for fluxes, if they were wanted.
+    lack: Option<String>,
 }
 
 impl AsRef<Listed> for Listed {
@@ -95,15 +96,15 @@ impl Run {
         if events.time.is_some() && clock.zero.is_none() {
             return Err(bad!("{list}: the header lacks MJDREFI, which `time` needs"));
         }
-        let telescope = header.word("TELESCOP");
-        let words = format!("{telescope} {}", header.word("INSTRUME")).replace(['.', '-'], "");
-        let known = TELESCOPES.iter().find(|(word, ..)| words.contains(word));
+        let telescope =
+            format!("{} {}", header.word("TELESCOP"), header.word("INSTRUME")).replace(['.', '-'], "");
+        let known = TELESCOPES.iter().find(|(word, ..)| telescope.contains(word));
         let pointing = pointing(header).about(&list)?;
 
         let area = parts.get(Part::Area)?;
         let safe_energies = area.as_ref().map_or(Ok([0.0, f64::INFINITY]), safe_energies)?;
         let background = if wants.background { parts.get(Part::Background)? } else { None };
-        let [low, high] = energy;
+        let ([low, high], [least, most]) = (energy, listed_energies(header));
         let is_from_sash = header.word("CREATOR") == "SASH FITS::EVENTLISTWRITER";
         let good_times = events
             .time
@@ -127,20 +128,29 @@ impl Run {
             live_share: if pointing.is_some() { live_share(&list)? } else { 1.0 },
             safe_energies,
             energies: [
-                if low > 0.0 { low } else { safe_energies[0] },
-                if high.is_finite() { high } else { safe_energies[1] },
+                if low > 0.0 { low } else { safe_energies[0] }.max(least),
+                if high.is_finite() { high } else { safe_energies[1] }.min(most),
             ],
-            true_energies: area.as_ref().map(Nodes::energies).transpose()?.map(|nodes| nodes.range()),
+            area: area.as_ref().map(area_reach).transpose()?,
             max_offset: events.max_offset.unwrap_or(known.map_or(OTHER_OFFSET, |&(_, offset, _)| offset)),
             background: background.as_ref().map(BackgroundTable::reach).transpose()?,
             // H.E.S.S.'s first public release.
             is_mirrored: is_from_sash && header.word("HDUVERS") == "0.2",
-            no_fluxes: if wants.exposure { lack(&mut parts, area, wants, pointing)? } else { None },
+            lack: if wants.exposure { lack(&mut parts, area, wants, pointing)? } else { None },
         })
     }
 
     pub fn path(&self) -> std::path::Display<'_> {
         self.listed.path.display()
+    }
+
+    /// Why it gives no fluxes, if it does not.
+    pub fn no_fluxes(&self) -> Option<String> {
+        let reach = self.area.map(|(reach, _)| reach).filter(|&reach| reach < 0.999 * self.max_offset);
+        self.lack
+            .clone()
+            .or(reach
+                .map(|reach| format!("its effective area ends at {reach:.2} deg, short of `max_offset`")))
     }
 
     /// `time` is as its event list has it.
@@ -193,6 +203,25 @@ fn live_share(list: &Found) -> Result<f64> {
     }
 }
 
+/// In TeV, those that the list was cut to, by its data subspace keywords.
+fn listed_energies(header: &Header) -> [f64; 2] {
+    let cut = |number: usize| {
+        (header.word(&format!("DSTYP{number}")) == "ENERGY").then_some(())?;
+        let unit = header.text(&format!("DSUNI{number}")).unwrap_or("TeV".into());
+        let (scale, range) =
+            (Unit::parse(&unit).ratio(&Unit::parse("TeV"))?, header.text(&format!("DSVAL{number}"))?);
+        let (low, high) = range.split_once(':')?;
+        Some(
+            [(low, 0.0), (high, f64::INFINITY)].map(|(end, open)| scale * end.trim().parse().unwrap_or(open)),
+        )
+    };
+    (1..10).filter_map(cut).find(|[low, high]| low < high).unwrap_or([0.0, f64::INFINITY])
+}
+
+fn area_reach(area: &Found) -> Result<(f64, [f64; 2])> {
+    Ok((Nodes::angles(area, "THETA")?.range()[1].to_degrees(), Nodes::energies(area)?.range()))
+}
+
 fn safe_energies(area: &Found) -> Result<[f64; 2]> {
     // They are in TeV, whatever the unit of the table's energies.
     let [low, high] =
@@ -204,7 +233,6 @@ fn safe_energies(area: &Found) -> Result<[f64; 2]> {
     }
 }
 
-/// Why a run gives no fluxes, if it does not.
 fn lack(
     parts: &mut Parts,
     area: Option<Found>,

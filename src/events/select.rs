@@ -1,5 +1,6 @@
 //! Choosing among the listed runs. Each one that is left out is recorded, with the reason.
 
+use super::BinnedRun;
 use super::files::RunFiles;
 use super::run::{MAX_USUAL_OFFSET, Run, pointing};
 use super::store::Listed;
@@ -31,7 +32,6 @@ impl Cone {
     }
 }
 
-#[derive(Default)]
 pub struct Selection {
     pub left_out: Vec<LeftOut>,
 }
@@ -186,4 +186,22 @@ pub fn require_distinct(runs: &[Run]) -> Result<()> {
         earlier.push(run);
     }
     Ok(())
+}
+
+/// Fails if two lists share events, as a list does with a part of itself, or with a copy under another number.
+pub fn require_own_events(runs: &[BinnedRun]) -> Result<()> {
+    let mut hashes: Vec<_> = runs
+        .iter()
+        .enumerate()
+        .flat_map(|(run, own)| own.selected.sample.iter().map(move |&hash| (hash, run)))
+        .collect();
+    hashes.sort_unstable();
+    match hashes.array_windows().find(|[one, next]| one.0 == next.0 && one.1 != next.1) {
+        Some(&[(_, one), (_, other)]) => Err(bad!(
+            "{}: it shares events with {}, which would count them twice",
+            runs[other].run.path(),
+            runs[one].run.path()
+        )),
+        None => Ok(()),
+    }
 }

@@ -51,7 +51,10 @@ impl Binned<'_> {
             }
             _ => {
                 let (background, own) = match self.given_background(events, inputs)? {
-                    Some(given) => (given, vec![]),
+                    Some(mut given) => {
+                        given.iter_mut().for_each(|value| *value *= self.phase_shares[0] as f32);
+                        (given, vec![])
+                    }
                     None => self.iterated_acceptance(&geometry, on, finder)?,
                 };
                 scales = own;
@@ -78,7 +81,7 @@ impl Binned<'_> {
     /// Where nothing else bounds the energies, the events do.
     fn finite_planes(&self) -> Vec<[f64; 2]> {
         let [least, most] =
-            self.runs.iter().filter_map(|run| run.selected.extremes).reduce(hull).unwrap_or([1.0; 2]);
+            self.runs.iter().map(|run| run.selected.extremes).reduce(hull).unwrap_or([1.0; 2]);
         let bounded = |&[low, high]: &[f64; 2]| {
             [if low > 0.0 { low } else { least }, if high.is_finite() { high } else { most * 1.0001 }]
         };

@@ -1,12 +1,13 @@
 //! Listing the runs in files, folders and data stores. No event list is read here.
 
 use super::parts::{Found, Part};
+use super::summary::{LeftOut, Reason};
 use crate::Result;
 use crate::error::{Context, bad};
 use crate::fits::FitsFile;
 use crate::observer::Control;
 use crate::sky::{Direction, direction};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
@@ -33,6 +34,7 @@ pub struct Listed {
 #[derive(Default)]
 pub struct Listing {
     pub runs: Vec<Listed>,
+    pub left_out: Vec<LeftOut>,
     indices: Vec<PathBuf>,
 }
 
@@ -42,7 +44,7 @@ impl Listing {
         for path in paths {
             if path.is_dir() {
                 let before = listing.runs.len();
-                listing.add_folder(path, MAX_DEPTH, control)?;
+                listing.add_folder(path, MAX_DEPTH, None, control)?;
                 (listing.runs.len() > before)
                     .ok_or_else(|| bad!("{}: the folder has no FITS file", path.display()))?;
             } else if is_named(path, "hdu-index") {
@@ -68,21 +70,34 @@ impl Listing {
             .ok_or_else(|| bad!("`events` has more than the limit of {MAX_RUNS} runs"))
     }
 
-    fn add_folder(&mut self, folder: &Path, depth: usize, control: Control) -> Result<()> {
+    /// Within a store, `indexed` has the files that its index names.
+    fn add_folder(
+        &mut self,
+        folder: &Path,
+        depth: usize,
+        indexed: Option<&HashSet<PathBuf>>,
+        control: Control,
+    ) -> Result<()> {
         control.proceed()?;
         let entries = entries(folder)?;
-        if let Some(index) = entries.iter().find(|path| is_named(path, "hdu-index")) {
-            return self.add_store(index, control);
+        if let Some(index) = entries.iter().find(|path| indexed.is_none() && is_named(path, "hdu-index")) {
+            let before = self.runs.len();
+            self.add_store(index, control)?;
+            let parts = self.runs[before..].iter().flat_map(|run| &run.parts).map(|(_, path, _)| path);
+            let named: HashSet<_> = parts.chain(&self.indices).collect();
+            let indexed = named.into_iter().filter_map(|path| path.canonicalize().ok()).collect();
+            return self.add_folder(folder, depth, Some(&indexed), control);
         }
+        let left_out =
+            |path: &Path, reason| LeftOut { obs_id: None, file: path.display().to_string(), reason };
         for path in entries {
-            if !path.is_dir() {
-                self.runs.extend(is_named(&path, "").then(|| Listed {
-                    path,
-                    is_incidental: true,
-                    ..Listed::default()
-                }));
-            } else if depth > 0 {
-                self.add_folder(&path, depth - 1, control)?;
+            match (path.is_dir(), indexed) {
+                (true, _) if depth == 0 => self.left_out.push(left_out(&path, Reason::TooDeep)),
+                (true, _) => self.add_folder(&path, depth - 1, indexed, control)?,
+                _ if !is_named(&path, "") => {}
+                (_, Some(indexed)) if path.canonicalize().is_ok_and(|own| indexed.contains(&own)) => {}
+                (_, Some(_)) => self.left_out.push(left_out(&path, Reason::NotInIndex)),
+                (_, None) => self.runs.push(Listed { path, is_incidental: true, ..Listed::default() }),
             }
         }
         self.require_room()
@@ -172,6 +187,6 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
 /// Whether it has the name of a FITS file, and starts with `stem`.
 fn is_named(path: &Path, stem: &str) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase().replace('_', "-");
-    let plain = [".gz", ".bz2", ".xz"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(&name);
-    plain.starts_with(stem) && [".fits", ".fit", ".fts"].iter().any(|end| plain.ends_with(end))
+    let plain = [".gz", ".bz2", ".xz", ".fz"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(&name);
+    plain.starts_with(stem) && [".fits", ".fit", ".fts", ".evt"].iter().any(|end| plain.ends_with(end))
 }

@@ -3,7 +3,7 @@
 use super::BinnedRun;
 use super::acceptance::Scale;
 use crate::job::AcceptanceSource;
-use crate::lists::distinct;
+use crate::lists::{distinct, median};
 use crate::maps::PlaneSpan;
 use serde::Serialize;
 use std::fmt;
@@ -12,7 +12,9 @@ use std::fmt;
 const NAMED: usize = 24;
 /// A run stands out if its scale is further than this factor from the median, and than four times the others' scatter.
 const SCALE_FACTOR: f64 = 1.5;
-/// Or if its counts differ from its acceptance by more than this share.
+/// All do if the median is further than this one from their tables.
+const TABLE_FACTOR: f64 = 3.0;
+/// A run also stands out if its counts differ from its acceptance by more than this share.
 const MISFIT: f64 = 0.15;
 
 /// How events were binned.
@@ -69,6 +71,8 @@ pub enum RunFlag {
     Background,
     /// The job's energies reach beyond its safe ones.
     UnsafeEnergies,
+    /// It lacks an effective area or a BKG table, though other runs of its telescope have one.
+    MissingTable,
 }
 
 /// A run or a file that was not used.
@@ -88,6 +92,10 @@ pub struct LeftOut {
 pub enum Reason {
     /// It is a file in a folder, and has no event list.
     NoEventList,
+    /// It is a file in a store's folder that the index does not name.
+    NotInIndex,
+    /// It is a folder too far down to be searched.
+    TooDeep,
     /// Its number was not asked for.
     OtherRun,
     /// Its target was not asked for.
@@ -104,6 +112,8 @@ impl Reason {
     fn words(self) -> &'static str {
         match self {
             Self::NoEventList => "no event list",
+            Self::NotInIndex => "not in the store's index",
+            Self::TooDeep => "too far down to be searched",
             Self::OtherRun => "not among the runs asked for",
             Self::OtherObject => "another target",
             Self::Elsewhere => "pointing elsewhere",
@@ -115,7 +125,7 @@ impl Reason {
     /// What to say if it leaves no run.
     pub(super) fn for_all(self) -> &'static str {
         match self {
-            Self::NoEventList => "no file has an event list",
+            Self::NoEventList | Self::NotInIndex | Self::TooDeep => "no file has an event list",
             Self::OtherRun | Self::OtherObject => "no run is selected",
             Self::Elsewhere => "no run covers the map or its `center`, so no event is left",
             Self::OtherTime => "no run has good time within `time`, so no event is left",
@@ -135,11 +145,6 @@ pub(super) fn some_of(mut items: impl Iterator<Item = String>, most: usize) -> S
 
 fn name(obs_id: Option<u64>, file: &str) -> String {
     obs_id.map_or(file.into(), |obs_id| obs_id.to_string())
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
 }
 
 impl EventsSummary {
@@ -179,9 +184,13 @@ impl EventsSummary {
             left_out,
         };
         for telescope in distinct(runs.iter().map(|run| &run.run.telescope)) {
-            let own: Vec<_> =
-                (0..scales.len()).filter(|&run| runs[run].run.telescope == *telescope).collect();
-            summary.judge(&own, scales);
+            let own: Vec<_> = (0..runs.len()).filter(|&run| runs[run].run.telescope == *telescope).collect();
+            summary.judge(if scales.is_empty() { &[] } else { &own }, scales);
+            let tables = |run: usize| runs[run].run.area.iter().chain(&runs[run].run.background).count();
+            let most = own.iter().map(|&run| tables(run)).max();
+            for &run in own.iter().filter(|&&run| Some(tables(run)) < most) {
+                summary.runs[run].flags.push(RunFlag::MissingTable);
+            }
         }
         summary
     }
@@ -189,14 +198,13 @@ impl EventsSummary {
     /// Compares these runs of one telescope with each other. Fewer than three are compared with their tables.
     fn judge(&mut self, runs: &[usize], scales: &[Scale]) {
         let logarithms: Vec<_> = runs.iter().map(|&run| scales[run].factor.ln()).collect();
-        if logarithms.is_empty() {
-            return;
-        }
-        let (usual, has_tables) =
-            (median(logarithms.clone()), self.acceptance == Some(AcceptanceSource::Table));
-        let scatter = 1.48 * median(logarithms.iter().map(|own| (own - usual).abs()).collect());
+        let Some(usual) = median(logarithms.clone()) else { return };
+        let has_tables = self.acceptance == Some(AcceptanceSource::Table);
+        let scatter =
+            1.48 * median(logarithms.iter().map(|own| (own - usual).abs()).collect()).unwrap_or_default();
         let (expected, allowed) = match runs.len() {
             ..3 => (if has_tables { 0.0 } else { usual }, 2_f64.ln()),
+            _ if has_tables && usual.abs() > TABLE_FACTOR.ln() => (0.0, TABLE_FACTOR.ln()),
             _ => (usual, SCALE_FACTOR.ln().max(4.0 * scatter)),
         };
         for (&run, logarithm) in runs.iter().zip(logarithms) {
@@ -229,12 +237,16 @@ impl EventsSummary {
             RunFlag::Background => {
                 format!("{} (by {:.0}%)", name(run.obs_id, &run.file), 100.0 * run.misfit.unwrap_or_default())
             }
-            RunFlag::UnsafeEnergies => name(run.obs_id, &run.file),
+            RunFlag::UnsafeEnergies | RunFlag::MissingTable => name(run.obs_id, &run.file),
         };
         let causes = [
             (RunFlag::Scale, "the scale of the background stands out in"),
             (RunFlag::Background, "the background does not have the shape of the acceptance in"),
             (RunFlag::UnsafeEnergies, "`energy` reaches beyond the safe energies of"),
+            (
+                RunFlag::MissingTable,
+                "the effective area or the BKG table that other runs have is missing from",
+            ),
         ];
         let warning = |(flag, cause): (RunFlag, &str)| {
             let flagged: Vec<_> = self
