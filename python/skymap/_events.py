@@ -53,9 +53,9 @@ def as_hdus(run: Any, wants_fluxes: bool) -> Any:
         if is_a(table := getattr(run, name), "gammapy.irf.core", "IRF"):
             hdus.append(table.to_table_hdu())
             if name == "bkg":
-                # gammapy has settled the alignment, so the writer's name must not turn it again.
+                # gammapy has settled the alignment, so the version of the format must not turn it again.
                 hdus[-1].header["FOVALIGN"] = getattr(table.fov_alignment, "value", table.fov_alignment)
-                header.remove("CREATOR", ignore_missing=True)
+                header.remove("HDUVERS", ignore_missing=True)
     return fits.HDUList(hdus)
 
 

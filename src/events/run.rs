@@ -110,7 +110,8 @@ impl Run {
             .time
             .map_or(all_times.clone(), |time| all_times.within(time.map(|mjd| clock.seconds(mjd))));
         // H.E.S.S. rounds a run's end down to a whole second.
-        let end = list.real("TSTOP")?.filter(|&end| is_from_sash && end == good_times.span()[1]);
+        let end =
+            list.real("TSTOP")?.filter(|&end| is_from_sash && (end - good_times.span()[1]).abs() < 1e-3);
         Ok(Self {
             listed: Listed {
                 pointing,

@@ -111,7 +111,8 @@ def test_the_crab_needs_no_option(skymap, maps, telescope):
         *([hess_file(maps, run) for run in CRAB_RUNS] if telescope == "hess" else [maps / "dl3/magic"]),
     )
     [spot] = skymap.summary["hot_spots"]
-    assert spot["z_bi"] > 35 and place(spot).separation(SkyCoord(*CRAB, unit="deg")).deg < 0.04
+    assert spot["z_bi"] > 35
+    assert place(spot).separation(SkyCoord(*CRAB, unit="deg")).deg < 0.04
     assert skymap.summary["events"]["acceptance"] == ("table" if telescope == "hess" else "data")
     assert skymap.alarms == []
 
@@ -127,16 +128,16 @@ def test_the_crabs_flux(maps):
     """H.E.S.S. (2006) gives 2.26e-11 above 1 TeV for an index of 2.63, with 20% of systematic error."""
     job = {"events": maps / "dl3/hess", "object": "crab", "energy": "1TeV:", "index": 2.63}
     disc, fit = (significance(**job, **test).summary["peak"] for test in [{}, {"psf": "auto"}])
-    assert disc["flux"] == pytest.approx(2.26e-11, rel=0.2) and fit["flux"] == pytest.approx(
-        disc["flux"], rel=0.1
-    )
+    assert disc["flux"] == pytest.approx(2.26e-11, rel=0.2)
+    assert fit["flux"] == pytest.approx(disc["flux"], rel=0.1)
     assert fit["z_pl"] > disc["z_pl"]
 
 
 def test_point_like_irfs_give_no_flux(skymap, maps):
     assert "point-like" in skymap.run("--events", maps / "dl3/magic", "--maps", "flux").stderr
     skymap("--events", maps / "dl3/magic", "--sources", "spots.ecsv")
-    assert "point-like" in skymap.summary["events"]["no_fluxes"] and "flux" not in skymap.summary["peak"]
+    assert "point-like" in skymap.summary["events"]["no_fluxes"]
+    assert "flux" not in skymap.summary["peak"]
 
 
 @pytest.mark.parametrize("test", [["--radius", 0.1], ["--psf", "auto"]])
@@ -231,9 +232,8 @@ def test_fermi_events_on_any_grid(skymap, maps, kind):
         "--events", path, "--like", "like.fits", "--acceptance-on", 1, "--save-dataset", "d.fits"
     )
     assert result.returncode == 0, result.stderr
-    assert expected.data.sum() > 1e4 and np.array_equal(
-        Map.read("d.fits", hdu="COUNTS").data[0], expected.data
-    )
+    assert expected.data.sum() > 1e4
+    assert np.array_equal(Map.read("d.fits", hdu="COUNTS").data[0], expected.data)
 
 
 def test_fermi_events_against_a_model(maps):
@@ -247,7 +247,8 @@ def test_fermi_events_against_a_model(maps):
             significance(events=path, **job),
             significance(binned(EventList.read(path), model.geom), **job),
         )
-    assert np.array_equal(found.z_pl, expected.z_pl) and found.summary["peak"]["z_pl"] > 15
+    assert np.array_equal(found.z_pl, expected.z_pl)
+    assert found.summary["peak"]["z_pl"] > 15
 
 
 def test_observations_give_what_their_files_give(maps):

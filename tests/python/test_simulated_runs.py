@@ -1,4 +1,4 @@
-"""Event lists whose truth is known: fluxes, empty skies, phases, selections, other writers' habits and bad input."""
+"""Event lists whose truth is known: fluxes, empty skies, phases, selections, odd files and bad input."""
 
 import runpy
 import shutil
@@ -54,7 +54,8 @@ def test_a_deep_empty_sky_is_flat(acceptance, like):
     ]
     summary = significance(events=runs, acceptance=acceptance, like=like).summary
     assert summary["hot_spot_count"] == 0
-    assert summary["null"]["std"] == pytest.approx(1, abs=0.05) and abs(summary["null"]["mean"]) < 0.03
+    assert summary["null"]["std"] == pytest.approx(1, abs=0.05)
+    assert abs(summary["null"]["mean"]) < 0.03
 
 
 def test_a_very_bright_source_moves_no_scale_and_digs_no_hole():
@@ -70,7 +71,8 @@ def test_odd_runs_are_flagged():
     with pytest.warns(SkymapWarning) as caught:
         found = significance(events=runs).summary["events"]["runs"]
     assert [run["flags"] for run in found] == [[], [], [], [], ["scale"], ["background"]]
-    assert "run 5 (0.4" in str(caught[0].message) and "run 6" in str(caught[1].message)
+    assert "run 5 (0.4" in str(caught[0].message)
+    assert "run 6" in str(caught[1].message)
     with pytest.warns(SkymapWarning, match="beyond the safe energies of run 1"):
         significance(events=runs[0], energy="450GeV:")
 
@@ -85,9 +87,8 @@ def test_a_pulsar_shows_and_a_steady_source_cancels():
         radius=0.12,
     )
     [spot] = result.summary["hot_spots"]
-    assert (spot["ra"], spot["dec"]) == pytest.approx((84.4, 21.5), abs=0.04) and spot[
-        "alpha"
-    ] == pytest.approx(0.2)
+    assert (spot["ra"], spot["dec"]) == pytest.approx((84.4, 21.5), abs=0.04)
+    assert spot["alpha"] == pytest.approx(0.2)
     assert spot["flux"] == pytest.approx(3e-12 / 0.5, abs=3 * spot["flux_err"])
     assert significance(events=runs, on_phase="0.95:0.05").summary["hot_spot_count"] == 2
 
@@ -130,9 +131,8 @@ def test_selections(tmp_path):
     expected = (
         (rows["TIME"] > 4500) & (rows["TIME"] < 7000) & (rows["ENERGY"] >= 1) & (rows["ENERGY"] < 5)
     ).sum()
-    assert events["count"] == pytest.approx(expected, abs=2) and events["live_time"] == pytest.approx(
-        0.95 * 2180
-    )
+    assert events["count"] == pytest.approx(expected, abs=2)
+    assert events["live_time"] == pytest.approx(0.95 * 2180)
 
 
 def test_only_good_times_count():
@@ -296,7 +296,8 @@ def test_events_and_acceptance_end_together(change, options):
     for run in runs:
         change(run)
     summary = significance(events=runs, **options).summary
-    assert summary["hot_spot_count"] == 0 and summary["null"]["std"] == pytest.approx(1, abs=0.08)
+    assert summary["hot_spot_count"] == 0
+    assert summary["null"]["std"] == pytest.approx(1, abs=0.08)
 
 
 def test_tables_far_from_the_counts_and_missing_tables_are_flagged():
