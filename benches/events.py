@@ -1,7 +1,7 @@
 """From event lists to maps: real runs beside gammapy's scripts, and simulated surveys."""
 
 import os
-import sys
+import runpy
 import time
 import warnings
 from functools import partial
@@ -83,9 +83,8 @@ def real_runs() -> None:
 def survey() -> None:
     from astropy.coordinates import SkyCoord
 
-    sys.path.append(str(ROOT / "data/generate"))
-    generator = __import__("runs")
-    heading("A survey of 10,000 events a run", "Runs", "Degrees", "Work", "s", "ms a run", "MiB")
+    generator = runpy.run_path(str(ROOT / "data/generate/runs.py"))
+    heading("A survey of 8,000 selected events a run", "Runs", "Degrees", "Work", "s", "ms a run", "MiB")
     random = np.random.default_rng(1)
     for count, width in [(200, 10), (2000, 100)]:
         (folder := Path(f"runs_{count}")).mkdir()
@@ -93,8 +92,8 @@ def survey() -> None:
             *random.uniform([-width / 2, -5], [width / 2, 5], (count, 2)).T, unit="deg", frame="galactic"
         ).icrs
         for obs_id, pointing in enumerate(zip(places.ra.deg, places.dec.deg, strict=True), 1):
-            sources = [generator.Source(pointing[0], pointing[1] + 0.5, 5e-12)] * (obs_id % 20 == 0)
-            generator.simulate(obs_id, pointing, sources, threshold=0.25).writeto(
+            sources = [generator["Source"](pointing[0], pointing[1] + 0.5, 5e-12)] * (obs_id % 20 == 0)
+            generator["simulate"](obs_id, pointing, sources, threshold=0.25).writeto(
                 folder / f"{obs_id}.fits.gz"
             )
         job = [

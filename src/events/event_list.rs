@@ -125,16 +125,20 @@ impl Bins<'_> {
                 own.candidates += 1;
                 own.extremes = hull(own.extremes, [energy; 2]);
                 own.least_cosine = view.map_or(-1.0, |view| dot(view.pointing, place)).min(own.least_cosine);
-                // The offset is cut at the pixel's centre, exactly as the acceptance is.
-                let is_in_view =
-                    |&pixel: &usize| view.is_none_or(|view| view.contains(self.coverage.directions[pixel]));
-                if let Some(pixel) = self.locator.index(place).filter(is_in_view) {
+                if let Some(pixel) = self.locator.index(place) {
                     let plane = self.planes.partition_point(|&[low, _]| low <= energy).saturating_sub(1);
                     bins.push(((cube * self.planes.len() + plane) * self.pixels + pixel) as u32);
                     own.sample.push([time, energy, ra, dec].iter().fold(0, |hash: u64, value| {
                         (hash.rotate_left(29) ^ value.to_bits()).wrapping_mul(0x9e37_79b9_7f4a_7c15)
                     }));
                 }
+            }
+            // The offset is cut at the pixel's centre, exactly as the acceptance is. In a loop of their own, these reads
+            // wait for memory together.
+            if let Some(view) = view {
+                bins.retain(|bin| {
+                    view.contains(self.coverage.directions[(bin % self.pixels as u32) as usize])
+                });
             }
             control.proceed()?;
             Ok::<_, crate::Error>(Selected { bins: vec![scratch.keep(&bins)?], ..own.thinned() })
