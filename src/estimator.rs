@@ -159,9 +159,8 @@ impl Estimator {
             };
             let tiling = Tiling::new(rule, geometry, surface.rows.clone(), discs.clone(), rings, control)?;
             if let Some(iteration) = self.background.iteration() {
-                let reader = BlockReader { dataset, excluded: &exclusion.flags, control };
-                let more = Exclusion::iterate(iteration, &self.radii, &tiling, reader, backend)?;
-                exclusion = Exclusion { iterations: exclusion.iterations + more.iterations, ..more };
+                let reader = BlockReader { dataset, excluded: &[], control };
+                exclusion.iterate(iteration, &self.radii, &tiling, reader, backend)?;
             }
             let reader = BlockReader { dataset, excluded: &exclusion.flags, control };
             if !widener.as_mut().map_or(Ok(false), |widener| widener.widen(reader, &surface.rows))? {

@@ -31,7 +31,8 @@ impl<'a> RingMeans<'a> {
         &NullModel { background, radii, tiling, reader, widener, .. }: &NullModel<'a>,
     ) -> Result<Option<Self>> {
         let Some(rings) = background.rings(reader.dataset, reader.control)? else { return Ok(None) };
-        let exclusion = Exclusion::iterate(SOURCES, radii, tiling, reader, &Cpu::default())?;
+        let mut exclusion = Exclusion::default();
+        exclusion.iterate(SOURCES, radii, tiling, reader, &Cpu::default())?;
         let rings = widener.map_or(rings, |widener| widener.rings.clone());
         let (geometry, quiet) = (&reader.dataset.geometry, Control { observer: &(), ..reader.control });
         let tiling = Tiling::new(

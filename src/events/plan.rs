@@ -20,6 +20,8 @@ use crate::{Result, memory};
 const MAX_BINS: usize = 1 << 31;
 /// In TeV. No response is read beyond these.
 const ENERGY_LIMITS: [f64; 2] = [1e-6, 1e6];
+/// In degrees: about the sigma of a Cherenkov telescope's PSF.
+const COARSE_PIXEL: f64 = 0.07;
 
 pub struct Plan {
     pub runs: Vec<Run>,
@@ -109,6 +111,14 @@ impl Plan {
             return Err(bad!("{cause}, so it gives no map of flux or of the PSF"));
         }
         let has_response = wants.exposure && no_fluxes.is_none();
+        let pixel = geometry.in_degrees(Radius::Pixels(1.0));
+        if has_response && pixel > COARSE_PIXEL {
+            let effect = "so the flux of a source that is off a pixel's centre comes out too low";
+            files
+                .control
+                .observer
+                .warn(&format!("pixels of {pixel:.2} deg are coarse beside the PSF, {effect}"));
+        }
         let has_given_planes = given_planes.is_some();
         let is_split = has_response && job.fit.is_some() && events.given_map().is_none();
         let planes = given_planes.unwrap_or_else(|| grid::planes_for(&runs, is_split));

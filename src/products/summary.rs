@@ -131,7 +131,7 @@ impl Summary {
         if let Some(RingSummary { empty, excluded, iterations, .. }) = self.ring {
             let with_data = empty + self.valid_pixels;
             if iterations.is_some_and(|count| count > 0) && 2 * excluded > with_data {
-                warnings.push(format!("exclusion has spread to {excluded} of {with_data} pixels, so the significances cannot be trusted. Does `acceptance_on` have the background's shape?"));
+                warnings.push(format!("exclusion has spread to {excluded} of {with_data} pixels, so the significances cannot be trusted. Is the map large enough for the ring, and does the acceptance have the background's shape?"));
             } else if 2 * empty > with_data {
                 let cause = if 2 * excluded > with_data {
                     "Does `exclusion` have ctools' sense? Here 0 is excluded"

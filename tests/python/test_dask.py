@@ -58,7 +58,12 @@ def test_trials_are_shared(client, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "background", [{"model": np.full((400, 500), 0.3)}, {"acceptance_on": 1, "ring": "8px,12px"}]
+    "background",
+    [
+        {"model": np.full((400, 500), 0.3)},
+        {"acceptance_on": 1, "ring": "8px,12px"},
+        {"off": np.random.default_rng(2).poisson(3, (400, 500)), "alpha": 0.1},
+    ],
 )
 def test_the_tiles_of_a_fit_are_shared(client, background, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

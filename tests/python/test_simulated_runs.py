@@ -252,6 +252,11 @@ def test_a_list_that_was_cut_in_energy_gives_the_right_flux(is_stated, acceptanc
     assert peak["flux"] == pytest.approx(4e-11 * (1 / (0.5 if is_stated else 0.05) - 1 / 100), rel=0.04)
 
 
+def test_fluxes_on_coarse_pixels_get_a_warning():
+    with pytest.warns(SkymapWarning, match="pixels of 0.20 deg are coarse"):
+        significance(events=simulate(1, TARGET), pixel=0.2, maps="flux")
+
+
 def test_gaps_in_a_dispersion_change_no_flux():
     runs = wobbles([Source(*TARGET, 4e-11)])
     expected = significance(events=runs, maps="flux").flux
