@@ -54,9 +54,13 @@ pub(super) fn bin(
     control: Control,
 ) -> Result<(Job, FitsFile, EventsSummary)> {
     let binned = Binned::read(job, events, listing, files, control)?;
-    let job =
-        on_dataset(job, events, binned.geometry.in_degrees(Radius::Pixels(1.0)), binned.has_given_planes);
-    let geometry = binned.geometry.clone();
+    let job = on_dataset(
+        job,
+        events,
+        binned.plan.geometry.in_degrees(Radius::Pixels(1.0)),
+        binned.plan.has_given_planes,
+    );
+    let geometry = binned.plan.geometry.clone();
     let finder = SourceFinder {
         has_masks: job.exclusion.is_some() || job.mask.is_some(),
         is_iterated: job.counts.ring().is_some_and(|ring| ring.iteration.is_some()),

@@ -48,14 +48,14 @@ impl Binned<'_> {
         } else {
             None
         };
-        let width = padded(self.planes.len());
+        let width = padded(self.plan.planes.len());
         let (sums, scales) = add_up(self.runs.len(), [self.pixels, width], self.control, |number| {
             let run = &self.runs[number];
             let image = match (&run.background, &shapes) {
                 (Some(kept), _) => FieldImage(self.scratch.read(kept)?),
                 (_, shapes) => shapes
                     .as_ref()
-                    .map_or_else(|| FieldImage(vec![]), |shapes| shapes.image(&run.run, &self.planes)),
+                    .map_or_else(|| FieldImage(vec![]), |shapes| shapes.image(&run.run, &self.plan.planes)),
             };
             let (field, mut values, tally) = self.tally(number, &image, is_usable)?;
             let (scale, by_plane) = tally.scales(self.phase_shares[0]);
@@ -67,7 +67,7 @@ impl Binned<'_> {
             }
             Ok((field, values, scale))
         })?;
-        Ok((if width == 1 { sums } else { as_planes(&sums, width, 0..self.planes.len()) }, scales))
+        Ok((if width == 1 { sums } else { as_planes(&sums, width, 0..self.plan.planes.len()) }, scales))
     }
 
     /// Also the run's field, and the image's counts in its pixels.
@@ -81,7 +81,7 @@ impl Binned<'_> {
         let Some(view) = View::of(&run.run) else {
             return Err(crate::error::bad!("{}: it has no pointing", run.run.path()));
         };
-        let field = self.coverage.field(&view);
+        let field = self.plan.coverage.field(&view);
         let mut cells = Vec::with_capacity(field.places.len());
         for range in &field.ranges {
             let pixels = field.places[cells.len()..].iter().zip(&is_usable[range.clone()]);
@@ -96,14 +96,16 @@ impl Binned<'_> {
                 .for_each(|(sum, &value)| *sum += f64::from(value));
         }
         let in_plane = |plane: usize| std::array::from_fn(|cell| by_cell[cell * width + plane]);
-        let expected = (0..width.min(self.planes.len())).map(in_plane).collect();
-        let mut counts = vec![[0.0; CELLS + 1]; self.planes.len()];
+        let expected = (0..width.min(self.plan.planes.len())).map(in_plane).collect();
+        let mut counts = vec![[0.0; CELLS + 1]; self.plan.planes.len()];
         for part in &run.selected.bins {
             for bin in self.scratch.read(part)? {
                 let (plane, pixel) =
                     ((bin / self.pixels as u32) as usize, (bin % self.pixels as u32) as usize);
-                counts[plane]
-                    [usize::from(cell(view.place(self.coverage.directions[pixel]), is_usable[pixel]))] += 1.0;
+                counts[plane][usize::from(cell(
+                    view.place(self.plan.coverage.directions[pixel]),
+                    is_usable[pixel],
+                ))] += 1.0;
             }
         }
         Ok((field, values, Tally { counts, expected }))

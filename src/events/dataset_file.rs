@@ -74,13 +74,13 @@ impl Binned<'_> {
 
     /// The same with the exposure, the dispersion, the PSF and the good times. `energies` is the axis of the counts.
     pub fn whole_file(&self, maps: Vec<DatasetMap>, energies: &Axis) -> Result<FitsFile> {
-        let Some(axes @ ResponseAxes { true_energies, rad }) = &self.response_axes else {
+        let Some(axes @ ResponseAxes { true_energies, rad }) = &self.plan.response_axes else {
             return self.file(&maps, vec![self.good_times()]);
         };
         let (mut means, coarse) = (vec![], self.coarse_grid()?);
         let exposure = self.exposure(axes)?;
         let mut maps: Vec<DatasetMap> = maps;
-        let geometry = self.geometry.with_axes("EXPOSURE_BANDS", &[true_energies]);
+        let geometry = self.plan.geometry.with_axes("EXPOSURE_BANDS", &[true_energies]);
         maps.push(DatasetMap::made("EXPOSURE", "m2 s", geometry, Values::Made(&exposure)));
         means.push((
             "EDISP",

@@ -30,16 +30,16 @@ pub use summary::{EventsSummary, LeftOut, Reason, RunFlag, RunSummary};
 
 use crate::Result;
 use crate::job::{AcceptanceSource, Events, Job};
-use crate::maps::{Geometry, InputFiles};
+use crate::maps::InputFiles;
 use crate::observer::Control;
 use crate::parallel::try_map;
 use background_table::BackgroundTable;
 use event_list::{Bins, Phases, Selected};
-use field::{Coverage, View};
+use field::View;
 use files::RunFiles;
 use parts::Part;
 use plan::Plan;
-use response::{ResponseAxes, RunResponse};
+use response::RunResponse;
 use run::Run;
 use scratch::{Kept, Scratch};
 
@@ -48,16 +48,8 @@ pub struct Binned<'a> {
     /// At least one.
     runs: Vec<BinnedRun>,
     left_out: Vec<LeftOut>,
-    /// Without planes.
-    pub geometry: Geometry,
+    pub plan: Plan,
     pixels: usize,
-    coverage: Coverage,
-    /// These five are those of the [`Plan`].
-    planes: Vec<[f64; 2]>,
-    pub has_given_planes: bool,
-    acceptance_source: Option<AcceptanceSource>,
-    response_axes: Option<ResponseAxes>,
-    no_fluxes: Option<String>,
     /// The shares of all phases that are on and off.
     phase_shares: [f64; 2],
     scratch: Scratch,
@@ -96,20 +88,10 @@ impl<'a> Binned<'a> {
     ) -> Result<Self> {
         let (files, phases, scratch) =
             (RunFiles::new(inputs, control), Phases::new(events)?, Scratch::new()?);
-        let Plan {
-            runs,
-            mut selection,
-            geometry,
-            locator,
-            coverage,
-            planes,
-            has_given_planes,
-            acceptance,
-            response_axes,
-            no_fluxes,
-        } = Plan::new(job, events, listing, inputs, &files)?;
-        let pixels = geometry.plane_pixels();
-        let bins = Bins { locator: &locator, coverage: &coverage, pixels, planes: &planes, phases: &phases };
+        let (plan, runs, mut selection) = Plan::new(job, events, listing, inputs, &files)?;
+        let Plan { locator, coverage, planes, acceptance, response_axes, .. } = &plan;
+        let pixels = plan.geometry.plane_pixels();
+        let bins = Bins { locator, coverage, pixels, planes, phases: &phases };
         // A few long lists share the threads by rows.
         let for_rows = Control { threads: control.threads.div_ceil(runs.len()), ..control };
         control.observer.start(runs.len());
@@ -125,12 +107,12 @@ impl<'a> Binned<'a> {
             }
             let (mut background, mut response) = (None, None);
             if let Some(view) = View::of(&run).filter(|_| selected.count() > 0) {
-                if acceptance == Some(AcceptanceSource::Table) {
+                if *acceptance == Some(AcceptanceSource::Table) {
                     let image =
-                        BackgroundTable::image(&parts.require(Part::Background)?, &run, &view, &planes)?;
+                        BackgroundTable::image(&parts.require(Part::Background)?, &run, &view, planes)?;
                     background = Some(scratch.keep(&image.0)?);
                 }
-                let read = |axes| RunResponse::read(&mut parts, &run, &planes, axes, &scratch);
+                let read = |axes| RunResponse::read(&mut parts, &run, planes, axes, &scratch);
                 response = response_axes.as_ref().map(read).transpose()?;
             }
             parts.require_unchanged()?;
@@ -143,14 +125,8 @@ impl<'a> Binned<'a> {
         Ok(Self {
             runs,
             left_out: selection.left_out,
-            geometry,
+            plan,
             pixels,
-            coverage,
-            planes,
-            has_given_planes,
-            acceptance_source: acceptance,
-            response_axes,
-            no_fluxes,
             phase_shares: phases.shares(),
             scratch,
             control,

@@ -23,9 +23,8 @@ const ENERGY_LIMITS: [f64; 2] = [1e-6, 1e6];
 /// In degrees: about the sigma of a Cherenkov telescope's PSF.
 const COARSE_PIXEL: f64 = 0.07;
 
+/// What all runs are binned on, and what is made of them.
 pub struct Plan {
-    pub runs: Vec<Run>,
-    pub selection: Selection,
     /// Without planes.
     pub geometry: Geometry,
     pub locator: Locator,
@@ -42,13 +41,14 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Also the runs that it is for, and the record of the others.
     pub fn new(
         job: &Job,
         events: &Events,
         listing: Listing,
         inputs: &InputFiles,
         files: &RunFiles,
-    ) -> Result<Self> {
+    ) -> Result<(Self, Vec<Run>, Selection)> {
         let (given, given_planes) = given_grid(job, events, inputs, files)?.unzip();
         let ((given_planes, chosen), centre) = (given_planes.flatten().unzip(), grid::centre(events));
         let place = match &given {
@@ -127,9 +127,7 @@ impl Plan {
             [planes[0][0].max(ENERGY_LIMITS[0]), planes[planes.len() - 1][1].min(ENERGY_LIMITS[1])];
         let response_axes = has_response.then(|| ResponseAxes::new(analysed, wants.psf));
         warn_of_uncut_model(job, events, has_given_planes, files.control);
-        Ok(Self {
-            runs,
-            selection,
+        let plan = Self {
             geometry,
             locator,
             coverage,
@@ -138,7 +136,8 @@ impl Plan {
             acceptance,
             response_axes,
             no_fluxes,
-        })
+        };
+        Ok((plan, runs, selection))
     }
 }
 

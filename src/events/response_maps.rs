@@ -51,7 +51,7 @@ impl Binned<'_> {
         let reach = runs.iter().map(|(view, ..)| view.chord()).fold(0.0, f64::max);
         Ok(move |pixels: Range<usize>| {
             let mut sums = vec![[0.0_f32; LANES]; groups * pixels.len()];
-            for (own, middle, spread) in self.coverage.stretches(pixels.clone()) {
+            for (own, middle, spread) in self.plan.coverage.stretches(pixels.clone()) {
                 let mut near: Vec<_> = pointings
                     .locate_within_distance(middle, (reach + spread).powi(2))
                     .map(|run| run.data)
@@ -60,7 +60,7 @@ impl Binned<'_> {
                 near.sort_unstable();
                 dispatch!(Level::new(), _ => for (view, chords, by_offset) in near.into_iter().map(|run| &runs[run]) {
                     let sums = sums[groups * (own.start - pixels.start)..].chunks_exact_mut(groups);
-                    for (sums, &direction) in sums.zip(&self.coverage.directions[own.clone()]).filter(|(_, own)| view.contains(**own)) {
+                    for (sums, &direction) in sums.zip(&self.plan.coverage.directions[own.clone()]).filter(|(_, own)| view.contains(**own)) {
                         let chord = (2.0 - 2.0 * dot(view.pointing, direction)).max(0.0).sqrt();
                         let [(below, lower), (above, upper)] = chords.extrapolated(chord);
                         let nodes = by_offset[below * groups..].iter().zip(&by_offset[above * groups..]);
@@ -78,8 +78,11 @@ impl Binned<'_> {
 
     /// A grid that holds every run, and its cells near them.
     pub fn coarse_grid(&self) -> Result<(Geometry, Coverage)> {
-        let frame =
-            if self.geometry.frame() == Some(Frame::Galactic.name()) { Frame::Galactic } else { Frame::Icrs };
+        let frame = if self.plan.geometry.frame() == Some(Frame::Galactic.name()) {
+            Frame::Galactic
+        } else {
+            Frame::Icrs
+        };
         let views =
             |cell: f64| self.responses().iter().map(|(view, _)| view.widened(1.5 * cell)).collect::<Vec<_>>();
         let cells = grid::image(frame, None, None, CELL, &views(CELL))?.plane_pixels() as f64;

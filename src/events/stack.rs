@@ -32,7 +32,7 @@ pub struct Stacked {
 impl Binned<'_> {
     pub fn stack(mut self, events: &Events, inputs: &InputFiles, finder: &SourceFinder) -> Result<Stacked> {
         let energies = energy_axis(self.finite_planes());
-        let (geometry, counts) = (self.geometry.with_axes("COUNTS_BANDS", &[&energies]), self.counts()?);
+        let (geometry, counts) = (self.plan.geometry.with_axes("COUNTS_BANDS", &[&energies]), self.counts()?);
         let (on, off) = counts.split_at(geometry.whole().len());
         let constant = |value: f64| vec![value as f32; on.len()];
         let (mut scales, mut others) = (vec![], vec![]);
@@ -69,13 +69,9 @@ impl Binned<'_> {
         maps.extend((!off.is_empty()).then(|| DatasetMap::new("COUNTS_OFF", &geometry, off)));
         maps.extend(others.iter().map(|(name, values)| DatasetMap::new(name, &geometry, values)));
         let file = self.whole_file(maps, &energies)?;
-        let summary = EventsSummary::new(
-            &self.runs,
-            &scales,
-            self.acceptance_source,
-            std::mem::take(&mut self.left_out),
-        );
-        Ok(Stacked { file, summary: EventsSummary { no_fluxes: self.no_fluxes, ..summary } })
+        let summary =
+            EventsSummary::new(&self.runs, &scales, self.plan.acceptance, std::mem::take(&mut self.left_out));
+        Ok(Stacked { file, summary: EventsSummary { no_fluxes: self.plan.no_fluxes, ..summary } })
     }
 
     /// Where nothing else bounds the energies, the events do.
@@ -85,7 +81,7 @@ impl Binned<'_> {
         let bounded = |&[low, high]: &[f64; 2]| {
             [if low > 0.0 { low } else { least }, if high.is_finite() { high } else { most * 1.0001 }]
         };
-        self.planes.iter().map(bounded).collect()
+        self.plan.planes.iter().map(bounded).collect()
     }
 
     /// The cube of on counts, and after it any of off counts.
@@ -94,7 +90,7 @@ impl Binned<'_> {
         let mut counts = vec![];
         try_resize(
             &mut counts,
-            (1 + usize::from(self.phase_shares[1] > 0.0)) * self.planes.len() * self.pixels,
+            (1 + usize::from(self.phase_shares[1] > 0.0)) * self.plan.planes.len() * self.pixels,
         )?;
         for part in self.runs.iter().flat_map(|run| &run.selected.bins) {
             for bin in self.scratch.read(part)? {
@@ -111,11 +107,11 @@ impl Binned<'_> {
 
     /// 1 in the bins that some run covers, and else 0.
     fn covered(&self) -> Vec<f32> {
-        let mut mask = vec![0.0; self.planes.len() * self.pixels];
+        let mut mask = vec![0.0; self.plan.planes.len() * self.pixels];
         for run in self.runs.iter().map(|run| &run.run) {
             let whole = std::iter::once(0..self.pixels).collect();
-            let ranges = View::of(run).map_or(whole, |view| self.coverage.field(&view).ranges);
-            for (&plane, mask) in self.planes.iter().zip(mask.chunks_mut(self.pixels)) {
+            let ranges = View::of(run).map_or(whole, |view| self.plan.coverage.field(&view).ranges);
+            for (&plane, mask) in self.plan.planes.iter().zip(mask.chunks_mut(self.pixels)) {
                 let [low, high] = run.energies_in(plane);
                 ranges.iter().filter(|_| low < high).for_each(|range| mask[range.clone()].fill(1.0));
             }
@@ -128,9 +124,9 @@ impl Binned<'_> {
         let Some((role, spec)) = events.given_map() else { return Ok(None) };
         let map = Map::find(inputs.get(&spec.path)?, spec, role, None, self.control)?;
         let (block, mut values) =
-            (crate::maps::Block { planes: 0..self.planes.len(), pixels: 0..self.pixels }, vec![]);
+            (crate::maps::Block { planes: 0..self.plan.planes.len(), pixels: 0..self.pixels }, vec![]);
         map.test_checksums(self.control)?;
-        map.into_reader(&self.geometry, self.control)?.read(
+        map.into_reader(&self.plan.geometry, self.control)?.read(
             &block,
             &mut vec![],
             try_resize(&mut values, block.len())?,
@@ -138,7 +134,8 @@ impl Binned<'_> {
         let most = values.iter().copied().fold(0.0, f32::max);
         match values.iter().position(|&value| value < -1e-5 * most) {
             Some(index) => {
-                Err(bad!("{}: it is negative", self.geometry.locate((0, index % self.pixels)))).about(spec)
+                Err(bad!("{}: it is negative", self.plan.geometry.locate((0, index % self.pixels))))
+                    .about(spec)
             }
             None => Ok(Some(values)),
         }
@@ -153,9 +150,9 @@ impl Binned<'_> {
     ) -> Result<(Vec<f32>, Vec<Scale>)> {
         let usable = |acceptance: &[f32], is_searched: bool| -> Result<Vec<bool>> {
             // A mask may have the planes of a map that the job names. Otherwise their sum is quicker to search.
-            let summed = (!self.has_given_planes).then(|| [self.summed(on), self.summed(acceptance)]);
+            let summed = (!self.plan.has_given_planes).then(|| [self.summed(on), self.summed(acceptance)]);
             let (geometry, [on, acceptance]) = match &summed {
-                Some([on, acceptance]) => (&self.geometry, [&on[..], acceptance]),
+                Some([on, acceptance]) => (&self.plan.geometry, [&on[..], acceptance]),
                 None => (geometry, [on, acceptance]),
             };
             let maps = [
