@@ -58,6 +58,19 @@ def test_a_deep_empty_sky_is_flat(acceptance, like):
     assert abs(summary["null"]["mean"]) < 0.03
 
 
+@pytest.mark.parametrize("seconds", [30, 300])
+@pytest.mark.parametrize("test", [{}, {"acceptance": "data"}, {"psf": "auto", "pixel": 0.04}])
+@pytest.mark.filterwarnings("ignore::skymap.SkymapWarning")
+def test_a_sparse_empty_sky_with_an_exclusion_has_no_source(tmp_path, seconds, test):
+    """The exclusion takes whole rings, so they must widen. The shorter runs have 50 events each."""
+    (tmp_path / "sources.reg").write_text("icrs;circle(83.63,22.01,0.9)\ncircle(84.9,22.6,0.5)\n")
+    summary = significance(
+        events=wobbles(seconds=seconds), exclusion=tmp_path / "sources.reg", **test
+    ).summary
+    assert summary["ring"]["widening"]["widened"] > 0
+    assert summary["hot_spot_count"] == 0
+
+
 def test_a_very_bright_source_moves_no_scale_and_digs_no_hole():
     summary = significance(events=wobbles([Source(*TARGET, 3e-9)]), acceptance="data", deficits=True).summary
     assert (summary["hot_spot_count"], summary["deficit_count"]) == (1, 0)
